@@ -1,0 +1,41 @@
+"""The inputs from which int8 ranges are set."""
+
+from collections import defaultdict
+from itertools import cycle, islice
+from math import ceil
+
+import numpy as np
+
+from ehtnn.audio import Floats
+from ehtnn.stages import WindowPass
+from ehtnn.windows import select_windows
+from ehtnn_exporter.trained import Trained
+
+_WINDOWS = 128
+_LEAST_WINDOWS_A_LABEL = 4
+_QUIETEST_PEAK_DB = -50
+
+
+def calibration_windows(trained: Trained) -> list[Floats]:
+    """As many windows of a rare label as of a common one, from very quiet to full scale."""
+    random = np.random.default_rng(0)
+    by_label: dict[str, list[Floats]] = defaultdict(list)
+    for clip in trained.check_clips:
+        by_label[clip.label].append(clip.samples)
+    each = max(_LEAST_WINDOWS_A_LABEL, ceil(_WINDOWS / len(by_label)))
+    windows = []
+    for clips in by_label.values():
+        peaks = 10 ** (np.linspace(0, _QUIETEST_PEAK_DB, each) / 20)
+        for index, peak in zip(islice(cycle(random.permutation(len(clips))), each), peaks, strict=True):
+            choices = select_windows(trained.manifest, clips[index])
+            window = choices[random.integers(len(choices))]
+            windows.append(window * np.float32(peak / max(1e-6, np.abs(window).max())))
+    # A full-scale tone and silence are the ends of the spectrogram's range, whatever the clips hold.
+    tone = np.sin(np.arange(trained.manifest.window_size, dtype=np.float32) / 4)
+    return [*windows, tone, np.zeros_like(tone)]
+
+
+def stage_inputs(trained: Trained) -> dict[str, list[Floats]]:
+    runners = trained.runners()
+    passes = [WindowPass(trained.manifest, runners, window) for window in calibration_windows(trained)]
+    return {stage: [window.input(stage) for window in passes] for stage in trained.manifest.stages}

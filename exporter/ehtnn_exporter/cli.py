@@ -1,0 +1,50 @@
+"""`ehtnn export`."""
+
+from pathlib import Path
+
+import click
+
+from ehtnn.terminal import table
+from ehtnn_exporter.atomic import check_destination
+from ehtnn_exporter.environment import require_keras
+from ehtnn_exporter.errors import ExportError
+from ehtnn_exporter.options import FLOAT_FOLDER, FORMATS, PRECISIONS
+
+overwrite_option = click.option("--overwrite", is_flag=True, help="Replace a model that is already there.")
+
+
+@click.command()
+@click.argument("run", type=Path)
+@click.option("-o", "--output", type=Path, required=True, help="The bundle's folder, or a .zip.")
+@click.option("--format", "formats", type=click.Choice(FORMATS), multiple=True, help="The default is both.")
+@click.option("--precision", type=click.Choice(PRECISIONS), default="int8", show_default=True)
+@overwrite_option
+def export(run: Path, output: Path, formats: tuple[str, ...], precision: str, overwrite: bool) -> None:
+    """Export a training run again, in another format or precision."""
+    if not (run / FLOAT_FOLDER).is_dir():
+        raise ExportError(f"{run} is not a training run. Give the folder that `ehtnn train -o` wrote.")
+    if output.resolve() == (run / FLOAT_FOLDER).resolve():
+        raise ExportError(f"{output} holds the run's trained networks. Choose another place.")
+    check_destination(output, overwrite)
+    require_keras("Export")
+    from ehtnn_exporter.export import export as write_bundle
+    from ehtnn_exporter.trained import load_trained
+
+    trained = load_trained(run / FLOAT_FOLDER)
+    results = write_bundle(
+        trained, output, formats=formats or FORMATS, precision=precision, overwrite=overwrite
+    )
+    checks = list(results.values())
+    first = checks[0]
+    rows = [
+        ["", "float", *results],
+        ["accuracy", f"{first.float_accuracy:.1%}", *(f"{c.accuracy:.1%}" for c in checks)],
+        ["same label", "", *(f"{c.agreement:.1%}" for c in checks)],
+    ]
+    for node in first.nodes:
+        rows.append([f"same child at {node}", "", *(f"{c.nodes[node].agreement:.1%}" for c in checks)])
+    for label, item in first.classes.items():
+        recalls = (f"{c.classes[label].recall:.1%}" for c in checks)
+        rows.append([f"recall of {label}", f"{item.float_recall:.1%}", *recalls])
+    click.echo(f"The written files against the float model, on {first.clips} held-out and training clips:")
+    click.echo(f"{table(rows)}\nWrote {output}")

@@ -1,0 +1,6 @@
+"""Names that the command line needs before TensorFlow is imported."""
+
+FORMATS = ("tflite", "onnx")
+PRECISIONS = ("int8", "float32")
+FLOAT_FOLDER = "float"
+"""Where a run keeps its Keras networks."""

@@ -1,0 +1,80 @@
+"""A trained float model, and its folder in a run. This is all that export needs."""
+
+import zipfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import keras
+import numpy as np
+
+from ehtnn.audio import Floats
+from ehtnn.bundle import MANIFEST_NAME
+from ehtnn.engines import Runner
+from ehtnn.errors import BundleError
+from ehtnn.manifest import Manifest
+from ehtnn.manifest_json import dump_manifest, parse_manifest
+from ehtnn.model import Model
+from ehtnn.stages import Runners
+from ehtnn_exporter.atomic import replacing
+from ehtnn_exporter.errors import ExportError
+
+_CLIPS_NAME = "check-clips.npz"
+
+
+@dataclass(frozen=True)
+class CheckClip:
+    """Labelled audio at the model's rate, to calibrate quantisation with and to measure its harm."""
+
+    samples: Floats
+    label: str
+
+
+@dataclass(frozen=True)
+class Trained:
+    manifest: Manifest
+    networks: Mapping[str, keras.Model]
+    """One for each stage. It takes one tensor, and gives the stage's outputs in the manifest's order."""
+    check_clips: Sequence[CheckClip] = ()
+
+    def open_stage(self, stage: str) -> Runner:
+        return lambda tensor: keras.tree.flatten(self.networks[stage].predict_on_batch(tensor))
+
+    def runners(self) -> Runners:
+        return Runners(self.open_stage)
+
+    def float_model(self) -> Model:
+        """The Keras networks behind the runtime's own front end and router."""
+        return Model(self.manifest, self.open_stage, "keras")
+
+
+def save_trained(trained: Trained, folder: Path, *, overwrite: bool = False) -> None:
+    clips = trained.check_clips
+    with replacing(folder, overwrite) as new:
+        new.mkdir()
+        (new / MANIFEST_NAME).write_text(dump_manifest(trained.manifest), "utf-8")
+        for index, stage in enumerate(trained.manifest.stages):
+            trained.networks[stage].save(new / f"stage{index}.keras")
+        np.savez(
+            new / _CLIPS_NAME,
+            samples=np.concatenate([clip.samples for clip in clips], dtype=np.float16),
+            lengths=[len(clip.samples) for clip in clips],
+            labels=[clip.label for clip in clips],
+        )
+
+
+def load_trained(folder: Path) -> Trained:
+    try:
+        manifest = parse_manifest((folder / MANIFEST_NAME).read_bytes())
+        networks = {
+            stage: keras.saving.load_model(folder / f"stage{index}.keras", compile=False)
+            for index, stage in enumerate(manifest.stages)
+        }
+        with np.load(folder / _CLIPS_NAME) as stored:
+            samples = np.split(stored["samples"].astype(np.float32), np.cumsum(stored["lengths"])[:-1])
+            clips = [CheckClip(*pair) for pair in zip(samples, stored["labels"].tolist(), strict=True)]
+    except BundleError as error:
+        raise ExportError(f"Cannot read the run in {folder}: {error.args[0]}.") from error
+    except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
+        raise ExportError(f"The run in {folder} is damaged ({error}). Restore it, or train again.") from error
+    return Trained(manifest, networks, clips)

@@ -1,0 +1,3 @@
+from ehtnn.cli import main
+
+main()

@@ -1,0 +1,190 @@
+"""The one gate for audio: files, arrays and PCM bytes become mono float32."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from numbers import Real
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import soundfile
+from numpy.typing import NDArray
+
+from ehtnn.errors import AudioError
+
+Floats: TypeAlias = NDArray[np.float32]
+Samples: TypeAlias = NDArray[Any] | bytes | bytearray | memoryview
+FilePath: TypeAlias = str | os.PathLike[str]
+
+# The phone and browser formats cannot be decoded. They are listed so that a folder of them is
+# reported, not passed over.
+AUDIO_SUFFIXES = frozenset(
+    {".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".aif", ".aiff", ".au", ".caf", ".rf64", ".w64"}
+    | {".m4a", ".aac", ".webm"}
+)
+MIN_RATE, MAX_RATE = 4_000, 384_000
+MAX_CHANNELS = 64
+_MAX_FLOAT_PEAK = 16.0  # Decoders overshoot 1.0 a little; unscaled integers overshoot it hugely.
+_INAUDIBLE_SWING = 1e-4  # Three steps of 16-bit audio.
+_BLOCK_FRAMES = 65_536
+
+
+def checked_rate(sample_rate: Any) -> int:
+    if not isinstance(sample_rate, (int, Real)) or not MIN_RATE <= float(sample_rate) <= MAX_RATE:
+        raise AudioError(
+            f"The sample rate is {sample_rate!r}. Give it in hertz, from {MIN_RATE} to {MAX_RATE}."
+        )
+    return round(float(sample_rate))
+
+
+def as_float(samples: Samples) -> Floats:
+    """Scale to +-1 by type, never by content. Bytes are 16-bit little-endian mono PCM."""
+    if isinstance(samples, (bytes, bytearray, memoryview)):
+        if memoryview(samples).nbytes % 2:
+            raise AudioError("16-bit PCM needs an even number of bytes.")
+        samples = np.frombuffer(samples, "<i2")
+    array = np.asarray(samples)
+    if array.ndim not in (1, 2) or (array.ndim == 2 and not 1 <= array.shape[1] <= MAX_CHANNELS):
+        raise AudioError(
+            f"The audio has shape {array.shape}. Pass (samples,) or (samples, channels), "
+            f"with at most {MAX_CHANNELS} channels."
+        )
+    kind, size = array.dtype.kind, array.dtype.itemsize
+    if kind == "f":
+        _check_float_scale(array)
+        return array.astype(np.float32, copy=False)
+    if kind == "i" and size <= 4:
+        return array.astype(np.float32) * np.float32(2.0 ** (1 - 8 * size))
+    if kind == "u" and size == 1:
+        return (array.astype(np.float32) - np.float32(128)) / np.float32(128)
+    raise AudioError(f"The audio has type {array.dtype}. Use float32, float64, int16, int32 or uint8.")
+
+
+def _check_float_scale(array: NDArray[Any]) -> None:
+    peak = np.abs(array).max(initial=0)
+    if peak <= _MAX_FLOAT_PEAK:
+        return
+    if not np.isfinite(peak):
+        raise AudioError("The audio holds NaN or infinity. Check the code that made it.")
+    raise AudioError(
+        f"Float audio should lie between -1 and 1, but this peaks at {peak:.0f}. "
+        "If it came from 16-bit samples, divide by 32768 or pass it as int16."
+    )
+
+
+def is_inaudible(samples: Floats) -> bool:
+    return not samples.size or bool(samples.max() - samples.min() < _INAUDIBLE_SWING)
+
+
+def to_mono(samples: Floats) -> Floats:
+    """Keep the strongest channel: a mean would cancel channels in opposite phase."""
+    if samples.ndim == 1:
+        return samples
+    if samples.shape[1] == 1 or not samples.size:
+        return samples[:, 0]
+    return samples[:, np.argmax([channel.var() for channel in samples.T])]
+
+
+def convert(samples: Samples, from_rate: int, to_rate: int) -> Floats:
+    """A whole clip as mono float32 at `to_rate`."""
+    mono = to_mono(as_float(samples))
+    if from_rate == to_rate:
+        return mono
+    import soxr
+
+    return soxr.resample(mono, checked_rate(from_rate), to_rate)
+
+
+class ChunkConverter:
+    """`convert` for audio that arrives in pieces of any size."""
+
+    def __init__(self, from_rate: int, to_rate: int) -> None:
+        self._resampler = None
+        if checked_rate(from_rate) != to_rate:
+            import soxr
+
+            self._resampler = soxr.ResampleStream(from_rate, to_rate, 1)
+        self._from_rate = from_rate
+        self._odd_byte = b""
+        self._channel_energy = np.zeros(0)
+
+    def feed(self, chunk: Samples, *, last: bool = False) -> Floats:
+        if isinstance(chunk, (bytes, bytearray, memoryview)):
+            data = self._odd_byte + bytes(chunk)
+            whole = len(data) - len(data) % 2
+            chunk, self._odd_byte = data[:whole], data[whole:]
+        samples = as_float(chunk)
+        if samples.ndim == 2:
+            samples = samples[:, self._strongest_channel(samples)]
+        if self._resampler is None:
+            return samples
+        return self._resampler.resample_chunk(np.ascontiguousarray(samples), last=last)
+
+    def _strongest_channel(self, samples: Floats) -> int:
+        """Judged over the last seconds, so that the choice does not flutter from chunk to chunk."""
+        if len(self._channel_energy) != samples.shape[1]:
+            self._channel_energy = np.zeros(samples.shape[1])
+        if samples.shape[1] > 1 and len(samples) > 1:
+            self._channel_energy *= 0.5 ** (len(samples) / self._from_rate)
+            self._channel_energy += len(samples) * samples.var(axis=0)
+        return int(self._channel_energy.argmax())
+
+
+@contextmanager
+def open_audio(source: FilePath | int) -> Iterator[soundfile.SoundFile]:
+    """Open a path or a descriptor. A failure while it is open is an `AudioError` that names it."""
+    name = "standard input" if isinstance(source, int) else os.fspath(source)
+    try:
+        with (
+            open(source, "rb", buffering=0, closefd=not isinstance(source, int)) as file,
+            soundfile.SoundFile(os.dup(file.fileno())) as sound,
+        ):
+            yield sound
+    except soundfile.LibsndfileError as error:
+        raise AudioError(
+            f"{name}: not readable as audio ({error.error_string.rstrip('.')}). "
+            "Convert it to WAV, FLAC, MP3 or Ogg, for example with ffmpeg."
+        ) from error
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise AudioError(f"{name}: {error.strerror}.") from error
+    except AudioError as error:
+        raise AudioError(f"{name}: {error}") from error
+
+
+def read_blocks(sound: soundfile.SoundFile, frames: int = _BLOCK_FRAMES) -> Iterator[Floats]:
+    """Read to the end, without trusting the length that the header claims."""
+    block = sound.read(frames, dtype="float32")
+    if not len(block):
+        raise AudioError("it holds no samples, or its header says so. Record or save it again.")
+    while len(block):
+        yield block
+        block = sound.read(frames, dtype="float32")
+
+
+def read_audio(path: FilePath, sample_rate: int) -> Floats:
+    """A whole file as mono float32 at `sample_rate`."""
+    with open_audio(path) as sound:
+        return convert(np.concatenate(list(read_blocks(sound))), sound.samplerate, sample_rate)
+
+
+def is_hidden(name: str) -> bool:
+    return name.startswith(".") or name == "__MACOSX"
+
+
+def audio_files(folder: Path) -> list[Path]:
+    """Audio files at any depth, sorted. Links are followed, each folder once."""
+    found: list[Path] = []
+    seen: set[str] = set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        real = os.path.realpath(parent)
+        if real in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not is_hidden(name))
+        paths = (Path(parent, name) for name in sorted(names) if not is_hidden(name))
+        found += (path for path in paths if path.suffix.lower() in AUDIO_SUFFIXES)
+    return found

@@ -1,0 +1,43 @@
+"""A bundle in words, for `ehtnn inspect`."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ehtnn.manifest import FromFrontEnd, Manifest
+from ehtnn.terminal import draw_tree, printable
+from ehtnn.tree import Node
+
+
+def describe_bundle(manifest: Manifest, files: Mapping[str, Mapping[str, bytes]]) -> str:
+    """`files` holds each stage's content in each format."""
+
+    def describe(item: Node | str) -> str:
+        if isinstance(item, str):
+            return item
+        decision = manifest.decisions[item.name]
+        stage = manifest.stages[decision.stage]
+        reads = stage.input.frontend if isinstance(stage.input, FromFrontEnd) else stage.input.stage
+        facts = [f"reads {reads}", "/".join(dict.fromkeys(file.precision for file in stage.files.values()))]
+        if decision.threshold is not None:
+            facts.append(f"gate at {decision.threshold:g}")
+        return f"[{item.name}] {', '.join(facts)}"
+
+    mode = manifest.mode
+    lines = [f"Hears {mode.kind}, in windows of {mode.window_seconds:g} s at {manifest.sample_rate} Hz."]
+    for name, contents in files.items():
+        lines.append(f"{printable(name)}: {sum(map(len, contents.values())) / 1000:.0f} kB")
+    for column, tree in manifest.trees.items():
+        root = tree.root
+        size = f"labels {len(root.labels)}, nodes {len(tree.decisions)}, height {root.height}"
+        lines += ["", f"Tree for {column!r}: {size}", draw_tree(root, describe)]
+    return "\n".join([*lines, "", *map(printable, _facts(manifest.provenance, "", depth=2))])
+
+
+def _facts(record: Mapping[str, Any], indent: str, depth: int) -> Iterator[str]:
+    """The top of the provenance, without its long tables."""
+    for key, value in record.items():
+        if not isinstance(value, dict):
+            yield f"{indent}{key}: {value:.4g}" if isinstance(value, float) else f"{indent}{key}: {value}"
+        elif depth > 1:
+            yield f"{indent}{key}:"
+            yield from _facts(value, indent + "  ", depth - 1)

@@ -1,0 +1,37 @@
+"""Errors that a user can cure. Each message names the cause and the cure."""
+
+
+class EhtnnError(Exception):
+    """The root of every error that ehtnn raises on purpose."""
+
+
+class AudioError(EhtnnError):
+    """Audio that cannot be read or used."""
+
+
+class BundleError(EhtnnError):
+    """A model bundle that is missing, damaged or too new."""
+
+    def __init__(self, problem: str, cure: str = "Copy or export the bundle again.") -> None:
+        super().__init__(problem, cure)
+
+    def __str__(self) -> str:
+        return "Cannot use the model: {}. {}".format(*self.args)
+
+
+class DependencyError(EhtnnError):
+    """A package or system library that has to be installed first."""
+
+
+class MicrophoneError(EhtnnError):
+    """An input device that cannot be opened, or that stopped."""
+
+
+class UsageError(EhtnnError):
+    """An argument that makes no sense for this model or call."""
+
+
+def missing_extra(extra: str, purpose: str) -> DependencyError:
+    return DependencyError(
+        f"{purpose} needs the '{extra}' extra. In the ehtnn folder, run: pip install \".[{extra}]\""
+    )

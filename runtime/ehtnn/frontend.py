@@ -1,0 +1,108 @@
+"""The log-mel spectrogram, for training, clips and streams alike."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ehtnn.audio import Floats
+
+# Long audio is transformed in blocks that stay in the processor's cache.
+_BLOCK_FRAMES = 128
+_SLANEY_KNEE_HZ, _SLANEY_KNEE_MEL, _SLANEY_LOG_STEP = 1000.0, 15.0, np.log(6.4) / 27
+
+
+@dataclass(frozen=True)
+class FrontEnd:
+    """Hann-windowed power spectra, summed into mel bands. A frame depends on its own samples alone."""
+
+    sample_rate: int = 16_000
+    fft_size: int = 400
+    hop_size: int = 320
+    bands: int = 40
+    min_hz: float = 60.0
+    max_hz: float = 7_600.0
+    mel_scale: Literal["htk", "slaney"] = "htk"
+    mel_norm: Literal["none", "slaney"] = "none"
+    padding: Literal["none", "constant", "reflect"] = "none"
+    log: Literal["ln", "log10"] = "ln"
+    floor: float = 1e-8
+
+    def __call__(self, samples: Floats) -> Floats:
+        """Log-mel frames, shaped (frames, bands)."""
+        return self.compress(self.power(samples))
+
+    def power(self, samples: Floats) -> Floats:
+        """Mel power before the floor and the logarithm."""
+        count = self.frame_count(len(samples))
+        power = np.empty((count, self.bands), np.float32)
+        if not count:
+            return power
+        if self.padding != "none":
+            samples = np.pad(samples, self.fft_size // 2, self.padding)
+        samples = np.ascontiguousarray(samples, np.float32)
+        frames = np.ndarray((count, self.fft_size), np.float32, samples, 0, (4 * self.hop_size, 4))
+        for start in range(0, count, _BLOCK_FRAMES):
+            block = slice(start, start + _BLOCK_FRAMES)
+            # norm="forward" keeps NumPy in float32, which is several times faster than its default.
+            spectrum = np.fft.rfft(frames[block] * self._window, norm="forward")
+            parts = np.ascontiguousarray(spectrum, np.complex64).view(np.float32)
+            np.square(parts, out=parts)
+            np.dot(parts, self._weights, out=power[block])
+        return power
+
+    def compress(self, power: Floats) -> Floats:
+        """Floor and logarithm, in place."""
+        np.maximum(power, np.float32(self.floor), out=power)
+        return np.log(power, out=power) if self.log == "ln" else np.log10(power, out=power)
+
+    def frame_count(self, sample_count: int) -> int:
+        if sample_count and self.padding != "none":
+            sample_count += self.fft_size // 2 * 2
+        return max(0, (sample_count - self.fft_size) // self.hop_size + 1)
+
+    def fit(self, frames: Floats, min_frames: int, max_frames: int) -> Floats:
+        """Keep the middle of too many frames, or centre too few among silent ones."""
+        count = len(frames)
+        if count >= min_frames:
+            start = max(0, count - max_frames) // 2
+            return frames[start : start + max_frames]
+        padded = np.full((min_frames, self.bands), self._silence, np.float32)
+        start = (min_frames - count) // 2
+        padded[start : start + count] = frames
+        return padded
+
+    @cached_property
+    def _silence(self) -> float:
+        return float(self.compress(np.zeros(1, np.float32))[0])
+
+    @cached_property
+    def _window(self) -> Floats:
+        return np.hanning(self.fft_size + 1)[:-1].astype(np.float32)
+
+    @cached_property
+    def _weights(self) -> Floats:
+        """Mel triangles, with each row twice (real and imaginary part) and the FFT's scale undone."""
+        mels = np.linspace(self._to_mel(self.min_hz), self._to_mel(self.max_hz), self.bands + 2)
+        edges = self._to_hz(mels)
+        low, centre, high = edges[:-2], edges[1:-1], edges[2:]
+        bins = np.fft.rfftfreq(self.fft_size, 1 / self.sample_rate)[:, None]
+        triangles = np.maximum(0, np.minimum((bins - low) / (centre - low), (high - bins) / (high - centre)))
+        if self.mel_norm == "slaney":
+            triangles *= 2 / (high - low)
+        return np.repeat(triangles * self.fft_size**2, 2, axis=0).astype(np.float32)
+
+    def _to_mel(self, hz: float) -> float:
+        if self.mel_scale == "htk":
+            return 2595 * np.log10(1 + hz / 700)
+        if hz < _SLANEY_KNEE_HZ:
+            return hz * _SLANEY_KNEE_MEL / _SLANEY_KNEE_HZ
+        return _SLANEY_KNEE_MEL + np.log(hz / _SLANEY_KNEE_HZ) / _SLANEY_LOG_STEP
+
+    def _to_hz(self, mels: NDArray[Any]) -> NDArray[Any]:
+        if self.mel_scale == "htk":
+            return 700 * (10 ** (mels / 2595) - 1)
+        above = _SLANEY_KNEE_HZ * np.exp(_SLANEY_LOG_STEP * (mels - _SLANEY_KNEE_MEL))
+        return np.where(mels < _SLANEY_KNEE_MEL, mels * _SLANEY_KNEE_HZ / _SLANEY_KNEE_MEL, above)

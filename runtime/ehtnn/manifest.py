@@ -1,0 +1,145 @@
+"""What a bundle describes: front ends and stages compute, trees decide, and a mode says how to listen."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from math import isfinite, log
+from typing import Any, Literal
+
+from ehtnn.errors import UsageError
+from ehtnn.frontend import FrontEnd
+from ehtnn.tree import Node
+
+
+@dataclass(frozen=True)
+class FromFrontEnd:
+    """A stage's input is a spectrogram, padded or cut to a number of frames in this range."""
+
+    frontend: str
+    min_frames: int
+    max_frames: int
+
+
+@dataclass(frozen=True)
+class FromStage:
+    stage: str
+    output: str
+
+
+@dataclass(frozen=True)
+class StageFile:
+    path: str
+    sha256: str
+    precision: str
+
+
+@dataclass(frozen=True)
+class Hub:
+    """Where a stage's weights come from, when they are somebody else's."""
+
+    name: str
+    revision: str
+
+
+@dataclass(frozen=True)
+class Stage:
+    input: FromFrontEnd | FromStage
+    outputs: tuple[str, ...]
+    files: Mapping[str, StageFile] = field(default_factory=dict)
+    hub: Hub | None = None
+
+
+@dataclass(frozen=True)
+class Decision:
+    """How a node turns a stage's logits into a child: softmax((logits + offsets) / temperature)."""
+
+    stage: str
+    output: str
+    offsets: tuple[float, ...]
+    temperature: float = 1.0
+    threshold: float | None = None
+    """Set for a gate, which takes its second child when that has at least this probability."""
+
+
+@dataclass(frozen=True)
+class LabelTree:
+    """The tree for one label column."""
+
+    root: Node
+    decisions: Mapping[str, Decision]
+    label_mix: Mapping[str, float]
+    """The relative frequency of each label that the offsets assume."""
+
+    def with_label_mix(self, weights: Mapping[str, float]) -> "LabelTree":
+        """The same tree, expecting labels in these proportions. A label that is left out weighs 1."""
+        mix = {label: weights.get(label, 1.0) for label in self.root.labels}
+        if not all(isfinite(weight) and weight > 0 for weight in mix.values()):
+            raise UsageError("Every weight in a label mix must be a number above zero.")
+        old, new = self.root.branch_weights(self.label_mix), self.root.branch_weights(mix)
+        decisions = {
+            name: replace(
+                decision,
+                offsets=tuple(
+                    offset + log(wanted / assumed)
+                    for offset, wanted, assumed in zip(decision.offsets, new[name], old[name], strict=True)
+                ),
+            )
+            for name, decision in self.decisions.items()
+        }
+        return LabelTree(self.root, decisions, mix)
+
+
+@dataclass(frozen=True)
+class Mode:
+    """An event fits in one window. An utterance is covered by several, whose logits are pooled."""
+
+    kind: Literal["events", "utterances"]
+    window_seconds: float
+    min_confidence: float
+    pooling: Literal["mean", "max"] | None = None
+
+
+@dataclass(frozen=True)
+class SelfTest:
+    """A synthetic sound, and each node's logits for it in each format."""
+
+    sweeps: tuple[tuple[float, ...], ...] = (
+        (140, 110, 0.1), (280, 220, 0.1), (420, 330, 0.1), (700, 440, 0.1), (1100, 1900, 0.05), (1900, 1500, 0.02),
+    )  # fmt: skip
+    tolerance: float = 0.0
+    logits: Mapping[str, Mapping[str, list[float]]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Manifest:
+    frontends: Mapping[str, FrontEnd]
+    stages: Mapping[str, Stage]
+    trees: Mapping[str, LabelTree]
+    mode: Mode
+    self_test: SelfTest = SelfTest()
+    provenance: Mapping[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def sample_rate(self) -> int:
+        return next(iter(self.frontends.values())).sample_rate
+
+    @cached_property
+    def window_size(self) -> int:
+        return round(self.mode.window_seconds * self.sample_rate)
+
+    @cached_property
+    def decisions(self) -> dict[str, Decision]:
+        """Every tree's nodes, by name."""
+        return {name: decision for tree in self.trees.values() for name, decision in tree.decisions.items()}
+
+    @cached_property
+    def formats(self) -> tuple[str, ...]:
+        """The formats in which every stage has a file."""
+        first, *others = self.stages.values()
+        return tuple(name for name in first.files if all(name in stage.files for stage in others))
+
+    def with_label_mix(self, weights: Mapping[str, float]) -> "Manifest":
+        known = {label for tree in self.trees.values() for label in tree.root.labels}
+        if strangers := sorted(set(weights) - known):
+            raise UsageError(f"The label mix names {strangers}, but the labels are {sorted(known)}.")
+        return replace(self, trees={name: tree.with_label_mix(weights) for name, tree in self.trees.items()})

@@ -1,0 +1,121 @@
+"""A loaded model: classify clips, open streams, listen."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from functools import partial
+from typing import TYPE_CHECKING
+
+from ehtnn.audio import FilePath, Floats, Samples, convert, is_inaudible, read_audio
+from ehtnn.bundle import DEFAULT_MODEL, Source, open_bundle
+from ehtnn.engines import Runner, choose_engine
+from ehtnn.errors import BundleError, EhtnnError, UsageError
+from ehtnn.manifest import Manifest
+from ehtnn.router import Prediction, route
+from ehtnn.self_test import check_self_test, self_test_sound
+from ehtnn.stages import RunnerPool, WindowPass, node_logits
+from ehtnn.stream import Stream
+from ehtnn.tree import SILENCE
+from ehtnn.windows import select_windows
+
+if TYPE_CHECKING:
+    from ehtnn.microphone import Listener
+
+
+class Model:
+    """Made by `load`. Any number of threads and streams can share one."""
+
+    def __init__(self, manifest: Manifest, open_stage: Callable[[str], Runner], engine: str) -> None:
+        self.manifest = manifest
+        self.engine = engine
+        self._pool = RunnerPool(open_stage)
+
+    @property
+    def sample_rate(self) -> int:
+        return self.manifest.sample_rate
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """Every label, or with several label columns every value of each."""
+        return tuple(dict.fromkeys(label for t in self.manifest.trees.values() for label in t.root.labels))
+
+    def classify(
+        self, audio: FilePath | Samples, *, sample_rate: int | None = None, top: int = 0
+    ) -> Prediction:
+        """Label one clip: a file, an array shaped (samples,) or (samples, channels), or 16-bit PCM bytes.
+
+        Samples need their `sample_rate` in hertz. `top` also ranks that many labels, and runs every node.
+        """
+        if top < 0:
+            raise UsageError(f"top is {top}. Give the number of labels to rank.")
+        if isinstance(audio, (str, os.PathLike)):
+            samples = read_audio(audio, self.sample_rate)
+        elif sample_rate is None:
+            raise UsageError("Samples need their rate, as in classify(samples, sample_rate=16_000).")
+        else:
+            samples = convert(audio, sample_rate, self.sample_rate)
+        if is_inaudible(samples) or len(samples) < self.sample_rate // 25:
+            columns = dict.fromkeys(self.manifest.trees, SILENCE)
+            return Prediction(SILENCE, 1.0, (), columns, ((SILENCE, 1.0),)[:top])
+        windows = select_windows(self.manifest, samples)
+        runners = self._pool.borrow()
+        try:
+            passes = [WindowPass(self.manifest, runners, window) for window in windows]
+            return route(self.manifest.trees, partial(node_logits, self.manifest, passes), top)
+        finally:
+            self._pool.give_back(runners)
+
+    def all_logits(self, windows: Sequence[Floats]) -> dict[str, list[float]]:
+        """Every node's raw logits for one clip's windows, to calibrate or check a model with."""
+        runners = self._pool.borrow()
+        try:
+            passes = [WindowPass(self.manifest, runners, window) for window in windows]
+            return {node: node_logits(self.manifest, passes, node) for node in self.manifest.decisions}
+        finally:
+            self._pool.give_back(runners)
+
+    def stream(self, *, sample_rate: int | None = None, min_confidence: float | None = None) -> Stream:
+        """A stream to feed with audio at `sample_rate`, which is the model's own unless given."""
+        rate = self.sample_rate if sample_rate is None else sample_rate
+        return Stream(
+            self.manifest, partial(self.classify, sample_rate=self.sample_rate), rate, min_confidence
+        )
+
+    def listen(
+        self, *, device: str | int | None = None, min_confidence: float | None = None
+    ) -> AbstractContextManager["Listener"]:
+        """Events from a microphone, chosen by its number or by part of its name."""
+        from ehtnn.microphone import listen
+
+        return listen(partial(self.stream, min_confidence=min_confidence), self.sample_rate, device)
+
+
+def load(
+    model: Source = DEFAULT_MODEL, *, engine: str | None = None, label_mix: Mapping[str, float] | None = None
+) -> Model:
+    """Load a shipped model by name, or a bundle from its folder, its zip or the zip's bytes.
+
+    `engine` is "litert", "onnx" or "tflite-runtime"; the default is the first that is installed.
+    `label_mix` gives the relative frequency at which labels are expected; one that is left out weighs 1.
+    """
+    with open_bundle(model) as bundle:
+        manifest = bundle.manifest
+        for name, stage in manifest.stages.items():
+            if stage.hub and not stage.files:
+                raise BundleError(
+                    f"stage {name!r} has not been built from {stage.hub.name}",
+                    "Use the bundle that its recipe builds.",
+                )
+        chosen = choose_engine(manifest.formats, engine)
+        files = bundle.stage_files(chosen.file_format)
+    if label_mix is not None:
+        manifest = manifest.with_label_mix(label_mix)
+    loaded = Model(manifest, lambda stage: chosen.open(files[stage]), chosen.name)
+    try:
+        logits = loaded.all_logits([self_test_sound(manifest)])
+    except EhtnnError:
+        raise
+    except Exception as error:  # Each engine has exception types of its own, with no common root.
+        raise BundleError(f"the {chosen.name} engine cannot run it ({str(error).strip()})") from error
+    check_self_test(manifest, chosen.file_format, logits)
+    return loaded

@@ -1,0 +1,57 @@
+"""Text for people: tables, trees, and a standard error free of native libraries' chatter."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stderr
+
+from ehtnn.tree import Node
+
+
+def printable(text: str) -> str:
+    """Labels and file names stay text: control characters are shown, not obeyed."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def table(rows: Sequence[Sequence[object]]) -> str:
+    """The first column aligned left and the others right."""
+    cells = [[printable(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join(
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in cells
+    )
+
+
+def draw_tree(root: Node, describe: Callable[[Node | str], str]) -> str:
+    def lines(item: Node | str, lead: str, indent: str) -> Iterator[str]:
+        yield lead + printable(describe(item))
+        if isinstance(item, Node):
+            for child in item.children[:-1]:
+                yield from lines(child, indent + "├─ ", indent + "│  ")
+            yield from lines(item.children[-1], indent + "└─ ", indent + "   ")
+
+    return "\n".join(lines(root, "", ""))
+
+
+@contextmanager
+def native_logs_hidden() -> Iterator[None]:
+    """Drop what C libraries write to descriptor 2, and keep what Python writes to `sys.stderr`.
+
+    LiteRT, TensorFlow and ALSA log there with no switch to stop it. This changes the whole process, so
+    only the command line uses it. EHTNN_DEBUG=1 turns it off.
+    """
+    if os.environ.get("EHTNN_DEBUG") or sys.stderr is None or sys.stderr is not sys.__stderr__:
+        yield
+        return
+    sys.stderr.flush()
+    with (
+        open(os.dup(2), "w", 1, sys.stderr.encoding, "backslashreplace") as kept,
+        open(os.devnull, "w") as null,  # noqa: PTH123
+        redirect_stderr(kept),
+    ):
+        os.dup2(null.fileno(), 2)
+        try:
+            yield
+        finally:
+            kept.flush()
+            os.dup2(kept.fileno(), 2)

@@ -1,0 +1,25 @@
+"""Which parts of a clip the network sees."""
+
+import numpy as np
+
+from ehtnn.activity import loudest_window, speech_span
+from ehtnn.audio import Floats
+from ehtnn.manifest import Manifest
+
+_MAX_WINDOWS = 32
+_PAUSE_POWER_RATIO = 0.01
+
+
+def select_windows(manifest: Manifest, samples: Floats) -> list[Floats]:
+    """For an event, its one window. For an utterance, half-overlapping windows over the speech."""
+    size, rate = manifest.window_size, manifest.sample_rate
+    if manifest.mode.kind == "events" or len(samples) <= size:
+        return [loudest_window(samples, rate, size)]
+    start, end = speech_span(samples, rate)
+    if end - start <= size:
+        return [loudest_window(samples, rate, size)]
+    count = int(np.ceil(2 * (end - start - size) / size)) + 1
+    windows = [samples[at : at + size] for at in np.linspace(start, end - size, count, dtype=int)]
+    powers = np.array([window.var() for window in windows])
+    loudest = np.argsort(-powers, kind="stable")[:_MAX_WINDOWS]
+    return [windows[i] for i in sorted(loudest) if powers[i] >= _PAUSE_POWER_RATIO * powers.max()]

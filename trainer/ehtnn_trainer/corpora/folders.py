@@ -1,0 +1,26 @@
+"""A folder for each label."""
+
+from pathlib import Path
+
+from ehtnn.audio import audio_files
+from ehtnn_trainer.corpora.clip import Clip, Corpus
+from ehtnn_trainer.errors import DataError
+
+_SPLIT_NAMES = {"train", "training", "test", "testing", "val", "valid", "validation", "dev", "eval"}
+
+
+def read_folders(root: Path) -> Corpus:
+    files = [(path, path.relative_to(root).parts) for path in audio_files(root)]
+    clips = [Clip(path, parts[0]) for path, parts in files if len(parts) > 1]
+    if not clips:
+        raise DataError(
+            f"{root} holds no labelled audio. Make a folder for each label, such as "
+            f"{root / 'yes' / '1.wav'}, or give a table with the columns path and label."
+        )
+    labels = sorted({clip.label for clip in clips})
+    if {label.casefold() for label in labels} <= _SPLIT_NAMES:
+        raise DataError(
+            f"The folders in {root} are splits, not labels. Give one, such as {root / labels[-1]}."
+        )
+    loose = len(files) - len(clips)
+    return Corpus(clips, [f"Files outside any label's folder were left out: {loose}."] if loose else [])

@@ -1,0 +1,124 @@
+"""Decoding each file once, in parallel, into a cache outside the data folder."""
+
+import hashlib
+import os
+import tempfile
+from collections import defaultdict
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import platformdirs
+
+from ehtnn.activity import speech_span
+from ehtnn.audio import Floats, is_inaudible, read_audio
+from ehtnn.errors import AudioError
+from ehtnn.tree import SILENCE
+from ehtnn_exporter.progress import progress
+from ehtnn_trainer.corpora import Clip
+from ehtnn_trainer.errors import DataError
+
+_CACHE_VERSION = 1
+_SHORTEST_SECONDS = 0.05
+
+
+@dataclass(frozen=True, slots=True)
+class Recording:
+    """A decoded clip. Its samples stay on disk, so a corpus can be larger than memory."""
+
+    clip: Clip
+    cached: Path
+    sample_rate: int
+    seconds: float
+    speech_seconds: float
+    digest: bytes
+    """The same for the same samples under any name."""
+
+    @property
+    def label(self) -> str:
+        return self.clip.label
+
+    def samples(self) -> Floats:
+        mapped = np.load(self.cached, mmap_mode="r" if self.clip.span else None)
+        return np.asarray(self.clip.cut(mapped, self.sample_rate), np.float32)
+
+
+def cache_folder() -> Path:
+    """It holds copies of the user's audio, so only they can read it."""
+    folder = Path(os.environ.get("EHTNN_CACHE") or platformdirs.user_cache_dir("ehtnn"), "decoded")
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    return folder
+
+
+def decode(clips: Sequence[Clip], sample_rate: int) -> tuple[list[Recording], list[str]]:
+    """The usable clips, and a line for each of the others that says what is wrong with it."""
+    by_file: dict[Path, list[Clip]] = defaultdict(list)
+    for clip in clips:
+        by_file[clip.file].append(clip)
+    pool = ThreadPoolExecutor(os.cpu_count())
+    try:
+        folder = cache_folder()
+        results = pool.map(lambda same: _decode_file(same, sample_rate, folder), by_file.values())
+        outcomes = [
+            item for each in progress(results, "Decoding", total=len(by_file), unit="file") for item in each
+        ]
+    except OSError as error:
+        raise DataError(
+            f"Cannot write the audio cache ({error}). Set EHTNN_CACHE to a folder that has room."
+        ) from error
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return [item for item in outcomes if isinstance(item, Recording)], [
+        i for i in outcomes if isinstance(i, str)
+    ]
+
+
+def _decode_file(clips: list[Clip], sample_rate: int, folder: Path) -> list[Recording | str]:
+    try:
+        cached, whole = _through_cache(clips[0].file, sample_rate, folder)
+    except AudioError as error:
+        return [str(error)] * len(clips)
+    return [_describe(clip, whole, cached, sample_rate) for clip in clips]
+
+
+def _describe(clip: Clip, whole: Floats, cached: Path, sample_rate: int) -> Recording | str:
+    try:
+        samples = clip.cut(whole, sample_rate)
+    except AudioError as error:
+        return str(error)
+    if len(samples) < _SHORTEST_SECONDS * sample_rate:
+        return f"{clip.file}: it is too short to hear."
+    if clip.label != SILENCE and is_inaudible(samples):
+        return f"{clip.file}: it is inaudible."
+    start, end = speech_span(samples, sample_rate)
+    digest = hashlib.sha256(samples).digest()[:16]
+    return Recording(
+        clip, cached, sample_rate, len(samples) / sample_rate, (end - start) / sample_rate, digest
+    )
+
+
+def _through_cache(file: Path, sample_rate: int, folder: Path) -> tuple[Path, Floats]:
+    try:
+        stat = file.stat()
+    except (OSError, ValueError) as error:
+        raise AudioError(f"{file}: {getattr(error, 'strerror', error)}.") from error
+    identity = (
+        _CACHE_VERSION,
+        file.absolute(),
+        stat.st_size,
+        stat.st_mtime_ns,
+        stat.st_ctime_ns,
+        sample_rate,
+    )
+    cached = folder / f"{hashlib.sha256(ascii(identity).encode()).hexdigest()[:32]}.npy"
+    with suppress(FileNotFoundError, ValueError, EOFError):
+        return cached, np.load(cached).astype(np.float32)
+    # Half precision halves the cache, and its error lies below the range that the network looks at.
+    samples = read_audio(file, sample_rate).astype(np.float16)
+    with tempfile.NamedTemporaryFile(dir=folder, delete=False) as partial:
+        np.save(partial, samples)
+    Path(partial.name).replace(cached)
+    return cached, samples.astype(np.float32)

@@ -1,0 +1,65 @@
+"""Mel power for every training clip, from which windows are cut at any shift and speed."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ehtnn.activity import loudest_window, speech_span
+from ehtnn.audio import Floats
+from ehtnn.frontend import FrontEnd
+from ehtnn.manifest import Mode
+from ehtnn.tree import RESERVED_LABELS
+from ehtnn_exporter.progress import progress
+from ehtnn_trainer.decoding import Recording, cache_folder
+
+# Frames are kept at twice the model's rate, so that a shift or stretch picks real frames, not blends.
+_OVERSAMPLING = 2
+_EVENT_CONTEXT = 1.3
+
+
+class FrameBank:
+    def __init__(self, recordings: Sequence[Recording], frontend: FrontEnd, mode: Mode) -> None:
+        fine = replace(frontend, hop_size=frontend.hop_size // _OVERSAMPLING)
+        window = round(mode.window_seconds * frontend.sample_rate)
+        counts, centres = [], []
+        # In a mapped file, so that the system can page it out.
+        with tempfile.TemporaryFile(dir=cache_folder()) as file:
+            for item in progress(recordings, "Spectrograms", unit="clip"):
+                is_event = mode.kind == "events" and item.label not in RESERVED_LABELS
+                samples = item.samples()
+                if is_event:
+                    samples = loudest_window(samples, frontend.sample_rate, round(_EVENT_CONTEXT * window))
+                centres.append(_centre_range(samples, frontend.sample_rate, window, is_event))
+                power = fine.power(samples)
+                file.write(power.tobytes())
+                counts.append(len(power))
+            file.flush()
+            self._frames = np.asarray(np.memmap(file, np.float32, "r")).reshape(-1, frontend.bands)
+        self._counts = np.array(counts)
+        self._starts = np.cumsum(self._counts) - self._counts
+        self._centres = (np.array(centres) - fine.fft_size / 2) / fine.hop_size
+
+    def cut(self, clips: NDArray[Any], offsets: Floats, random: np.random.Generator) -> Floats:
+        """Frames at `offsets` (clips, frames) from a random centre of each clip; zero beyond its ends."""
+        centres = random.uniform(*self._centres[clips].T)[:, None]
+        wanted = np.rint(centres + _OVERSAMPLING * offsets).astype(np.int64)
+        inside = np.clip(wanted, 0, self._counts[clips, None] - 1)
+        frames = self._frames[self._starts[clips, None] + inside]
+        frames[wanted != inside] = 0
+        return frames
+
+
+def _centre_range(samples: Floats, sample_rate: int, window: int, is_event: bool) -> tuple[float, float]:
+    """Where the middle of a training window can lie, in samples."""
+    start, end = speech_span(samples, sample_rate)
+    if not is_event and end - start > window:
+        return start + window / 2, end - window / 2
+    # A stream centres its window on the speech, and a short clip is taken as it is.
+    speech, clip = (start + end) / 2, len(samples) / 2
+    if not is_event and len(samples) > window:
+        return speech, speech
+    return min(speech, clip), max(speech, clip)

@@ -1,0 +1,68 @@
+"""Building trees from class counts, by the thesis's two algorithms."""
+
+from bisect import insort
+from collections.abc import Callable, Mapping, Sequence
+from fractions import Fraction
+
+from ehtnn.tree import RESERVED_LABELS, Nested, Node
+
+TREE_KINDS = ("extensive", "binary", "flat")
+
+_Entry = tuple[int, Nested]
+
+
+def build_tree(counts: Mapping[str, int], kind: str = "extensive", alpha: float = 0.5) -> Node:
+    """A tree over two or more labels.
+
+    A listening device hears background most, then other speech, whatever the training counts are. So
+    except in a flat tree, `_silence_` leaves at the root and `_unknown_` at the next level.
+    """
+    if kind == "flat":
+        return Node.from_nested(sorted(counts))
+    ordinary = [(count, label) for label, count in counts.items() if label not in RESERVED_LABELS]
+    nested: list[Nested] = [label for label in RESERVED_LABELS if label in counts]
+    if ordinary:
+        nested.append(
+            _merge(ordinary, (lambda _: 2) if kind == "binary" else lambda c: _group_size(c, alpha))
+        )
+    while len(nested) > 2:
+        nested[-2:] = [nested[-2:]]
+    return Node.from_nested(nested if len(nested) == 2 else nested[0])
+
+
+def head_and_tail_tree(counts: Mapping[str, int], head: int) -> Node:
+    """All but the `head` commonest labels share one node, which Algorithm 1 joins to them."""
+    entries: list[_Entry] = sorted(((count, label) for label, count in counts.items()), key=_count)
+    tail = entries[: len(entries) - head]
+    if len(tail) > 1:
+        entries = [*entries[len(tail) :], _joined(tail)]
+    return Node.from_nested(_merge(entries, lambda _: 2))
+
+
+def _merge(entries: Sequence[_Entry], group_size: Callable[[list[int]], int]) -> Nested:
+    """Merge the rarest entries until one is left. On equal counts the older entry goes first."""
+    queue = sorted(entries, key=_count)
+    while len(queue) > 1:
+        size = group_size([count for count, _ in queue])
+        merged, queue = _joined(queue[:size]), queue[size:]
+        insort(queue, merged, key=_count)
+    return queue[0][1]
+
+
+def _group_size(counts: list[int], alpha: float) -> int:
+    """Algorithm 2: the largest k whose first k counts deviate by at most alpha times the smallest."""
+    limit = (Fraction(str(alpha)) * counts[0]) ** 2  # Exact, so that a tie cannot fall either way.
+    best, total, squares = 2, 0, 0
+    for k, count in enumerate(counts, 1):
+        total, squares = total + count, squares + count * count
+        if k * squares - total * total <= k * k * limit:
+            best = max(best, k)
+    return best
+
+
+def _joined(entries: Sequence[_Entry]) -> _Entry:
+    return sum(map(_count, entries)), [nested for _, nested in entries]
+
+
+def _count(entry: _Entry) -> int:
+    return entry[0]

@@ -1,0 +1,108 @@
+"""The default CNNs: a trunk at the root, and a small block on its parent's features at every other node.
+
+Only stock Keras layers are used, so any back end trains them and a stored run needs no code of ours.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import keras
+from keras import layers
+
+from ehtnn.manifest import FromFrontEnd, FromStage, Stage
+from ehtnn.tree import Node
+
+Tensor: TypeAlias = Any
+
+LOGITS, FEATURES = "logits", "features"
+_RANGE_NATS = 14.0  # 61 dB
+_FOLD = 2
+_DROPOUT = 0.1
+
+
+@dataclass(frozen=True)
+class Network:
+    """Two functions that apply new Keras layers to a tensor, and return a (batch, time, any, channels) map.
+
+    `trunk` gets the spectrogram, shaped (batch, frames, bands, 1). `block` gets a node's parent's map.
+    Each node pools its map and adds a dense layer over its children.
+    """
+
+    trunk: Callable[[Tensor], Tensor]
+    block: Callable[[Tensor], Tensor]
+
+
+def default_network(width: float = 1.0) -> Network:
+    def trunk(spectrogram: Tensor) -> Tensor:
+        def channels(count: int) -> int:
+            return 4 * max(1, round(count * width / 4))
+
+        frames, bands = spectrogram.shape[1:3]
+        # Int8 kernels are slow on one input channel, so neighbouring bands are folded into channels.
+        x = layers.Reshape((frames, bands // _FOLD, _FOLD))(normalise_level(spectrogram))
+        # Two convolutions over time and frequency let a sound be recognised at any pitch.
+        x = _convolve(x, channels(16), (3, 2), (2, 1))
+        x = _convolve(x, channels(16), (3, 3), (1, 2))
+        x = layers.Reshape((x.shape[1], 1, x.shape[2] * x.shape[3]))(x)
+        x = _convolve(x, channels(40), (1, 1))
+        return _halving_block(_halving_block(x, channels(48)), channels(64))
+
+    return Network(trunk, residual_block)
+
+
+def normalise_level(spectrogram: Tensor) -> Tensor:
+    """Keep the top 61 dB of a window, so that loudness and faint noise change nothing."""
+    below_peak = layers.Subtract()([spectrogram, layers.GlobalMaxPooling2D(keepdims=True)(spectrogram)])
+    return layers.ReLU()(layers.Rescaling(1.0, _RANGE_NATS)(below_peak))
+
+
+def residual_block(features: Tensor) -> Tensor:
+    """It starts as the identity, so a deep node learns as fast as the root."""
+    channels = features.shape[-1]
+    x = layers.Conv2D(max(4, channels // 4), (3, 1), padding="same", activation="relu")(features)
+    return layers.Add()([features, layers.Conv2D(channels, 1, kernel_initializer="zeros")(x)])
+
+
+def _convolve(
+    x: Tensor, channels: int, kernel: tuple[int, int], strides: tuple[int, int] = (1, 1), *, relu: bool = True
+) -> Tensor:
+    x = layers.Conv2D(channels, kernel, strides, "same", use_bias=False)(x)
+    x = layers.BatchNormalization(momentum=0.9)(x)
+    return layers.ReLU()(x) if relu else x
+
+
+def _halving_block(x: Tensor, channels: int) -> Tensor:
+    long_way = _convolve(_convolve(x, channels, (5, 1), (2, 1)), channels, (5, 1), relu=False)
+    return layers.ReLU()(layers.Add()([long_way, _convolve(x, channels, (1, 1), (2, 1), relu=False)]))
+
+
+@dataclass(frozen=True)
+class TreeNetwork:
+    stages: dict[str, Stage]
+    networks: dict[str, keras.Model]
+    """One for each node, under the node's name."""
+    joint: keras.Model
+    """All of them as one model, which gives every node's log-probabilities side by side."""
+
+
+def build_tree_network(root: Node, network: Network, source: FromFrontEnd, bands: int) -> TreeNetwork:
+    stages, networks, log_probabilities = {}, {}, []
+
+    def add(node: Node, reads: FromFrontEnd | FromStage, tensor: Tensor) -> None:
+        inputs = keras.Input(tensor.shape[1:])
+        features = (network.trunk if node is root else network.block)(inputs)
+        pooled = layers.Dropout(_DROPOUT)(layers.GlobalAveragePooling2D()(features))
+        inner = [child for child in node.children if isinstance(child, Node)]
+        outputs = {LOGITS: layers.Dense(len(node.children))(pooled)} | ({FEATURES: features} if inner else {})
+        stages[node.name] = Stage(reads, tuple(outputs))
+        networks[node.name] = keras.Model(inputs, list(outputs.values()), name=node.name)
+        results = keras.tree.flatten(networks[node.name](tensor))
+        log_probabilities.append(keras.ops.log_softmax(results[0]))
+        for child in inner:
+            add(child, FromStage(node.name, FEATURES), results[1])
+
+    spectrogram = keras.Input((source.max_frames, bands, 1))
+    add(root, source, spectrogram)
+    joint = keras.Model(spectrogram, keras.ops.concatenate(log_probabilities, axis=-1))
+    return TreeNetwork(stages, networks, joint)

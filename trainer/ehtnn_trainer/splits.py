@@ -1,0 +1,101 @@
+"""Holding out whole speakers, so that scores are for voices that training never heard."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ehtnn.tree import RESERVED_LABELS
+from ehtnn_trainer.decoding import Recording
+
+_LARGEST_SHARE = 0.5
+
+
+@dataclass(frozen=True)
+class Split:
+    training: list[Recording]
+    held_out: list[Recording]
+    by_speaker: bool
+    notes: list[str]
+
+
+def split_recordings(recordings: Sequence[Recording], share: float, seed: int) -> Split:
+    """Hold out about `share` of each label, or what the corpus's own validation list names."""
+    notes = []
+    ordinary = [item for item in recordings if item.label not in RESERVED_LABELS]
+    anonymous = sum(item.clip.group is None for item in ordinary)
+    by_speaker = anonymous < len(ordinary)
+    groups = _groups(recordings, use_speakers=True)
+    if any(item.clip.split == "validation" for item in recordings):
+        listed = [group for group in groups if any(recordings[i].clip.split for i in group)]
+        unlisted = [group for group in groups if not any(recordings[i].clip.split for i in group)]
+        held = {i for group in listed for i in group if recordings[i].clip.split == "validation"}
+        held |= _choose(recordings, unlisted, share, seed)
+    else:
+        held = _choose(recordings, groups, share, seed)
+    if by_speaker and all(recordings[i].label in RESERVED_LABELS for i in held):
+        by_speaker = False
+        held = _choose(recordings, _groups(recordings, use_speakers=False), share, seed)
+        notes.append(
+            "There are too few speakers to hold one out, so scores are for other takes by the same voices."
+        )
+    elif anonymous:
+        notes.append(
+            f"{anonymous} of {len(ordinary)} clips name no speaker, so a voice may be on both sides of the "
+            "split, and new voices may score lower."
+        )
+    training = [item for i, item in enumerate(recordings) if i not in held]
+    held_out = [recordings[i] for i in sorted(held)]
+    if unscored := sorted({item.label for item in training} - {item.label for item in held_out}):
+        notes.append(f"These labels have too few clips or speakers to be scored: {', '.join(unscored)}.")
+    return Split(training, held_out, by_speaker, notes)
+
+
+def _groups(recordings: Sequence[Recording], *, use_speakers: bool) -> list[list[int]]:
+    """Indices that belong together: one speaker's clips, and copies of one recording."""
+    parents: dict[Hashable, Hashable] = {}
+
+    def root(key: Hashable) -> Hashable:
+        while parents.setdefault(key, key) != key:
+            parents[key] = parents[parents[key]]
+            key = parents[key]
+        return key
+
+    for item in recordings:
+        if use_speakers and item.clip.group is not None:
+            parents[root(item.digest)] = root(item.clip.group)
+    members: dict[Hashable, list[int]] = defaultdict(list)
+    for index, item in enumerate(recordings):
+        members[root(item.digest)].append(index)
+    return list(members.values())
+
+
+def _choose(recordings: Sequence[Recording], groups: list[list[int]], share: float, seed: int) -> set[int]:
+    """Serve the rarest label first, with groups that take no label far past its share."""
+    contents = [Counter(recordings[i].label for i in group) for group in groups]
+    totals = Counter(recordings[i].label for group in groups for i in group)
+    candidates: dict[str, list[int]] = defaultdict(list)
+    for index in np.random.default_rng(seed).permutation(len(groups)).tolist():
+        for label in contents[index]:
+            candidates[label].append(index)
+    chosen: set[int] = set()
+    taken: Counter[str] = Counter()
+
+    def fill(label: str, wanted: int, largest_share: float) -> None:
+        for index in candidates[label]:
+            if taken[label] >= wanted:
+                return
+            fits = all(taken[name] + n <= largest_share * totals[name] for name, n in contents[index].items())
+            if fits and index not in chosen:
+                chosen.add(index)
+                taken.update(contents[index])
+
+    rarest_first = sorted(totals, key=lambda label: (totals[label], label))
+    for label in rarest_first:
+        fill(label, max(1, round(share * totals[label])), min(1.5 * share, _LARGEST_SHARE))
+    # With few speakers, giving up a large one is better than having no score for a label.
+    for largest_share in (_LARGEST_SHARE / 2, _LARGEST_SHARE):
+        for label in rarest_first:
+            fill(label, 1, largest_share)
+    return {i for index in chosen for i in groups[index]}
