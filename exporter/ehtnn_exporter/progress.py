@@ -12,11 +12,11 @@ Item = TypeVar("Item")
 log = logging.getLogger("ehtnn.progress")
 
 
-def progress(items: Iterable[Item] | None, title: str, **options: Any) -> "tqdm[Item]":
+def progress(items: Iterable[Item], title: str, **options: Any) -> "tqdm[Item]":
     """Shown when the "ehtnn" logger is at INFO. Into a log file, it writes seldom."""
     interval = 0.2 if sys.stderr.isatty() else 15
     return tqdm(
-        items,  # type: ignore[arg-type]
+        items,
         title,
         mininterval=interval,
         maxinterval=4 * interval,

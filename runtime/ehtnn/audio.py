@@ -62,9 +62,10 @@ def as_float(samples: Samples) -> Floats:
 
 
 def _check_float_scale(array: NDArray[Any]) -> None:
-    peak = np.abs(array).max(initial=0)
-    if peak <= _MAX_FLOAT_PEAK:
+    lowest, highest = _extremes(array)
+    if lowest >= -_MAX_FLOAT_PEAK and highest <= _MAX_FLOAT_PEAK:
         return
+    peak = max(-lowest, highest)
     if not np.isfinite(peak):
         raise AudioError("The audio holds NaN or infinity. Check the code that made it.")
     raise AudioError(
@@ -74,7 +75,13 @@ def _check_float_scale(array: NDArray[Any]) -> None:
 
 
 def is_inaudible(samples: Floats) -> bool:
-    return not samples.size or bool(samples.max() - samples.min() < _INAUDIBLE_SWING)
+    lowest, highest = _extremes(samples)
+    return highest - lowest < _INAUDIBLE_SWING
+
+
+def _extremes(array: NDArray[Any]) -> tuple[float, float]:
+    """Both are NaN if any sample is. On a clip, argmin and argmax take half the time of min and max."""
+    return (array.item(array.argmin()), array.item(array.argmax())) if array.size else (0.0, 0.0)
 
 
 def to_mono(samples: Floats) -> Floats:

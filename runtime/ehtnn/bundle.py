@@ -76,9 +76,9 @@ def _locate(source: FilePath) -> Path:
     for folder in (path, path / "model"):
         if os.path.lexists(folder / MANIFEST_NAME):
             return folder
-    if path.name == MANIFEST_NAME and os.path.isfile(path):  # noqa: PTH113 (never raises)
+    if path.name == MANIFEST_NAME and os.path.isfile(path):
         return path.parent
-    if os.path.isfile(path):  # noqa: PTH113
+    if os.path.isfile(path):
         return path
     problem = f"{path} has no {MANIFEST_NAME}" if os.path.lexists(path) else f"{path} does not exist"
     raise BundleError(problem, f"Give a bundle's folder or zip, or a shipped model: {', '.join(shipped)}.")

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from ehtnn.audio import Floats
 
-# Long audio is transformed in blocks that stay in the processor's cache.
-_BLOCK_FRAMES = 128
+# Blocks this small stay in the processor's cache, and under the size at which BLAS starts threads.
+_BLOCK_FRAMES = 64
+_BLOCK_BANDS = 16
 _SLANEY_KNEE_HZ, _SLANEY_KNEE_MEL, _SLANEY_LOG_STEP = 1000.0, 15.0, np.log(6.4) / 27
 
 
@@ -50,7 +51,8 @@ class FrontEnd:
             spectrum = np.fft.rfft(frames[block] * self._window, norm="forward")
             parts = np.ascontiguousarray(spectrum, np.complex64).view(np.float32)
             np.square(parts, out=parts)
-            np.dot(parts, self._weights, out=power[block])
+            for rows, bands, weights in self._weight_blocks:
+                np.matmul(parts[:, rows], weights, out=power[block, bands])
         return power
 
     def compress(self, power: Floats) -> Floats:
@@ -83,6 +85,16 @@ class FrontEnd:
         return np.hanning(self.fft_size + 1)[:-1].astype(np.float32)
 
     @cached_property
+    def _weight_blocks(self) -> list[tuple[slice, slice, Floats]]:
+        """The weights cut into runs of bands, each without the rows in which it is zero."""
+        weights, blocks = self._weights(), []
+        for first in range(0, self.bands, _BLOCK_BANDS):
+            bands = slice(first, first + _BLOCK_BANDS)
+            used = np.flatnonzero(weights[:, bands].any(axis=1))
+            rows = slice(int(used[0]), int(used[-1]) + 1) if len(used) else slice(0, 1)
+            blocks.append((rows, bands, weights[rows, bands].copy()))
+        return blocks
+
     def _weights(self) -> Floats:
         """Mel triangles, with each row twice (real and imaginary part) and the FFT's scale undone."""
         mels = np.linspace(self._to_mel(self.min_hz), self._to_mel(self.max_hz), self.bands + 2)

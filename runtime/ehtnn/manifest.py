@@ -104,8 +104,12 @@ class SelfTest:
     """A synthetic sound, and each node's logits for it in each format."""
 
     sweeps: tuple[tuple[float, ...], ...] = (
-        (140, 110, 0.1), (280, 220, 0.1), (420, 330, 0.1), (700, 440, 0.1), (1100, 1900, 0.05), (1900, 1500, 0.02),
-    )  # fmt: skip
+        (140, 110, 0.1),
+        (280, 220, 0.1),
+        (700, 440, 0.1),
+        (1100, 1900, 0.05),
+        (1900, 1500, 0.02),
+    )
     tolerance: float = 0.0
     logits: Mapping[str, Mapping[str, list[float]]] = field(default_factory=dict)
 

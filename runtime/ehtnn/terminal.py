@@ -40,13 +40,14 @@ def native_logs_hidden() -> Iterator[None]:
     LiteRT, TensorFlow and ALSA log there with no switch to stop it. This changes the whole process, so
     only the command line uses it. EHTNN_DEBUG=1 turns it off.
     """
-    if os.environ.get("EHTNN_DEBUG") or sys.stderr is None or sys.stderr is not sys.__stderr__:
+    original = sys.__stderr__
+    if os.environ.get("EHTNN_DEBUG") or original is None or original is not sys.stderr:
         yield
         return
-    sys.stderr.flush()
+    original.flush()
     with (
-        open(os.dup(2), "w", 1, sys.stderr.encoding, "backslashreplace") as kept,
-        open(os.devnull, "w") as null,  # noqa: PTH123
+        open(os.dup(2), "w", 1, original.encoding, "backslashreplace") as kept,
+        open(os.devnull, "w") as null,
         redirect_stderr(kept),
     ):
         os.dup2(null.fileno(), 2)

@@ -89,7 +89,7 @@ class Augmenter:
         power[noisy] += noise * gain[:, None, None]
 
     def _mask(self, frames: Floats, random: np.random.Generator) -> Floats:
-        def stripes(axis: Floats, widest: int) -> NDArray[np.bool_]:
+        def stripes(axis: Floats, widest: int) -> Any:
             start = _uniform(random, 0, len(axis), _MASKS, len(frames), 1)
             return ((axis > start) & (axis < start + _uniform(random, 0, widest, *start.shape))).any(axis=0)
 

@@ -8,14 +8,12 @@ import numpy as np
 from ehtnn.audio import Floats
 from ehtnn.frontend import FrontEnd
 from ehtnn.manifest import Mode
-from ehtnn.tree import SILENCE, Node, leaves_of
+from ehtnn.tree import SILENCE, Node
 from ehtnn_trainer.augment import Augmenter
 from ehtnn_trainer.balance import sampling_weights
 from ehtnn_trainer.decoding import Recording
 from ehtnn_trainer.frame_bank import FrameBank
 from ehtnn_trainer.recipe import Recipe
-
-_SMOOTHING = 0.03
 
 
 class Batches:
@@ -23,7 +21,7 @@ class Batches:
         self, recordings: Sequence[Recording], root: Node, frontend: FrontEnd, mode: Mode, recipe: Recipe
     ) -> None:
         self._recipe = recipe
-        self._targets = np.stack([path_targets(root, label) for label in root.labels])
+        self._targets = np.eye(len(root.labels), dtype=np.float32)
         numbers = {label: number for number, label in enumerate(root.labels)}
         self._labels = np.array([numbers[item.label] for item in recordings])
         counts = Counter(item.label for item in recordings)
@@ -39,12 +37,3 @@ class Batches:
             self._cumulative, random.uniform(0, self._cumulative[-1], self._recipe.batch_size)
         )
         return self._augment(clips, random)[..., None], self._targets[self._labels[clips]]
-
-
-def path_targets(root: Node, label: str) -> Floats:
-    """Every node's wanted probabilities, side by side. A node off the label's path wants none."""
-    parts = []
-    for node in root.walk():
-        wanted = np.array([label in leaves_of(child) for child in node.children], np.float32)
-        parts.append((1 - _SMOOTHING) * wanted + _SMOOTHING * wanted.mean())
-    return np.concatenate(parts)

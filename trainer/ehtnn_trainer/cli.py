@@ -34,9 +34,7 @@ data_argument = click.argument("data", nargs=-1, required=True, type=Path)
 @click.option("--alpha", type=float, help="Larger gives a flatter extensive tree. The default is 0.5.")
 @click.option("--seed", type=int, help="The default is 0.")
 @click.option("--steps", type=int, help="The default grows with the number of clips.")
-@click.option(
-    "--from-scratch", is_flag=True, expose_value=False, help="Start from random weights (the default)."
-)
+@click.option("--from-scratch", is_flag=True, expose_value=False, help="Start from random weights.")
 @overwrite_option
 def train(data: tuple[Path, ...], run: Path, config: Path | None, overwrite: bool, **settings: Any) -> None:
     """Train on folders or tables of clips, and leave a bundle in RUN/model."""
@@ -58,9 +56,8 @@ def evaluate(data: tuple[Path, ...], model: str, engine: str | None, as_json: bo
         extras = {"baseline": baseline, "skipped": result.skipped, "notes": result.notes}
         click.echo(json.dumps(asdict(result.scores) | extras))
     else:
-        click.echo(
-            f"{result}\n\n{result.scores.clips} clips; calibration error {result.scores.calibration_error:.1%}."
-        )
+        scores = result.scores
+        click.echo(f"{result}\n\n{scores.clips} clips; calibration error {scores.calibration_error:.1%}.")
         _print_notes(result.notes)
 
 
@@ -103,7 +100,7 @@ def _print_result(result: pipeline.Result) -> None:
     if result.held_out is not None:
         source = "held-out speakers" if result.by_speaker else "held-out takes"
         click.echo(
-            f"\nThe exported model on {result.held_out.scores.clips} clips of {source}:\n\n{result.held_out}\n"
+            f"\nThe bundle on {result.held_out.scores.clips} clips of {source}:\n\n{result.held_out}\n"
         )
     _print_notes(result.notes)
     click.echo(f"Wrote {result.bundle}")

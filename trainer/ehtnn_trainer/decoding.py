@@ -94,7 +94,7 @@ def _describe(clip: Clip, whole: Floats, cached: Path, sample_rate: int) -> Reco
     if clip.label != SILENCE and is_inaudible(samples):
         return f"{clip.file}: it is inaudible."
     start, end = speech_span(samples, sample_rate)
-    digest = hashlib.sha256(samples).digest()[:16]
+    digest = hashlib.sha256(samples.tobytes()).digest()[:16]
     return Recording(
         clip, cached, sample_rate, len(samples) / sample_rate, (end - start) / sample_rate, digest
     )

@@ -86,8 +86,8 @@ def _model_labels(model: Model, labels: set[str], notes: list[str]) -> dict[str,
     strangers = sorted(label for label in labels if label_key(label) not in known)
     if strangers and (UNKNOWN not in known or len(strangers) == len(labels)):
         raise DataError(
-            f"The model has no label for: {', '.join(strangers[:20])}. It knows: {', '.join(model.labels[:40])}. "
-            f"Choose another with --model, or take those clips out."
+            f"The model has no label for: {', '.join(strangers[:20])}. "
+            f"It knows: {', '.join(model.labels[:40])}. Choose another with --model, or take those clips out."
         )
     if strangers:
         notes.append(f"These labels are not the model's, so they count as {UNKNOWN}: {', '.join(strangers)}.")

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from math import isfinite
 from pathlib import Path
@@ -13,26 +14,35 @@ from threadpoolctl import threadpool_limits
 from ehtnn_exporter.progress import progress
 from ehtnn_trainer.batches import Batches
 from ehtnn_trainer.errors import RecipeError
+from ehtnn_trainer.optimiser import ConvolutionMuon
 
 _WEIGHT_DECAY = 0.1
+_SMOOTHING = 0.05
 _WARM_UP_SHARE = 0.08
 _CHECKPOINT_SECONDS = 60
 
 log = logging.getLogger("ehtnn.trainer")
 
 
-def path_loss(targets: Any, log_probabilities: Any) -> Any:
-    """The sum of the cross-entropies of the nodes on a clip's path."""
-    return -keras.ops.sum(targets * log_probabilities, axis=-1)
-
-
-def fit(model: keras.Model, batches: Batches, steps: int, learning_rate: float, checkpoint: Path) -> None:
+def fit(
+    model: keras.Model,
+    batches: Batches,
+    adjustments: Sequence[float],
+    steps: int,
+    learning_rate: float,
+    checkpoint: Path,
+) -> None:
     """Train to the end of a fixed schedule. No held-out clip picks the weights, so its score is fair."""
+
+    def adjusted_loss(targets: Any, log_probabilities: Any) -> Any:
+        logits = log_probabilities + keras.ops.array(adjustments, "float32")
+        return keras.losses.categorical_crossentropy(targets, logits, True, _SMOOTHING)
+
     warm_up = round(_WARM_UP_SHARE * steps)
     schedule = keras.optimizers.schedules.CosineDecay(
         0.0, steps - warm_up, warmup_target=learning_rate, warmup_steps=max(1, warm_up)
     )
-    model.compile(keras.optimizers.AdamW(schedule, weight_decay=_WEIGHT_DECAY), path_loss)
+    model.compile(ConvolutionMuon(schedule, weight_decay=_WEIGHT_DECAY), adjusted_loss)
     model.optimizer.build(model.trainable_variables)
     if checkpoint.exists():
         model.load_weights(checkpoint)

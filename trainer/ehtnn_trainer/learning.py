@@ -20,7 +20,7 @@ from ehtnn.tree import Node
 from ehtnn.windows import select_windows
 from ehtnn_exporter.progress import progress
 from ehtnn_exporter.trained import CheckClip, Trained
-from ehtnn_trainer.balance import uniform_offsets
+from ehtnn_trainer.balance import logit_adjustments
 from ehtnn_trainer.batches import Batches
 from ehtnn_trainer.dataset import Dataset
 from ehtnn_trainer.decoding import Recording
@@ -64,12 +64,19 @@ def learn(
     identity = ([(item.digest, item.label) for item in training], recipe, shapes, version("ehtnn"))
     checkpoints.mkdir(parents=True, exist_ok=True)
     checkpoint = checkpoints / f"{hashlib.sha256(ascii(identity).encode()).hexdigest()[:16]}.weights.h5"
-    fit(built.joint, batches, steps, recipe.learning_rate, checkpoint)
+    mix = {label: float(recipe.label_mix.get(label, 1)) for label in root.labels}
+    adjustments = logit_adjustments(counts, mix)
+    fit(
+        built.joint,
+        batches,
+        [adjustments[label] for label in root.labels],
+        steps,
+        recipe.learning_rate,
+        checkpoint,
+    )
 
-    decisions = {
-        name: Decision(name, LOGITS, offsets) for name, offsets in uniform_offsets(root, counts).items()
-    }
-    tree = LabelTree(root, decisions, dict.fromkeys(counts, 1.0)).with_label_mix(recipe.label_mix)
+    decisions = {node.name: Decision(node.name, LOGITS, (0.0,) * len(node.children)) for node in root.walk()}
+    tree = LabelTree(root, decisions, mix)
     provenance = {
         "made_by": f"ehtnn {version('ehtnn')}",
         "device": device,

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import keras
+import numpy as np
 from keras import layers
 
 from ehtnn.manifest import FromFrontEnd, FromStage, Stage
-from ehtnn.tree import Node
+from ehtnn.tree import Node, leaves_of
 
 Tensor: TypeAlias = Any
 
@@ -83,11 +84,12 @@ class TreeNetwork:
     networks: dict[str, keras.Model]
     """One for each node, under the node's name."""
     joint: keras.Model
-    """All of them as one model, which gives every node's log-probabilities side by side."""
+    """All of them as one model, which gives the log-probability of each of the tree's labels, in order."""
 
 
 def build_tree_network(root: Node, network: Network, source: FromFrontEnd, bands: int) -> TreeNetwork:
     stages, networks, log_probabilities = {}, {}, []
+    on_path: list[list[bool]] = []  # For each child of each node, the labels below it.
 
     def add(node: Node, reads: FromFrontEnd | FromStage, tensor: Tensor) -> None:
         inputs = keras.Input(tensor.shape[1:])
@@ -99,10 +101,11 @@ def build_tree_network(root: Node, network: Network, source: FromFrontEnd, bands
         networks[node.name] = keras.Model(inputs, list(outputs.values()), name=node.name)
         results = keras.tree.flatten(networks[node.name](tensor))
         log_probabilities.append(keras.ops.log_softmax(results[0]))
+        on_path.extend([label in leaves_of(child) for label in root.labels] for child in node.children)
         for child in inner:
             add(child, FromStage(node.name, FEATURES), results[1])
 
     spectrogram = keras.Input((source.max_frames, bands, 1))
     add(root, source, spectrogram)
-    joint = keras.Model(spectrogram, keras.ops.concatenate(log_probabilities, axis=-1))
-    return TreeNetwork(stages, networks, joint)
+    by_label = keras.ops.matmul(keras.ops.concatenate(log_probabilities, -1), np.array(on_path, np.float32))
+    return TreeNetwork(stages, networks, keras.Model(spectrogram, by_label))

@@ -10,6 +10,7 @@ import io
 import subprocess
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from tqdm import tqdm
 
 from ehtnn.activity import levels_db
 from ehtnn.audio import Floats, audio_files, convert, read_audio
+from ehtnn.engines import import_onnxruntime
 from ehtnn.tree import SILENCE, UNKNOWN
 
 RATE = 16_000
@@ -141,19 +143,19 @@ def espeak_voice(random: Random) -> Callable[[str], Floats]:
         speed, pitch = str(random.integers(110, 180)), str(random.integers(25, 75))
         command = ["espeak-ng", "--stdout", "-v", voice, "-s", speed, "-p", pitch, word]
         wav = subprocess.run(command, capture_output=True, check=True).stdout
-        return convert(*soundfile.read(io.BytesIO(wav)), RATE)
+        samples, rate = soundfile.read(io.BytesIO(wav))
+        return convert(samples, rate, RATE)
 
     return say
 
 
 def piper_voices(random: Random) -> Callable[[str], Floats]:
+    import_onnxruntime()  # Before Piper does, so that its telemetry is off.
     from huggingface_hub import hf_hub_download
     from piper import PiperVoice, SynthesisConfig
 
-    voices = [
-        PiperVoice.load(*(hf_hub_download("rhasspy/piper-voices", name + end) for end in ("", ".json")))
-        for name in PIPER_VOICES
-    ]
+    download = partial(hf_hub_download, "rhasspy/piper-voices")
+    voices = [PiperVoice.load(download(name), download(f"{name}.json")) for name in PIPER_VOICES]
 
     def say(word: str) -> Floats:
         voice = voices[random.choice(len(voices), p=[0.4, 0.45, 0.15])]  # The last is much the slowest.

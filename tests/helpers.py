@@ -1,0 +1,97 @@
+"""Builders that need only the runtime."""
+
+import json
+import os
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+from ehtnn.frontend import FrontEnd
+from ehtnn.manifest import Decision, FromFrontEnd, FromStage, LabelTree, Manifest, Mode, Stage
+from ehtnn.model import Model
+from ehtnn.tree import Node
+
+RATE = 16_000
+TONES = {"low": 300, "mid": 1_000, "high": 3_000}
+COMMANDS = ["yes", "no", "up", "down", "left", "right", "on", "off", "stop", "go"]
+# A synthetic voice that says them in that order, one every one and a half seconds.
+TEN_COMMANDS = Path(__file__).parents[1] / "examples" / "ten-commands.ogg"
+
+
+def tone(label, seconds=0.4, rate=RATE, level=0.3):
+    time = np.arange(round(seconds * rate)) / rate
+    fade = np.minimum(1, np.minimum(time, time[::-1]) / 0.02)
+    return (level * fade * np.sin(2 * np.pi * TONES[label] * time)).astype(np.float32)
+
+
+def scene(seconds, starts, rate=RATE, hiss=0.002, length=0.4):
+    """Tones over hiss. `starts` maps times to labels."""
+    samples = np.random.default_rng(0).normal(0, hiss, round(seconds * rate)).astype(np.float32)
+    for start, label in starts.items():
+        sound, at = tone(label, length, rate), round(start * rate)
+        samples[at : at + len(sound)] += sound
+    return samples
+
+
+def tone_model(mode=None):
+    """A tree (low, (mid, high)) whose stages are NumPy, and a counter of each stage's calls."""
+    mode = mode or Mode("events", 1.0, 0.6)
+    frontend, calls = FrontEnd(), Counter()
+    bands = [frontend(tone(label)).mean(axis=0).argmax() for label in TONES]
+
+    def open_stage(stage):
+        def run(tensor):
+            calls[stage] += 1
+            if stage == "n1":
+                return [tensor[:, 1:]]
+            levels = np.log(np.exp(tensor[0, :, :, 0]).mean(axis=0))[None, bands]
+            return [np.array([[levels[0, 0], levels[0, 1:].max()]]), levels]
+
+        return run
+
+    stages = {
+        "n0": Stage(FromFrontEnd("mel", 49, 49), ("logits", "features")),
+        "n1": Stage(FromStage("n0", "features"), ("logits",)),
+    }
+    tree = label_tree(["low", ["mid", "high"]])
+    return Model(Manifest({"mel": frontend}, stages, {"label": tree}, mode), open_stage, "numpy"), calls
+
+
+def label_tree(nested, prefix="n", **decisions):
+    """By default a node reads the "logits" of the stage that has its name."""
+    root = Node.from_nested(nested, prefix)
+    plain = {node.name: Decision(node.name, "logits", (0.0,) * len(node.children)) for node in root.walk()}
+    return LabelTree(root, plain | decisions, dict.fromkeys(root.labels, 1.0))
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "ehtnn", *map(str, arguments)]
+
+
+def run_cli(*arguments, env=None, **options):
+    result = subprocess.run(command(*arguments), capture_output=True, env=os.environ | (env or {}), **options)
+    result.stdout, result.stderr = result.stdout.decode(), result.stderr.decode()
+    assert "Traceback" not in result.stderr, result.stderr
+    return result
+
+
+def json_lines(result):
+    assert result.returncode == 0, result.stderr
+    return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+def one_error(result):
+    """The message of a command that failed with one line and nothing else."""
+    assert result.returncode == 1
+    (line,) = result.stderr.splitlines()
+    assert line.startswith("Error: ")
+    return line
+
+
+def without(folder, *modules):
+    """An environment in which these modules look as if they were not installed."""
+    (folder / "sitecustomize.py").write_text(f"import sys\nsys.modules.update(dict.fromkeys({modules}))\n")
+    return {"PYTHONPATH": str(folder)}

@@ -1,0 +1,89 @@
+"""The shipped bundle on every installed engine. CI also runs this from the wheel, one engine at a time."""
+
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from importlib.util import find_spec
+
+import numpy as np
+import pytest
+
+import ehtnn
+from ehtnn.audio import read_audio
+from ehtnn.bundle import shipped_models
+from ehtnn.engines import ENGINES
+from helpers import COMMANDS, RATE, TEN_COMMANDS
+
+INSTALLED = [name for name, engine in ENGINES.items() if find_spec(engine.package)]
+SAMPLES = read_audio(TEN_COMMANDS, RATE)
+CLIPS = list(SAMPLES[: 15 * RATE].reshape(10, -1))
+
+
+@pytest.fixture(scope="module", params=INSTALLED)
+def model(request):
+    return ehtnn.load("commands", engine=request.param)
+
+
+def test_the_default_engine_is_litert_or_the_only_one():
+    assert ehtnn.load().engine == os.environ.get("EHTNN_ONLY_ENGINE", "litert")
+
+
+def test_it_is_int8_and_small(model):
+    assert set(model.labels) == {*COMMANDS, ehtnn.SILENCE, ehtnn.UNKNOWN}
+    files = [stage.files[ENGINES[model.engine].file_format] for stage in model.manifest.stages.values()]
+    assert {file.precision for file in files} == {"int8"}
+    names = ["manifest.json", *(file.path for file in files)]
+    assert sum((shipped_models()["commands"] / name).stat().st_size for name in names) <= 300_000
+
+
+@pytest.mark.parametrize(("gain", "offset", "hiss"), [(1, 0, 0), (0.03, 0, 0), (1, 0.2, 0), (1, 0, 0.005)])
+def test_it_classifies_the_ten_commands(model, gain, offset, hiss):
+    noise = np.random.default_rng(0).normal(offset, hiss, len(CLIPS[0]))
+    assert [model.classify(gain * clip + noise, sample_rate=RATE).label for clip in CLIPS] == COMMANDS
+
+
+def test_it_streams_the_ten_commands(model):
+    stream = model.stream()
+    assert [event.label for event in stream.feed(SAMPLES) + stream.flush()] == COMMANDS
+
+
+def test_the_engine_runs_only_the_path(model, monkeypatch):
+    engine, calls = ENGINES[model.engine], []
+
+    def counting(content):
+        run = engine.open(content)
+        return lambda tensor: calls.append(content) or run(tensor)
+
+    monkeypatch.setitem(ENGINES, engine.name, replace(engine, open=counting))
+    counted = ehtnn.load(engine=engine.name)
+    hiss = np.random.default_rng(0).normal(0, 0.01, RATE)
+    for samples, label, depth in [(hiss, ehtnn.SILENCE, 1), (CLIPS[0], "yes", 3)]:
+        calls.clear()
+        heard = counted.classify(samples, sample_rate=RATE)
+        assert (heard.label, len(heard.path), len(calls), len(set(calls))) == (label, depth, depth, depth)
+
+
+def test_more_threads_than_interpreters_get_the_results_of_one(model):
+    alone = [model.classify(clip, sample_rate=RATE) for clip in CLIPS]
+    with ThreadPoolExecutor(12) as pool:
+        together = list(pool.map(lambda clip: model.classify(clip, sample_rate=RATE), CLIPS * 60))
+    assert together == alone * 60
+
+
+def test_the_label_mix_can_be_changed_at_load():
+    assert ehtnn.load(label_mix={"go": 1e12}).classify(CLIPS[1], sample_rate=RATE).label == "go"
+    with pytest.raises(ehtnn.UsageError, match="goo"):
+        ehtnn.load(label_mix={"goo": 2})
+    with pytest.raises(ehtnn.UsageError, match="above zero"):
+        ehtnn.load(label_mix={"go": 0})
+
+
+def test_nothing_heavy_is_imported_or_in_a_bare_install_even_present():
+    script = f"import sys, ehtnn; ehtnn.load().classify({str(TEN_COMMANDS)!r}); print(*sys.modules)"
+    imported = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    heavy = {"tensorflow", "keras", "librosa", "sklearn", "scipy"}
+    assert not {*heavy, "sounddevice"} & set(imported.stdout.split())
+    if "EHTNN_ONLY_ENGINE" in os.environ:
+        assert not any(map(find_spec, heavy))
