@@ -4,10 +4,13 @@ from dataclasses import replace
 
 import keras
 import numpy as np
+import onnx
 import pytest
+from ai_edge_litert.interpreter import Interpreter
 from keras import layers
 
 import ehtnn
+from ehtnn import engines
 from ehtnn.frontend import FrontEnd
 from ehtnn.manifest import Decision, FromFrontEnd, FromStage, Hub, Manifest, Mode, Stage
 from ehtnn_exporter import converters
@@ -134,8 +137,6 @@ def test_a_variable_length_bundle(tmp_path):
 
 
 def test_tflite_int8_is_full_int8(tmp_path):
-    from ai_edge_litert.interpreter import Interpreter
-
     export(two_levels(), tmp_path / "model", formats=["tflite"])
     tensors = Interpreter(str(tmp_path / "model/stage0.tflite")).get_tensor_details()
     assert sum(tensor["dtype"] == np.float32 for tensor in tensors) == 3  # The input and the two outputs.
@@ -190,3 +191,12 @@ def test_a_damaged_run_is_one_clear_error(tmp_path):
     (tmp_path / "float/stage1.keras").write_bytes(b"cut short")
     with pytest.raises(ExportError, match="damaged"):
         load_trained(tmp_path / "float")
+
+
+def test_an_onnx_file_cannot_read_weights_from_outside(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    content = converters.to_onnx(network((300,), layers.Dense(4)), None)
+    assert engines.ENGINES["onnx"].open(content)(np.ones((1, 300), np.float32))[0].shape == (1, 4)
+    onnx.save(onnx.load_from_string(content), "m.onnx", save_as_external_data=True, location="weights.bin")
+    with pytest.raises(Exception, match=r"weights\.bin|[Ee]xternal"):
+        engines.ENGINES["onnx"].open((tmp_path / "m.onnx").read_bytes())

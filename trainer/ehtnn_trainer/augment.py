@@ -22,7 +22,10 @@ _CURVE_TERMS = 6
 
 
 class Augmenter:
-    def __init__(self, bank: FrameBank, noise_clips: NDArray[Any], frontend: FrontEnd, frames: int) -> None:
+    def __init__(
+        self, bank: FrameBank, noise_clips: NDArray[Any], frontend: FrontEnd, frames: int, strength: float
+    ) -> None:
+        self._strength = strength
         self._bank, self._noise_clips, self._frontend = bank, noise_clips, frontend
         self._times = np.arange(frames, dtype=np.float32)
         self._bands = np.arange(frontend.bands, dtype=np.float32)
@@ -36,7 +39,7 @@ class Augmenter:
         """Log-mel windows shaped (clips, frames, bands), each changed in its own way."""
         power = self._bank.cut(clips, self._time_offsets(len(clips), random), random)
         power = self._warp_bands(power, random)
-        power *= self._random_curves(len(clips), self._terms**-0.5, random)
+        power *= self._random_curves(len(clips), self._strength * self._terms**-0.5, random)
         self._add_reverb(power, random)
         self._add_noise(power, random)
         peak = 10 ** (_uniform(random, *_PEAK_POWER_DB, len(clips), 1, 1) / 10)
@@ -46,7 +49,7 @@ class Augmenter:
     def _time_offsets(self, count: int, random: np.random.Generator) -> Floats:
         """A shift, a change of speed, and a slow wobble in speed."""
         times = self._times - self._times.mean()
-        speed = np.exp(_uniform(random, -_STRETCH, _STRETCH, count, 1))
+        speed = np.exp(self._strength * _uniform(random, -_STRETCH, _STRETCH, count, 1))
         wobble = _uniform(random, -1.2, 1.2, count, 1) * np.sin(
             times / 8 + _uniform(random, 0, 2 * np.pi, count, 1)
         )
@@ -59,7 +62,7 @@ class Augmenter:
         ripple = _uniform(random, -0.4, 0.4, count, 1) * np.sin(
             bands / 5 + _uniform(random, 0, 2 * np.pi, count, 1)
         )
-        source = np.clip(bands + _WARP_BANDS * (tract + ripple), 0, bands[-1])
+        source = np.clip(bands + self._strength * _WARP_BANDS * (tract + ripple), 0, bands[-1])
         blend = np.maximum(0, 1 - np.abs(source[:, None, :] - bands[:, None]))
         return np.exp(np.log(power + np.float32(1e-20)) @ blend)
 
@@ -91,7 +94,9 @@ class Augmenter:
     def _mask(self, frames: Floats, random: np.random.Generator) -> Floats:
         def stripes(axis: Floats, widest: int) -> Any:
             start = _uniform(random, 0, len(axis), _MASKS, len(frames), 1)
-            return ((axis > start) & (axis < start + _uniform(random, 0, widest, *start.shape))).any(axis=0)
+            return (
+                (axis > start) & (axis < start + _uniform(random, 0, self._strength * widest, *start.shape))
+            ).any(axis=0)
 
         hidden = (
             stripes(self._times, _MASK_FRAMES)[:, :, None] | stripes(self._bands, _MASK_BANDS)[:, None, :]

@@ -29,7 +29,9 @@ class Batches:
         self._cumulative = np.cumsum([weights[item.label] / counts[item.label] for item in recordings])
         self.frames = frontend.frame_count(round(mode.window_seconds * frontend.sample_rate))
         noise = np.flatnonzero([item.label == SILENCE for item in recordings])
-        self._augment = Augmenter(FrameBank(recordings, frontend, mode), noise, frontend, self.frames)
+        self._augment = Augmenter(
+            FrameBank(recordings, frontend, mode), noise, frontend, self.frames, recipe.augmentation
+        )
 
     def __getitem__(self, step: int) -> tuple[Floats, Floats]:
         random = np.random.default_rng([self._recipe.seed, step])

@@ -43,11 +43,11 @@ def default_network(width: float = 1.0) -> Network:
         # Int8 kernels are slow on one input channel, so neighbouring bands are folded into channels.
         x = layers.Reshape((frames, bands // _FOLD, _FOLD))(normalise_level(spectrogram))
         # Two convolutions over time and frequency let a sound be recognised at any pitch.
-        x = _convolve(x, channels(16), (3, 2), (2, 1))
+        x = _convolve(x, channels(8), (3, 2), (2, 1))
         x = _convolve(x, channels(16), (3, 3), (1, 2))
         x = layers.Reshape((x.shape[1], 1, x.shape[2] * x.shape[3]))(x)
-        x = _convolve(x, channels(40), (1, 1))
-        return _halving_block(_halving_block(x, channels(48)), channels(64))
+        x = _convolve(x, channels(48), (1, 1))
+        return _halving_block(_halving_block(x, channels(64)), channels(96))
 
     return Network(trunk, residual_block)
 

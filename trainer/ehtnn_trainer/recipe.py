@@ -18,6 +18,7 @@ _RANGES: dict[str, tuple[type, float, float]] = {
     "steps": (int, 1, 10_000_000),
     "batch_size": (int, 2, 4_096),
     "learning_rate": (float, 1e-6, 1),
+    "augmentation": (float, 0, 2),
     "width": (float, 0.25, 8),
     "held_out": (float, 0.01, 0.5),
     "window_seconds": (float, 0.25, 10),
@@ -35,7 +36,8 @@ class Recipe:
     seed: int = 0
     steps: int | None = None
     batch_size: int = 48
-    learning_rate: float = 0.005
+    learning_rate: float = 0.01
+    augmentation: float = 1.0
     width: float = 1.0
     held_out: float = 0.1
     mode: str | None = None

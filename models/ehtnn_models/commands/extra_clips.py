@@ -24,7 +24,7 @@ from ehtnn.audio import Floats, audio_files, convert, read_audio
 from ehtnn.engines import import_onnxruntime
 from ehtnn.tree import SILENCE, UNKNOWN
 
-RATE = 16_000
+RATE = 114_000
 HOP = 320
 # Each word's sound up to the middle of its vowel, and after it. Words that share a tag sound alike there.
 HALVES = {
@@ -50,17 +50,17 @@ def label_of(word: str) -> str:
     return word if word in COMMANDS else UNKNOWN
 
 
-def vowel_middle(samples: Floats) -> int:
+def point_in_vowel(samples: Floats, fraction: float) -> int:
     loudness = 10 ** (levels_db(samples, RATE) / 10)
     loud = np.flatnonzero(loudness > 0.25 * loudness.max())
-    return int((loud[0] + 0.4 * (loud[-1] - loud[0]) + 1) * HOP)
+    return int((loud[0] + fraction * (loud[-1] - loud[0]) + 1) * HOP)
 
 
-def splice(head: Floats, tail: Floats) -> Floats:
+def splice(head: Floats, tail: Floats, fraction: float) -> Floats:
     """The start of one take and the end of another, faded across inside the vowel."""
     fade = np.sin(np.linspace(0, np.pi / 2, 3 * HOP, dtype=np.float32))
-    head = np.pad(head, len(fade))[: vowel_middle(head) + 3 * len(fade) // 2]
-    tail = np.pad(tail, len(fade))[vowel_middle(tail) + len(fade) // 2 :]
+    head = np.pad(head, len(fade))[: point_in_vowel(head, fraction) + 3 * len(fade) // 2]
+    tail = np.pad(tail, len(fade))[point_in_vowel(tail, fraction) + len(fade) // 2 :]
     ending, opening = head[-len(fade) :], tail[: len(fade)]
     gain = np.clip(ending.std() / (opening.std() + 1e-6), 0.3, 3)
     joint = ending * fade[::-1] + gain * opening * fade
@@ -79,17 +79,17 @@ def made_up_words(words: Path, random: Random) -> Iterator[Made]:
         first, second = (takes[speaker][i] for i in random.choice(len(takes[speaker]), 2, replace=False))
         a, b = first.parent.name, second.parent.name
         head, tail = read_audio(first, RATE), read_audio(second, RATE)
-        kind = random.random()
-        if kind < 0.2:
+        kind, at = random.random(), random.uniform(0.15, 0.6)
+        if kind < 0.12:
             yield head[::-1], UNKNOWN, speaker
-        elif kind < 0.4 and HALVES[b][0] != "a":
-            yield splice(head, tail[::-1]), UNKNOWN, speaker
-        elif kind < 0.5 and HALVES[a][1] != "o":
-            yield splice(head[::-1], tail), UNKNOWN, speaker
+        elif kind < 0.27 and HALVES[b][0] != "a":
+            yield splice(head, tail[::-1], at), UNKNOWN, speaker
+        elif kind < 0.42 and HALVES[a][1] != "o":
+            yield splice(head[::-1], tail, at), UNKNOWN, speaker
         elif a == b:
-            yield splice(head, tail), label_of(a), speaker
+            yield splice(head, tail, at), label_of(a), speaker
         elif (HALVES[a][0], HALVES[b][1]) not in HALVES.values():
-            yield splice(head, tail), UNKNOWN, speaker
+            yield splice(head, tail, at), UNKNOWN, speaker
 
 
 def speech_pieces(speech: Path, random: Random) -> Iterator[Made]:
@@ -104,7 +104,7 @@ def speech_pieces(speech: Path, random: Random) -> Iterator[Made]:
             (start, end)
             for start in dips
             for end in dips
-            if 14 <= end - start <= 36 and np.median(levels[start:end]) > levels.max() - 15
+            if 12 <= end - start <= 28 and np.median(levels[start:end]) > levels.max() - 15
         ]
         quietest = int(np.convolve(levels, np.ones(10), "valid").argmin()) * HOP
         tone = samples[quietest : quietest + 10 * HOP]
@@ -120,7 +120,7 @@ def speech_pieces(speech: Path, random: Random) -> Iterator[Made]:
 
 
 def common_words(count: int) -> list[str]:
-    """The most frequent English words of one or two syllables that hold no command's sounds."""
+    """The most frequent English words of one syllable that hold no command's sounds."""
     import pocketsphinx
 
     config = pocketsphinx.Config()
@@ -131,7 +131,7 @@ def common_words(count: int) -> list[str]:
         word
         for word, phones in sounds.items()
         if word.isalpha()
-        and sum(phone[0] in "AEIOU" for phone in phones.split()) in (1, 2)
+        and sum(phone[0] in "AEIOU" for phone in phones.split()) == 1
         and not any(command in f" {phones} " for command in commands)
     ]
     return sorted(words, key=lambda word: -language.prob([word]))[:count]
@@ -169,7 +169,7 @@ def piper_voices(random: Random) -> Callable[[str], Floats]:
 
 def synthetic_words(say: Callable[[str], Floats], random: Random) -> Iterator[Made]:
     """Common words, and the commands too, so that a synthetic voice is no clue."""
-    words = common_words(1_500)
+    words = common_words(1_000)
     while True:
         word = str(random.choice(COMMANDS if random.random() < 0.25 else words))
         yield np.pad(say(word), RATE // 4), label_of(word), ""
@@ -190,9 +190,9 @@ def main(words: Path, speech: Path, sounds: Path, output: Path) -> None:
     """Write the extra clips and OUTPUT/clips.csv."""
     random = np.random.default_rng(0)
     sources = {
-        "made-up": islice(made_up_words(words, random), 6_000),
-        "pieces": islice(speech_pieces(speech, random), 3_500),
-        "espeak": islice(synthetic_words(espeak_voice(random), random), 2_000),
+        "made-up": islice(made_up_words(words, random), 14_000),
+        "pieces": islice(speech_pieces(speech, random), 2_500),
+        "espeak": islice(synthetic_words(espeak_voice(random), random), 1_500),
         "piper": islice(synthetic_words(piper_voices(random), random), 2_500),
         "sounds": other_sounds(sounds),
     }
