@@ -125,6 +125,13 @@ def test_a_recipe_turns_other_labels_into_unknown_and_noise_is_cut_up(tmp_path):
         prepare(tmp_path, labels=["loww"])
 
 
+def test_long_talk_is_many_examples_but_one_word_in_a_long_file_is_one(tmp_path):
+    write(write_tones(tmp_path), "_unknown_/talk.wav", scene(10, {0.5: "mid"}, length=9))
+    write(tmp_path, "_unknown_/word.wav", scene(10, {5: "mid"}))
+    split = prepare(tmp_path).split
+    assert sum(item.label == "_unknown_" for item in split.training + split.held_out) == 11
+
+
 def test_a_corpus_keeps_its_own_lists(tmp_path):
     for name, speaker in {"validation_list.txt": "s1", "testing_list.txt": "s2"}.items():
         (tmp_path / name).write_text(f"low/{speaker}_nohash_0.wav\nhigh/{speaker}_nohash_0.wav\n")

@@ -57,7 +57,7 @@ def prepare_dataset(data: FilePath | Sequence[FilePath], recipe: Recipe, sample_
             f"No usable clip is left for: {', '.join(emptied)}. Mend the files, or drop the label."
         )
     mode = choose_mode(recordings, recipe)
-    split = split_recordings(_with_noise_in_pieces(recordings, mode), recipe.held_out, recipe.seed)
+    split = split_recordings(_with_background_in_pieces(recordings, mode), recipe.held_out, recipe.seed)
     if untrained := sorted(labels - {item.label for item in split.training}):
         raise DataError(
             f"Every clip of {', '.join(untrained)} is on the validation list. Add training clips."
@@ -120,12 +120,13 @@ def _check_labels(labels: set[str], recipe: Recipe) -> None:
             )
 
 
-def _with_noise_in_pieces(recordings: Sequence[Recording], mode: Mode) -> list[Recording]:
-    """A long recording of noise is many examples, and each can go to either side of the split."""
+def _with_background_in_pieces(recordings: Sequence[Recording], mode: Mode) -> list[Recording]:
+    """A long recording of noise or talk is many examples, and each can go to either side of the split."""
     result = []
     for item in recordings:
         pieces = int(item.seconds // mode.window_seconds)
-        if item.label != SILENCE or pieces < 2:
+        is_talk = item.label == UNKNOWN and item.speech_seconds >= 3 * mode.window_seconds
+        if pieces < 2 or not (item.label == SILENCE or is_talk):
             result.append(item)
             continue
         origin = item.clip.span[0] if item.clip.span else 0.0
