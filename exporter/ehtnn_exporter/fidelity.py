@@ -80,14 +80,11 @@ def compare(
     for name, decision in manifest.decisions.items():
         # A node is judged on the clips that reach it, or on all if none does.
         reached = [i for i, heard in enumerate(wanted) if name in heard.path] or range(len(truth))
-        old, new = (
-            [probabilities(decision, side[i][name]) for i in reached] for side in (reference, exported)
-        )
+        pairs = [(reference[i][name], exported[i][name]) for i in reached]
+        moved = [np.subtract(probabilities(decision, a), probabilities(decision, b)) for a, b in pairs]
         nodes[name] = NodeFidelity(
-            agreement=fmean(
-                choose_child(decision, a) == choose_child(decision, b) for a, b in zip(old, new, strict=True)
-            ),
-            drift=float(np.abs(np.subtract(old, new)).sum(axis=1).mean() / 2),
+            agreement=fmean(choose_child(decision, a)[0] == choose_child(decision, b)[0] for a, b in pairs),
+            drift=float(np.abs(moved).sum(axis=1).mean() / 2),
         )
     return Fidelity(
         clips=len(truth),

@@ -75,6 +75,9 @@ def _check_float_scale(array: NDArray[Any]) -> None:
 
 
 def is_inaudible(samples: Floats) -> bool:
+    middle = len(samples) // 2
+    if middle and abs(samples.item(middle) - samples.item(middle // 2)) >= _INAUDIBLE_SWING:
+        return False  # Two samples nearly always settle it.
     lowest, highest = _extremes(samples)
     return highest - lowest < _INAUDIBLE_SWING
 

@@ -12,6 +12,7 @@ from ehtnn.audio import Floats
 # Blocks this small stay in the processor's cache, and under the size at which BLAS starts threads.
 _BLOCK_FRAMES = 64
 _BLOCK_BANDS = 16
+_FLOAT, _COMPLEX = np.dtype(np.float32), np.dtype(np.complex64)
 _SLANEY_KNEE_HZ, _SLANEY_KNEE_MEL, _SLANEY_LOG_STEP = 1000.0, 15.0, np.log(6.4) / 27
 
 
@@ -38,27 +39,33 @@ class FrontEnd:
     def power(self, samples: Floats) -> Floats:
         """Mel power before the floor and the logarithm."""
         count = self.frame_count(len(samples))
-        power = np.empty((count, self.bands), np.float32)
         if not count:
-            return power
+            return np.empty((0, self.bands), np.float32)
         if self.padding != "none":
             samples = np.pad(samples, self.fft_size // 2, self.padding)
-        samples = np.ascontiguousarray(samples, np.float32)
-        frames = np.ndarray((count, self.fft_size), np.float32, samples, 0, (4 * self.hop_size, 4))
-        for start in range(0, count, _BLOCK_FRAMES):
-            block = slice(start, start + _BLOCK_FRAMES)
-            # norm="forward" keeps NumPy in float32, which is several times faster than its default.
-            spectrum = np.fft.rfft(frames[block] * self._window, norm="forward")
-            parts = np.ascontiguousarray(spectrum, np.complex64).view(np.float32)
-            np.square(parts, out=parts)
-            for rows, bands, weights in self._weight_blocks:
-                np.matmul(parts[:, rows], weights, out=power[block, bands])
+        samples = np.ascontiguousarray(samples, _FLOAT)
+        frames = np.ndarray((count, self.fft_size), _FLOAT, samples, 0, (4 * self.hop_size, 4))
+        if count <= _BLOCK_FRAMES:
+            return self._block_power(frames)
+        starts = range(0, count, _BLOCK_FRAMES)
+        return np.concatenate([self._block_power(frames[start : start + _BLOCK_FRAMES]) for start in starts])
+
+    def _block_power(self, frames: Floats) -> Floats:
+        # A copy and one flat product are quicker than a product over overlapping rows.
+        frames = frames.copy()
+        frames *= self._windows[: len(frames)]
+        # norm="forward" keeps NumPy 2 in float32, which is several times faster than its default.
+        parts = np.ascontiguousarray(np.fft.rfft(frames, norm="forward"), _COMPLEX).view(_FLOAT)
+        parts *= parts
+        power = np.empty((len(frames), self.bands), _FLOAT)
+        for rows, bands, weights in self._weight_blocks:
+            np.matmul(parts[:, rows], weights, power[:, bands])
         return power
 
     def compress(self, power: Floats) -> Floats:
         """Floor and logarithm, in place."""
-        np.maximum(power, np.float32(self.floor), out=power)
-        return np.log(power, out=power) if self.log == "ln" else np.log10(power, out=power)
+        np.maximum(power, self._floor, out=power)
+        return np.log(power, power) if self.log == "ln" else np.log10(power, power)
 
     def frame_count(self, sample_count: int) -> int:
         if sample_count and self.padding != "none":
@@ -81,8 +88,12 @@ class FrontEnd:
         return float(self.compress(np.zeros(1, np.float32))[0])
 
     @cached_property
-    def _window(self) -> Floats:
-        return np.hanning(self.fft_size + 1)[:-1].astype(np.float32)
+    def _floor(self) -> Floats:
+        return np.array(self.floor, np.float32)
+
+    @cached_property
+    def _windows(self) -> Floats:
+        return np.tile(np.hanning(self.fft_size + 1)[:-1].astype(np.float32), (_BLOCK_FRAMES, 1))
 
     @cached_property
     def _weight_blocks(self) -> list[tuple[slice, slice, Floats]]:

@@ -6,6 +6,8 @@ from contextlib import AbstractContextManager
 from functools import partial
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from ehtnn.audio import FilePath, Floats, Samples, convert, is_inaudible, read_audio
 from ehtnn.bundle import DEFAULT_MODEL, Source, open_bundle
 from ehtnn.engines import Runner, choose_engine
@@ -28,11 +30,8 @@ class Model:
     def __init__(self, manifest: Manifest, open_stage: Callable[[str], Runner], engine: str) -> None:
         self.manifest = manifest
         self.engine = engine
+        self.sample_rate = manifest.sample_rate
         self._pool = RunnerPool(open_stage)
-
-    @property
-    def sample_rate(self) -> int:
-        return self.manifest.sample_rate
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -48,7 +47,7 @@ class Model:
         """
         if top < 0:
             raise UsageError(f"top is {top}. Give the number of labels to rank.")
-        if isinstance(audio, (str, os.PathLike)):
+        if not isinstance(audio, np.ndarray) and isinstance(audio, (str, os.PathLike)):
             samples = read_audio(audio, self.sample_rate)
         elif sample_rate is None:
             raise UsageError("Samples need their rate, as in classify(samples, sample_rate=16_000).")

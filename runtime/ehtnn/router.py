@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import product
 from math import exp
-from typing import TypeAlias
+from operator import add
+from typing import NamedTuple, TypeAlias
 
 from ehtnn.manifest import Decision, LabelTree
 from ehtnn.tree import RESERVED_LABELS, Node
@@ -13,8 +13,7 @@ from ehtnn.tree import RESERVED_LABELS, Node
 LogitSource: TypeAlias = Callable[[str], Sequence[float]]
 
 
-@dataclass(frozen=True)
-class Prediction:
+class Prediction(NamedTuple):
     label: str
     """With several label columns, their values joined by spaces."""
     confidence: float
@@ -27,35 +26,43 @@ class Prediction:
     """The likeliest labels with their probabilities, if they were asked for."""
 
 
-def probabilities(decision: Decision, logits: Sequence[float]) -> list[float]:
-    # Plain floats: for a node's few children they are several times faster than NumPy.
-    scores = [logit + offset for logit, offset in zip(logits, decision.offsets, strict=True)]
+def _odds(decision: Decision, logits: Sequence[float]) -> list[float]:
+    """Each child's probability over the likeliest's. For so few, plain floats are faster than NumPy."""
+    scores = [*map(add, logits, decision.offsets)]
     best, temperature = max(scores), decision.temperature
-    weights = [exp((score - best) / temperature) for score in scores]
-    total = sum(weights)
-    return [weight / total for weight in weights]
+    return [exp((score - best) / temperature) for score in scores]
 
 
-def choose_child(decision: Decision, chances: list[float]) -> int:
-    if decision.threshold is not None:
-        return int(chances[1] >= decision.threshold)
-    return chances.index(max(chances))
+def probabilities(decision: Decision, logits: Sequence[float]) -> list[float]:
+    odds = _odds(decision, logits)
+    total = sum(odds)
+    return [item / total for item in odds]
+
+
+def choose_child(decision: Decision, logits: Sequence[float]) -> tuple[int, float]:
+    """The child that a node takes, and its probability."""
+    odds = _odds(decision, logits)
+    total = sum(odds)
+    child = (
+        odds.index(max(odds)) if decision.threshold is None else int(odds[1] >= decision.threshold * total)
+    )
+    return child, odds[child] / total
 
 
 def route(trees: Mapping[str, LabelTree], logits: LogitSource, top: int = 0) -> Prediction:
     confidence, path, columns = 1.0, [], {}
+    at: Node | str = ""
     for column, tree in trees.items():
-        at: Node | str = tree.root
-        while isinstance(at, Node):
-            decision = tree.decisions[at.name]
-            chances = probabilities(decision, logits(at.name))
-            child = choose_child(decision, chances)
+        at = tree.root
+        while not isinstance(at, str):
+            child, chance = choose_child(tree.decisions[at.name], logits(at.name))
             path.append(at.name)
-            confidence *= chances[child]
+            confidence *= chance
             at = at.children[child]
         columns[column] = at
     ranked = _rank(trees, logits, top) if top else ()
-    return Prediction(joined_label(columns.values()), confidence, tuple(path), columns, ranked)
+    label = str(at) if len(columns) == 1 else joined_label(columns.values())
+    return Prediction(label, confidence, tuple(path), columns, ranked)
 
 
 def joined_label(values: Iterable[str]) -> str:

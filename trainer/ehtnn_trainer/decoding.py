@@ -107,7 +107,7 @@ def _through_cache(file: Path, sample_rate: int, folder: Path) -> tuple[Path, Fl
         raise AudioError(f"{file}: {getattr(error, 'strerror', error)}.") from error
     identity = (
         _CACHE_VERSION,
-        file.absolute(),
+        file.resolve(),
         stat.st_size,
         stat.st_mtime_ns,
         stat.st_ctime_ns,

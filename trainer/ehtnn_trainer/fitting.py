@@ -2,10 +2,12 @@
 
 import logging
 import time
+from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from math import isfinite
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import keras
@@ -48,6 +50,7 @@ def fit(
         model.load_weights(checkpoint)
         log.info("Resuming from the last checkpoint.")
     first, saved_at = int(keras.ops.convert_to_numpy(model.optimizer.iterations)), time.monotonic()
+    losses: deque[float] = deque(maxlen=100)
     # The next batch is made while this one trains. Its small products gain nothing from BLAS threads,
     # which would only take cores from the back end.
     with (
@@ -58,12 +61,10 @@ def fit(
         upcoming = ahead.submit(batches.__getitem__, first)
         for step in bar:
             batch, upcoming = upcoming.result(), ahead.submit(batches.__getitem__, step + 1)
-            loss = float(model.train_on_batch(*batch))  # The mean since the last reset.
-            if not isfinite(loss):
+            losses.append(float(model.train_on_batch(*batch)))
+            if not isfinite(losses[-1]):
                 raise RecipeError("Training diverged. Set a lower learning_rate in the recipe.")
-            if step % 100 == 99:
-                bar.set_postfix_str(f"loss {loss:.3f}", refresh=False)
-                model.reset_metrics()
+            bar.set_postfix_str(f"loss {fmean(losses):.3f}", refresh=False)
             if time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
                 partial = checkpoint.with_name("partial.weights.h5")
                 model.save_weights(partial)

@@ -47,7 +47,7 @@ def default_network(width: float = 1.0) -> Network:
         x = _convolve(x, channels(16), (3, 3), (1, 2))
         x = layers.Reshape((x.shape[1], 1, x.shape[2] * x.shape[3]))(x)
         x = _convolve(x, channels(48), (1, 1))
-        return _halving_block(_halving_block(x, channels(64)), channels(96))
+        return _halving_block(_halving_block(x, channels(56)), channels(80))
 
     return Network(trunk, residual_block)
 

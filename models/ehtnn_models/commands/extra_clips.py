@@ -24,7 +24,7 @@ from ehtnn.audio import Floats, audio_files, convert, read_audio
 from ehtnn.engines import import_onnxruntime
 from ehtnn.tree import SILENCE, UNKNOWN
 
-RATE = 114_000
+RATE = 16_000
 HOP = 320
 # Each word's sound up to the middle of its vowel, and after it. Words that share a tag sound alike there.
 HALVES = {
