@@ -7,7 +7,7 @@ from math import ceil
 import numpy as np
 
 from ehtnn.audio import Floats
-from ehtnn.stages import WindowPass
+from ehtnn.stages import Runners, WindowPass, Wiring
 from ehtnn.windows import select_windows
 from ehtnn_exporter.trained import Trained
 
@@ -36,6 +36,6 @@ def calibration_windows(trained: Trained) -> list[Floats]:
 
 
 def stage_inputs(trained: Trained) -> dict[str, list[Floats]]:
-    runners = trained.runners()
-    passes = [WindowPass(trained.manifest, runners, window) for window in calibration_windows(trained)]
+    wiring, runners = Wiring(trained.manifest), Runners(trained.open_stage)
+    passes = [WindowPass(wiring, runners, window) for window in calibration_windows(trained)]
     return {stage: [window.input(stage) for window in passes] for stage in trained.manifest.stages}

@@ -15,7 +15,6 @@ from ehtnn.errors import BundleError
 from ehtnn.manifest import Manifest
 from ehtnn.manifest_json import dump_manifest, parse_manifest
 from ehtnn.model import Model
-from ehtnn.stages import Runners
 from ehtnn_exporter.atomic import replacing
 from ehtnn_exporter.errors import ExportError
 
@@ -39,9 +38,6 @@ class Trained:
 
     def open_stage(self, stage: str) -> Runner:
         return lambda tensor: keras.tree.flatten(self.networks[stage].predict_on_batch(tensor))
-
-    def runners(self) -> Runners:
-        return Runners(self.open_stage)
 
     def float_model(self) -> Model:
         """The Keras networks behind the runtime's own front end and router."""

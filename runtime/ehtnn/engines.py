@@ -40,7 +40,7 @@ def _open_tflite(module: str, content: bytes) -> Runner:
             shape = tensor.shape
         interpreter.set_tensor(source, tensor)
         interpreter.invoke()
-        return [interpreter.get_tensor(index) for index in outputs]
+        return [*map(interpreter.get_tensor, outputs)]
 
     return run
 

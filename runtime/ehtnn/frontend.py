@@ -75,8 +75,10 @@ class FrontEnd:
     def fit(self, frames: Floats, min_frames: int, max_frames: int) -> Floats:
         """Keep the middle of too many frames, or centre too few among silent ones."""
         count = len(frames)
-        if count >= min_frames:
-            start = max(0, count - max_frames) // 2
+        if min_frames <= count <= max_frames:
+            return frames
+        if count > max_frames:
+            start = (count - max_frames) // 2
             return frames[start : start + max_frames]
         padded = np.full((min_frames, self.bands), self._silence, np.float32)
         start = (min_frames - count) // 2

@@ -13,9 +13,9 @@ from ehtnn.bundle import DEFAULT_MODEL, Source, open_bundle
 from ehtnn.engines import Runner, choose_engine
 from ehtnn.errors import BundleError, EhtnnError, UsageError
 from ehtnn.manifest import Manifest
-from ehtnn.router import Prediction, route
+from ehtnn.router import LogitSource, Prediction, route
 from ehtnn.self_test import check_self_test, self_test_sound
-from ehtnn.stages import RunnerPool, WindowPass, node_logits
+from ehtnn.stages import RunnerPool, Runners, WindowPass, Wiring, pooled_logits
 from ehtnn.stream import Stream
 from ehtnn.tree import SILENCE
 from ehtnn.windows import select_windows
@@ -31,6 +31,7 @@ class Model:
         self.manifest = manifest
         self.engine = engine
         self.sample_rate = manifest.sample_rate
+        self._wiring = Wiring(manifest)
         self._pool = RunnerPool(open_stage)
 
     @property
@@ -59,19 +60,24 @@ class Model:
         windows = select_windows(self.manifest, samples)
         runners = self._pool.borrow()
         try:
-            passes = [WindowPass(self.manifest, runners, window) for window in windows]
-            return route(self.manifest.trees, partial(node_logits, self.manifest, passes), top)
+            return route(self.manifest.trees, self._logit_source(windows, runners), top)
         finally:
             self._pool.give_back(runners)
 
-    def all_logits(self, windows: Sequence[Floats]) -> dict[str, list[float]]:
+    def all_logits(self, windows: Sequence[Floats]) -> dict[str, Sequence[float]]:
         """Every node's raw logits for one clip's windows, to calibrate or check a model with."""
         runners = self._pool.borrow()
         try:
-            passes = [WindowPass(self.manifest, runners, window) for window in windows]
-            return {node: node_logits(self.manifest, passes, node) for node in self.manifest.decisions}
+            logits = self._logit_source(windows, runners)
+            return {node: logits(node) for node in self.manifest.decisions}
         finally:
             self._pool.give_back(runners)
+
+    def _logit_source(self, windows: Sequence[Floats], runners: Runners) -> LogitSource:
+        if len(windows) == 1:
+            return WindowPass(self._wiring, runners, windows[0]).logits
+        passes = [WindowPass(self._wiring, runners, window) for window in windows]
+        return partial(pooled_logits, passes, self.manifest.mode.pooling)
 
     def stream(self, *, sample_rate: int | None = None, min_confidence: float | None = None) -> Stream:
         """A stream to feed with audio at `sample_rate`, which is the model's own unless given."""

@@ -7,7 +7,8 @@ import numpy as np
 
 from ehtnn.audio import Floats
 from ehtnn.engines import Runner
-from ehtnn.manifest import FromFrontEnd, Manifest
+from ehtnn.frontend import FrontEnd
+from ehtnn.manifest import Decision, FromFrontEnd, FromStage, Manifest
 
 _POOL_SIZE = 8
 
@@ -43,38 +44,54 @@ class RunnerPool:
         self._tickets.put(None)
 
 
-class WindowPass:
-    """What has been computed so far for one window of audio."""
+class Wiring:
+    """A manifest's references, resolved once into (stage, output number)."""
 
-    def __init__(self, manifest: Manifest, runners: Runners, samples: Floats) -> None:
-        self._manifest, self._runners, self._samples = manifest, runners, samples
+    def __init__(self, manifest: Manifest) -> None:
+        def resolve(wanted: FromStage | Decision) -> tuple[str, int]:
+            return wanted.stage, manifest.stages[wanted.stage].outputs.index(wanted.output)
+
+        self.nodes = {name: resolve(decision) for name, decision in manifest.decisions.items()}
+        self.parents: dict[str, tuple[str, int]] = {}
+        self.spectrograms: dict[str, tuple[FromFrontEnd, FrontEnd]] = {}
+        for name, stage in manifest.stages.items():
+            if isinstance(stage.input, FromStage):
+                self.parents[name] = resolve(stage.input)
+            else:
+                self.spectrograms[name] = stage.input, manifest.frontends[stage.input.frontend]
+
+
+class WindowPass(dict[str, Sequence[Floats]]):
+    """Each stage's outputs for one window of audio. Looking one up is what runs it."""
+
+    __slots__ = ("_frames", "_runners", "_samples", "_wiring")
+
+    def __init__(self, wiring: Wiring, runners: Runners, samples: Floats) -> None:
+        self._wiring, self._runners, self._samples = wiring, runners, samples
         self._frames: dict[str, Floats] = {}
-        self._outputs: dict[str, Sequence[Floats]] = {}
 
-    def output(self, stage: str, name: str) -> Floats:
-        outputs = self._outputs.get(stage)
-        if outputs is None:
-            outputs = self._outputs[stage] = self._runners[stage](self.input(stage))
-        return outputs[self._manifest.stages[stage].outputs.index(name)]
+    def __missing__(self, stage: str) -> Sequence[Floats]:
+        outputs = self[stage] = self._runners[stage](self.input(stage))
+        return outputs
 
     def input(self, stage: str) -> Floats:
-        source = self._manifest.stages[stage].input
-        if not isinstance(source, FromFrontEnd):
-            return self.output(source.stage, source.output)
-        frontend = self._manifest.frontends[source.frontend]
-        frames = self._frames.get(source.frontend)
-        if frames is None:
-            frames = self._frames[source.frontend] = frontend(self._samples)
-        return frontend.fit(frames, source.min_frames, source.max_frames)[None, :, :, None]
+        if stage in self._wiring.parents:
+            parent, number = self._wiring.parents[stage]
+            return self[parent][number]
+        source, frontend = self._wiring.spectrograms[stage]
+        if source.frontend not in self._frames:
+            self._frames[source.frontend] = frontend(self._samples)
+        frames = frontend.fit(self._frames[source.frontend], source.min_frames, source.max_frames)
+        return frames.reshape(1, -1, frontend.bands, 1)
+
+    def logits(self, node: str) -> list[float]:
+        stage, number = self._wiring.nodes[node]
+        return self[stage][number].ravel().tolist()
 
 
-def node_logits(manifest: Manifest, passes: Sequence[WindowPass], node: str) -> list[float]:
-    """One node's logits, pooled over a clip's windows."""
-    decision = manifest.decisions[node]
-    if len(passes) == 1:
-        return passes[0].output(decision.stage, decision.output).ravel().tolist()
-    rows = np.stack([window.output(decision.stage, decision.output).ravel() for window in passes])
-    if manifest.mode.pooling == "max":
+def pooled_logits(passes: Sequence[WindowPass], pooling: str | None, node: str) -> list[float]:
+    rows = np.array([window.logits(node) for window in passes])
+    if pooling == "max":
         # Logits are defined up to a constant, so each window's are brought to a common level first.
         return (rows - rows.mean(axis=1, keepdims=True)).max(axis=0).tolist()
     return rows.mean(axis=0).tolist()

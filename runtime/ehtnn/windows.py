@@ -13,7 +13,9 @@ _PAUSE_POWER_RATIO = 0.01
 def select_windows(manifest: Manifest, samples: Floats) -> list[Floats]:
     """For an event, its one window. For an utterance, half-overlapping windows over the speech."""
     size, rate = manifest.window_size, manifest.sample_rate
-    if manifest.mode.kind == "events" or len(samples) <= size:
+    if len(samples) <= size:
+        return [samples]
+    if manifest.mode.kind == "events":
         return [loudest_window(samples, rate, size)]
     start, end = speech_span(samples, rate)
     if end - start <= size:
