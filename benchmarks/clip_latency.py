@@ -16,7 +16,8 @@ from ai_edge_litert.interpreter import Interpreter
 from threadpoolctl import threadpool_limits
 
 import ehtnn
-from ehtnn.audio import Floats, read_audio
+from ehtnn.audio import Floats
+from ehtnn.files import read_audio
 from ehtnn.terminal import table
 from ehtnn_trainer.corpora import read_corpus
 

@@ -8,7 +8,8 @@ import numpy as np
 
 import ehtnn
 from ehtnn.activity import speech_span
-from ehtnn.audio import Floats, audio_files, read_audio
+from ehtnn.audio import Floats
+from ehtnn.files import audio_files, read_audio
 from ehtnn.terminal import table
 from ehtnn.tree import RESERVED_LABELS
 from ehtnn_trainer.corpora import read_corpus

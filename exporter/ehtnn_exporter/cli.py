@@ -8,7 +8,7 @@ from ehtnn.terminal import table
 from ehtnn_exporter.atomic import check_destination
 from ehtnn_exporter.environment import require_keras
 from ehtnn_exporter.errors import ExportError
-from ehtnn_exporter.options import FLOAT_FOLDER, FORMATS, PRECISIONS
+from ehtnn_exporter.options import BUNDLE_FILES, FLOAT_FOLDER, FORMATS, PRECISIONS
 
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace a model that is already there.")
 
@@ -23,9 +23,7 @@ def export(run: Path, output: Path, formats: tuple[str, ...], precision: str, ov
     """Export a training run again, in another format or precision."""
     if not (run / FLOAT_FOLDER).is_dir():
         raise ExportError(f"{run} is not a training run. Give the folder that `ehtnn train -o` wrote.")
-    if output.resolve() == (run / FLOAT_FOLDER).resolve():
-        raise ExportError(f"{output} holds the run's trained networks. Choose another place.")
-    check_destination(output, overwrite)
+    check_destination(output, BUNDLE_FILES, overwrite)
     require_keras("Export")
     from ehtnn_exporter.export import export as write_bundle
     from ehtnn_exporter.trained import load_trained

@@ -25,7 +25,7 @@ from ehtnn_exporter.calibration import stage_inputs
 from ehtnn_exporter.converters import CONVERTERS, quietly
 from ehtnn_exporter.errors import ExportError
 from ehtnn_exporter.fidelity import Fidelity, Logits, clip_logits, compare, likeliest_culprit
-from ehtnn_exporter.options import FORMATS, PRECISIONS
+from ehtnn_exporter.options import BUNDLE_FILES, FORMATS, PRECISIONS
 from ehtnn_exporter.progress import progress
 from ehtnn_exporter.trained import Trained
 
@@ -65,7 +65,7 @@ def export(
         raise UsageError("Export needs labelled clips to check the bundle with.")
     if keras.backend.backend() != "tensorflow":
         raise ExportError("Only TensorFlow can export. Run `ehtnn export` with KERAS_BACKEND=tensorflow.")
-    with replacing(target, overwrite) as new:
+    with replacing(target, BUNDLE_FILES, overwrite) as new:
         with quietly():
             calibration = stage_inputs(trained) if precision == "int8" else {}
             reference = clip_logits(trained.float_model(), trained.check_clips)

@@ -17,6 +17,7 @@ from ehtnn.manifest_json import dump_manifest, parse_manifest
 from ehtnn.model import Model
 from ehtnn_exporter.atomic import replacing
 from ehtnn_exporter.errors import ExportError
+from ehtnn_exporter.options import FLOAT_FILES
 
 _CLIPS_NAME = "check-clips.npz"
 
@@ -46,7 +47,7 @@ class Trained:
 
 def save_trained(trained: Trained, folder: Path, *, overwrite: bool = False) -> None:
     clips = trained.check_clips
-    with replacing(folder, overwrite) as new:
+    with replacing(folder, FLOAT_FILES, overwrite) as new:
         new.mkdir()
         (new / MANIFEST_NAME).write_text(dump_manifest(trained.manifest), "utf-8")
         for index, stage in enumerate(trained.manifest.stages):
@@ -72,5 +73,7 @@ def load_trained(folder: Path) -> Trained:
     except BundleError as error:
         raise ExportError(f"Cannot read the run in {folder}: {error.args[0]}.") from error
     except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
-        raise ExportError(f"The run in {folder} is damaged ({error}). Restore it, or train again.") from error
+        raise ExportError(
+            f"A file in {folder} is missing or damaged. Restore it, or train again. The cause: {error}"
+        ) from error
     return Trained(manifest, networks, clips)

@@ -1,33 +1,20 @@
-"""The one gate for audio: files, arrays and PCM bytes become mono float32."""
+"""The one gate for audio: arrays and PCM bytes become mono float32."""
 
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from numbers import Real
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
-import soundfile
 from numpy.typing import NDArray
 
 from ehtnn.errors import AudioError
 
 Floats: TypeAlias = NDArray[np.float32]
 Samples: TypeAlias = NDArray[Any] | bytes | bytearray | memoryview
-FilePath: TypeAlias = str | os.PathLike[str]
 
-# The phone and browser formats cannot be decoded. They are listed so that a folder of them is
-# reported, not passed over.
-AUDIO_SUFFIXES = frozenset(
-    {".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".aif", ".aiff", ".au", ".caf", ".rf64", ".w64"}
-    | {".m4a", ".aac", ".webm"}
-)
 MIN_RATE, MAX_RATE = 4_000, 384_000
 MAX_CHANNELS = 64
 _MAX_FLOAT_PEAK = 16.0  # Decoders overshoot 1.0 a little; unscaled integers overshoot it hugely.
 _INAUDIBLE_SWING = 1e-4  # Three steps of 16-bit audio.
-_BLOCK_FRAMES = 65_536
 
 
 def checked_rate(sample_rate: Any) -> int:
@@ -139,62 +126,3 @@ class ChunkConverter:
             self._channel_energy *= 0.5 ** (len(samples) / self._from_rate)
             self._channel_energy += len(samples) * samples.var(axis=0)
         return int(self._channel_energy.argmax())
-
-
-@contextmanager
-def open_audio(source: FilePath | int) -> Iterator[soundfile.SoundFile]:
-    """Open a path or a descriptor. A failure while it is open is an `AudioError` that names it."""
-    name = "standard input" if isinstance(source, int) else os.fspath(source)
-    try:
-        with (
-            open(source, "rb", buffering=0, closefd=not isinstance(source, int)) as file,
-            soundfile.SoundFile(os.dup(file.fileno())) as sound,
-        ):
-            yield sound
-    except soundfile.LibsndfileError as error:
-        raise AudioError(
-            f"{name}: not readable as audio ({error.error_string.rstrip('.')}). "
-            "Convert it to WAV, FLAC, MP3 or Ogg, for example with ffmpeg."
-        ) from error
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise AudioError(f"{name}: {error.strerror}.") from error
-    except AudioError as error:
-        raise AudioError(f"{name}: {error}") from error
-
-
-def read_blocks(sound: soundfile.SoundFile, frames: int = _BLOCK_FRAMES) -> Iterator[Floats]:
-    """Read to the end, without trusting the length that the header claims."""
-    block = sound.read(frames, dtype="float32")
-    if not len(block):
-        raise AudioError("it holds no samples, or its header says so. Record or save it again.")
-    while len(block):
-        yield block
-        block = sound.read(frames, dtype="float32")
-
-
-def read_audio(path: FilePath, sample_rate: int) -> Floats:
-    """A whole file as mono float32 at `sample_rate`."""
-    with open_audio(path) as sound:
-        return convert(np.concatenate(list(read_blocks(sound))), sound.samplerate, sample_rate)
-
-
-def is_hidden(name: str) -> bool:
-    return name.startswith(".") or name == "__MACOSX"
-
-
-def audio_files(folder: Path) -> list[Path]:
-    """Audio files at any depth, sorted. Links are followed, each folder once."""
-    found: list[Path] = []
-    seen: set[str] = set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        real = os.path.realpath(parent)
-        if real in seen:
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if not is_hidden(name))
-        paths = (Path(parent, name) for name in sorted(names) if not is_hidden(name))
-        found += (path for path in paths if path.suffix.lower() in AUDIO_SUFFIXES)
-    return found

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import IO, TypeAlias
 
 import ehtnn_models
-from ehtnn.audio import FilePath
 from ehtnn.errors import BundleError
+from ehtnn.files import FilePath
 from ehtnn.manifest import Manifest
 from ehtnn.manifest_json import parse_manifest
 

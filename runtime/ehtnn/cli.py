@@ -11,18 +11,17 @@ from typing import Any
 
 import click
 
-from ehtnn.audio import audio_files, open_audio, read_blocks
 from ehtnn.bundle import DEFAULT_MODEL, open_bundle
 from ehtnn.describe import describe_bundle
 from ehtnn.engines import ENGINES
 from ehtnn.errors import AudioError, EhtnnError
+from ehtnn.files import audio_files, open_audio
 from ehtnn.manifest_json import dump_manifest
 from ehtnn.model import Model, load
 from ehtnn.stream import Event
 from ehtnn.terminal import native_logs_hidden, printable
 
 _INTERRUPTED = 130
-_PIPE_BLOCK_SECONDS = 0.08
 
 
 class _Commands(click.Group):
@@ -163,11 +162,9 @@ def _microphone_events(
 def _recording_events(
     model: Model, source: str, min_confidence: float | None
 ) -> Generator[Event, None, None]:
-    with open_audio(0 if source == "-" else source) as sound:
-        stream = model.stream(sample_rate=sound.samplerate, min_confidence=min_confidence)
-        # A pipe may be live, so it is read in blocks short enough not to delay events.
-        seconds = 4 if sound.seekable() else _PIPE_BLOCK_SECONDS
-        for block in read_blocks(sound, round(seconds * sound.samplerate)):
+    with open_audio(0 if source == "-" else source) as decoded:
+        stream = model.stream(sample_rate=decoded.sample_rate, min_confidence=min_confidence)
+        for block in decoded.blocks:
             yield from stream.feed(block)
         yield from stream.flush()
 

@@ -30,14 +30,16 @@ def describe_bundle(manifest: Manifest, files: Mapping[str, Mapping[str, bytes]]
         root = tree.root
         size = f"labels {len(root.labels)}, nodes {len(tree.decisions)}, height {root.height}"
         lines += ["", f"Tree for {column!r}: {size}", draw_tree(root, describe)]
-    return "\n".join([*lines, "", *map(printable, _facts(manifest.provenance, "", depth=2))])
+    return "\n".join([*lines, "", *map(printable, _facts(manifest.provenance))])
 
 
-def _facts(record: Mapping[str, Any], indent: str, depth: int) -> Iterator[str]:
-    """The top of the provenance, without its long tables."""
+def _facts(record: Mapping[str, Any], indent: str = "") -> Iterator[str]:
+    """The provenance, without its tables by class and by node."""
     for key, value in record.items():
         if not isinstance(value, dict):
-            yield f"{indent}{key}: {value:.4g}" if isinstance(value, float) else f"{indent}{key}: {value}"
-        elif depth > 1:
+            text = " ".join(map(str, value)) if isinstance(value, list) else str(value)
+            if text:
+                yield f"{indent}{key}: {text}"
+        elif not indent or not all(isinstance(item, dict) for item in value.values()):
             yield f"{indent}{key}:"
-            yield from _facts(value, indent + "  ", depth - 1)
+            yield from _facts(value, indent + "  ")

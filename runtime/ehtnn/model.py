@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ehtnn.audio import FilePath, Floats, Samples, convert, is_inaudible, read_audio
+from ehtnn.audio import Floats, Samples, convert, is_inaudible
 from ehtnn.bundle import DEFAULT_MODEL, Source, open_bundle
 from ehtnn.engines import Runner, choose_engine
 from ehtnn.errors import BundleError, EhtnnError, UsageError
+from ehtnn.files import FILE_SIGNATURES, FilePath, read_audio
 from ehtnn.manifest import Manifest
 from ehtnn.router import LogitSource, Prediction, route
 from ehtnn.self_test import check_self_test, self_test_sound
@@ -42,13 +43,15 @@ class Model:
     def classify(
         self, audio: FilePath | Samples, *, sample_rate: int | None = None, top: int = 0
     ) -> Prediction:
-        """Label one clip: a file, an array shaped (samples,) or (samples, channels), or 16-bit PCM bytes.
+        """Label one clip: a file's path or bytes, a (samples,) or (samples, channels) array, or 16-bit PCM.
 
         Samples need their `sample_rate` in hertz. `top` also ranks that many labels, and runs every node.
         """
         if top < 0:
             raise UsageError(f"top is {top}. Give the number of labels to rank.")
-        if not isinstance(audio, np.ndarray) and isinstance(audio, (str, os.PathLike)):
+        if (isinstance(audio, bytes) and (sample_rate is None or audio.startswith(FILE_SIGNATURES))) or (
+            not isinstance(audio, np.ndarray) and isinstance(audio, (str, os.PathLike))
+        ):
             samples = read_audio(audio, self.sample_rate)
         elif sample_rate is None:
             raise UsageError("Samples need their rate, as in classify(samples, sample_rate=16_000).")

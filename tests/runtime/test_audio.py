@@ -1,9 +1,15 @@
+import io
+import os
+import threading
+from contextlib import suppress
+
 import numpy as np
 import pytest
 import soundfile
 
 import ehtnn
-from ehtnn.audio import ChunkConverter, audio_files, convert, read_audio
+from ehtnn.audio import ChunkConverter, convert
+from ehtnn.files import audio_files, open_audio, read_audio
 from helpers import RATE, scene, tone, tone_model
 
 CLIP = scene(1, {0.3: "mid"})
@@ -72,12 +78,49 @@ def test_files_are_read_by_content(tmp_path, name, container, encoding):
     np.testing.assert_allclose(read_audio(tmp_path / name, RATE), CLIP, atol=1e-4)
 
 
-def test_a_header_that_claims_too_much_is_read_to_the_real_end(tmp_path):
-    path = tmp_path / "a.wav"
-    soundfile.write(path, INT16, RATE)
-    wav = path.read_bytes()
-    path.write_bytes(wav[:4] + b"\xff" * 4 + wav[8:40] + b"\xff" * 4 + wav[44:])
-    assert len(read_audio(path, RATE)) == len(CLIP)
+def through_pipe(content):
+    reading, writing = os.pipe()
+
+    def write():
+        with open(writing, "wb") as pipe, suppress(BrokenPipeError):
+            pipe.write(content)
+
+    threading.Thread(target=write).start()
+    try:
+        with open_audio(reading) as decoded:
+            return np.concatenate(list(decoded.blocks))
+    finally:
+        os.close(reading)
+
+
+def encoded(container, encoding=None):
+    buffer = io.BytesIO()
+    soundfile.write(buffer, CLIP, RATE, encoding, format=container)
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize("size", [b"\0\0\0\0", b"\xff\xff\xff\xff"])
+@pytest.mark.parametrize("form", [("WAV", "PCM_16"), ("WAVEX", "PCM_24"), ("WAV", "FLOAT")])
+def test_a_wav_with_no_true_size_is_read_to_the_real_end(tmp_path, size, form):
+    wav = encoded(*form)
+    at = wav.index(b"data") + 4
+    wav = wav[:4] + size + wav[8:at] + size + wav[at + 4 :]
+    (tmp_path / "a.wav").write_bytes(wav)
+    for samples in (read_audio(tmp_path / "a.wav", RATE), read_audio(wav, RATE), through_pipe(wav)):
+        np.testing.assert_allclose(samples, CLIP, atol=1e-4)
+
+
+def test_a_pipe_carries_wav_and_its_closing_tags_are_not_sound():
+    assert len(through_pipe(encoded("WAV") + b"LIST\x04\0\0\0INFO")) == len(CLIP)
+    with pytest.raises(ehtnn.AudioError, match="must carry WAV"):
+        through_pipe(encoded("FLAC")[:1_000])
+
+
+@pytest.mark.parametrize(
+    ("container", "rate"), [("MP3", None), ("FLAC", None), ("OGG", 48_000), ("WAV", 48_000)]
+)
+def test_a_files_bytes_are_decoded_and_not_taken_for_pcm(container, rate):
+    assert tone_model()[0].classify(encoded(container), sample_rate=rate).label == "mid"
 
 
 def test_unreadable_files_are_named(tmp_path):

@@ -3,7 +3,7 @@ import subprocess
 import pytest
 import soundfile
 
-from ehtnn.audio import read_audio
+from ehtnn.files import read_audio
 from ehtnn.terminal import printable
 from helpers import COMMANDS, RATE, TEN_COMMANDS, command, json_lines, one_error, run_cli, without
 

@@ -12,7 +12,7 @@ import pytest
 
 import ehtnn
 from ehtnn import microphone
-from ehtnn.audio import read_audio
+from ehtnn.files import read_audio
 from helpers import COMMANDS, RATE, TEN_COMMANDS, command, one_error, run_cli, scene, tone_model
 
 needs_portaudio = pytest.mark.skipif(

@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 
 import ehtnn
-from ehtnn.audio import read_audio
 from ehtnn.bundle import shipped_models
 from ehtnn.engines import ENGINES
+from ehtnn.files import read_audio
 from helpers import COMMANDS, RATE, TEN_COMMANDS
 
 INSTALLED = [name for name, engine in ENGINES.items() if find_spec(engine.package)]

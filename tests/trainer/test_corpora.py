@@ -52,6 +52,7 @@ def test_common_voice_v1(tmp_path, inner):
     "text",
     [
         CLEAN,
+        CLEAN.replace("007", "007\0\0"),
         "\ufeff" + CLEAN.replace(",", ";").replace("\n", "\r\n"),
         CLEAN.replace(",", "\t").replace("/", "\\"),
         CLEAN.replace(",", " , ").replace("path", "Path").replace("label", "LABEL").replace("ann", "Ann"),

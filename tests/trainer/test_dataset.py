@@ -112,6 +112,15 @@ def test_bad_clips_are_listed_and_an_emptied_label_is_an_error(tmp_path):
         prepare(tmp_path)
 
 
+def test_an_empty_folder_is_an_error_and_one_of_other_files_is_mentioned(tmp_path, caplog):
+    (write_tones(tmp_path) / "mid").mkdir()
+    with pytest.raises(DataError, match="mid is empty"):
+        prepare(tmp_path)
+    (tmp_path / "mid/notes.txt").touch()
+    assert list(prepare(tmp_path).counts) == ["high", "low"]
+    assert "mid holds no audio" in caplog.text
+
+
 def test_one_label_is_an_error(tmp_path):
     shutil.rmtree(write_tones(tmp_path) / "low")
     with pytest.raises(DataError, match="two or more labels"):

@@ -40,7 +40,11 @@ def train(data: tuple[Path, ...], run: Path, config: Path | None, overwrite: boo
     """Train on folders or tables of clips, and leave a bundle in RUN/model."""
     recipe = read_recipe(config) if config else Recipe()
     recipe = replace(recipe, **{name: value for name, value in settings.items() if value is not None})
-    _print_result(pipeline.train(data, run, recipe, overwrite=overwrite))
+    try:
+        _print_result(pipeline.train(data, run, recipe, overwrite=overwrite))
+    except KeyboardInterrupt:
+        click.echo("Stopped. The same command resumes from the last checkpoint.", err=True)
+        raise
 
 
 @click.command()

@@ -8,7 +8,7 @@ from math import ceil
 
 import numpy as np
 
-from ehtnn.audio import FilePath
+from ehtnn.files import FilePath, is_hidden
 from ehtnn.manifest import Mode
 from ehtnn.terminal import printable
 from ehtnn.tree import RESERVED_LABELS, SILENCE, UNKNOWN
@@ -42,6 +42,10 @@ class Dataset:
 
 def prepare_dataset(data: FilePath | Sequence[FilePath], recipe: Recipe, sample_rate: int) -> Dataset:
     corpus = read_corpus(data)
+    for folder in corpus.empty_folders:
+        if all(is_hidden(entry.name) for entry in folder.iterdir()):
+            raise DataError(f"{folder} is empty. Put that label's clips in it, or remove it.")
+        log.warning("%s holds no audio, so it is no label.", printable(str(folder)))
     notes = list(corpus.notes)
     clips = _with_chosen_labels([clip for clip in corpus.clips if clip.split != "test"], recipe)
     if len(clips) < len(corpus.clips):
@@ -67,6 +71,9 @@ def prepare_dataset(data: FilePath | Sequence[FilePath], recipe: Recipe, sample_
             f"There are no examples of anything else, so this model gives one of its labels for any word. "
             f"To cure that, add clips labelled {UNKNOWN} (other words) and {SILENCE} (noise)."
         )
+    for label in sorted(labels):
+        if (reserved := f"_{label_key(label)}_") in RESERVED_LABELS:
+            notes.append(f"{label!r} is an ordinary label, which `listen` reports. Did you mean {reserved}?")
     return Dataset(split, mode, notes + split.notes, skipped)
 
 

@@ -14,8 +14,9 @@ import numpy as np
 import platformdirs
 
 from ehtnn.activity import speech_span
-from ehtnn.audio import Floats, is_inaudible, read_audio
+from ehtnn.audio import Floats, is_inaudible
 from ehtnn.errors import AudioError
+from ehtnn.files import read_audio
 from ehtnn.tree import SILENCE
 from ehtnn_exporter.progress import progress
 from ehtnn_trainer.corpora import Clip

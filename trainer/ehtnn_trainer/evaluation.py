@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import product
 
 from ehtnn import UNKNOWN, AudioError, Model
-from ehtnn.audio import FilePath, read_audio
+from ehtnn.files import FilePath, read_audio
 from ehtnn.router import Prediction, joined_label
 from ehtnn.scores import Scores, largest_class_baseline, score
 from ehtnn.terminal import table

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import ehtnn
-from ehtnn.audio import FilePath
+from ehtnn.files import FilePath
 from ehtnn.frontend import FrontEnd
 from ehtnn.terminal import draw_tree, printable
 from ehtnn.tree import Node
 from ehtnn_exporter.atomic import check_destination
 from ehtnn_exporter.environment import require_keras
-from ehtnn_exporter.options import FLOAT_FOLDER
+from ehtnn_exporter.options import BUNDLE_FILES, FLOAT_FILES, FLOAT_FOLDER
 from ehtnn_trainer.dataset import Dataset, prepare_dataset
 from ehtnn_trainer.evaluation import Evaluation
 from ehtnn_trainer.huffman import build_tree
@@ -51,8 +51,8 @@ def train(
     """
     recipe, run = recipe or Recipe(), Path(run)
     bundle, checkpoints = run / "model", run / ".checkpoints"
-    for folder in (bundle, run / FLOAT_FOLDER):
-        check_destination(folder, overwrite)
+    check_destination(bundle, BUNDLE_FILES, overwrite)
+    check_destination(run / FLOAT_FOLDER, FLOAT_FILES, overwrite)
     require_keras("Training")
     frontend = FrontEnd()
     dataset = prepare_dataset(data, recipe, frontend.sample_rate)

@@ -8,7 +8,7 @@ from math import isfinite
 from pathlib import Path
 from typing import Any
 
-from ehtnn.audio import FilePath
+from ehtnn.files import FilePath
 from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.huffman import TREE_KINDS
 

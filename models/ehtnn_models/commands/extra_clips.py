@@ -20,8 +20,9 @@ import soundfile
 from tqdm import tqdm
 
 from ehtnn.activity import levels_db
-from ehtnn.audio import Floats, audio_files, convert, read_audio
+from ehtnn.audio import Floats, convert
 from ehtnn.engines import import_onnxruntime
+from ehtnn.files import audio_files, read_audio
 from ehtnn.tree import SILENCE, UNKNOWN
 
 RATE = 16_000

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from ehtnn.audio import FilePath, is_hidden
+from ehtnn.files import AUDIO_SUFFIXES, FilePath, is_hidden
 from ehtnn.tree import RESERVED_LABELS
 from ehtnn_trainer.corpora import common_voice, table
 from ehtnn_trainer.corpora.clip import Clip, Corpus
@@ -24,7 +24,7 @@ _MAX_LABEL_LENGTH = 256
 
 def read_corpus(data: FilePath | Sequence[FilePath]) -> Corpus:
     """One or more folders or tables, as one corpus."""
-    clips, notes = [], []
+    clips, notes, empty_folders = [], [], []
     for source in [data] if isinstance(data, (str, os.PathLike)) else data:
         try:
             part = _read_one(Path(source))
@@ -36,15 +36,18 @@ def read_corpus(data: FilePath | Sequence[FilePath]) -> Corpus:
             raise DataError(f"{source} lists no labelled clips.")
         clips += part.clips
         notes += part.notes
-    return _with_one_spelling(Corpus(clips, notes))
+        empty_folders += part.empty_folders
+    return _with_one_spelling(Corpus(clips, notes, empty_folders))
 
 
 def label_key(label: str) -> str:
     """Equal for spellings of a label that differ only in case, spacing or Unicode form."""
-    return " ".join(unicodedata.normalize("NFC", label).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split())
 
 
 def _read_one(path: Path) -> Corpus:
+    if path.suffix.lower() in AUDIO_SUFFIXES and path.is_file():
+        raise DataError(f"{path} is one recording. Give a folder with a folder for each label, or a table.")
     if not path.is_dir():
         text = Table(path)
         if text.has_columns(common_voice.COLUMNS) and not text.has_columns(table.COLUMNS):
@@ -82,4 +85,6 @@ def _with_one_spelling(corpus: Corpus) -> Corpus:
         if label != composed:
             notes.append(f"The label {spelling!r} was read as {label!r}.")
     renamed = {spelling: chosen[label_key(spelling)] for spelling in spellings}
-    return Corpus([replace(clip, label=renamed[clip.label]) for clip in corpus.clips], notes)
+    return replace(
+        corpus, clips=[replace(clip, label=renamed[clip.label]) for clip in corpus.clips], notes=notes
+    )

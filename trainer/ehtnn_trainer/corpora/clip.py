@@ -35,3 +35,5 @@ class Corpus:
     clips: list[Clip]
     notes: list[str] = field(default_factory=list)
     """What a reader of the results should know. They go into the bundle, so they name no file or speaker."""
+    empty_folders: list[Path] = field(default_factory=list)
+    """Folders where a label's should be, with no audio in them."""

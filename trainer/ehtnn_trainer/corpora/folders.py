@@ -1,8 +1,9 @@
 """A folder for each label."""
 
+from collections import Counter
 from pathlib import Path
 
-from ehtnn.audio import audio_files
+from ehtnn.files import audio_files, is_hidden
 from ehtnn_trainer.corpora.clip import Clip, Corpus
 from ehtnn_trainer.errors import DataError
 
@@ -19,8 +20,12 @@ def read_folders(root: Path) -> Corpus:
         )
     labels = sorted({clip.label for clip in clips})
     if {label.casefold() for label in labels} <= _SPLIT_NAMES:
-        raise DataError(
-            f"The folders in {root} are splits, not labels. Give one, such as {root / labels[-1]}."
-        )
+        largest = Counter(clip.label for clip in clips).most_common(1)[0][0]
+        raise DataError(f"The folders in {root} are splits, not labels. Give one, such as {root / largest}.")
     loose = len(files) - len(clips)
-    return Corpus(clips, [f"Files outside any label's folder were left out: {loose}."] if loose else [])
+    folders = [path for path in sorted(root.iterdir()) if path.is_dir() and not is_hidden(path.name)]
+    return Corpus(
+        clips,
+        [f"Files outside any label's folder were left out: {loose}."] if loose else [],
+        [folder for folder in folders if folder.name not in labels],
+    )

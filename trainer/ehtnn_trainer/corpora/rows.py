@@ -35,7 +35,7 @@ class Table:
         reader = csv.reader(io.StringIO(self._text), delimiter=separator, skipinitialspace=True)
         try:
             for raw in islice(reader, skipped + 1, None):
-                cells = [cell.strip() for cell in raw]
+                cells = [cell.rstrip("\0").strip() for cell in raw]
                 if any(cells[len(names) :]):
                     raise csv.Error(f"it has more cells than the header; quote any cell with {separator!r}")
                 row = dict(zip(names, cells + [""] * len(names), strict=False))

@@ -27,4 +27,4 @@ def apply_speech_commands(root: Path, corpus: Corpus) -> Corpus:
         speaker = before.rpartition("_")[2].casefold() if marker else None
         return replace(clip, group=speaker, split=listed.get(clip.file, "train") if listed else None)
 
-    return Corpus([convert(clip) for clip in corpus.clips], corpus.notes)
+    return replace(corpus, clips=[convert(clip) for clip in corpus.clips])

@@ -1,0 +1,144 @@
+"""Finding audio files, and decoding them from a path, from their bytes or from a pipe."""
+
+import io
+import os
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, NamedTuple, TypeAlias
+
+import numpy as np
+import soundfile
+
+from ehtnn.audio import Floats, checked_rate, convert
+from ehtnn.errors import AudioError
+
+FilePath: TypeAlias = str | os.PathLike[str]
+
+# The phone and browser formats cannot be decoded. They are listed so that a folder of them is
+# reported, not passed over.
+AUDIO_SUFFIXES = frozenset(
+    {".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".aif", ".aiff", ".au", ".caf", ".rf64", ".w64"}
+    | {".m4a", ".aac", ".webm"}
+)
+FILE_SIGNATURES = (b"RIFF", b"RF64", b"fLaC", b"OggS", b"FORM", b"ID3\x03", b"ID3\x04")
+_BLOCK_FRAMES = 65_536
+_PIPE_BLOCK_SECONDS = 0.08  # A pipe may be live, and a long block would delay its events.
+_MAX_WAV_HEADER_BYTES = 1 << 20
+_ENDLESS_WAV_BYTES = 0x7FF00000  # A recorder that cannot know the size writes 0, or about this or more.
+_PLAIN_ENCODING_BYTES = {
+    "PCM_U8": 1, "ULAW": 1, "ALAW": 1, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8,
+}  # fmt: skip
+
+
+class Decoded(NamedTuple):
+    sample_rate: int
+    blocks: Iterator[Floats]
+    """At least one, and on to the real end, whatever length the header claims."""
+
+
+def read_audio(source: FilePath | bytes, sample_rate: int) -> Floats:
+    """A whole file as mono float32 at `sample_rate`."""
+    with open_audio(source) as decoded:
+        return convert(np.concatenate(list(decoded.blocks)), decoded.sample_rate, sample_rate)
+
+
+@contextmanager
+def open_audio(source: FilePath | bytes | int) -> Iterator[Decoded]:
+    """Open a path, a file's bytes or a descriptor. Any failure is an `AudioError` that names it."""
+    name = "the bytes" if isinstance(source, bytes) else "standard input" if source == 0 else source
+    try:
+        if isinstance(source, bytes):
+            yield _decode(io.BytesIO(source))
+        else:
+            with open(source, "rb", closefd=not isinstance(source, int)) as file:
+                yield _decode(file)
+    except soundfile.LibsndfileError as error:
+        raise AudioError(
+            f"{name}: not readable as audio ({error.error_string.rstrip('.')}). "
+            "Convert it to WAV, FLAC, MP3 or Ogg, for example with ffmpeg."
+        ) from error
+    except OSError as error:
+        raise AudioError(f"{name}: {error.strerror}.") from error
+    except AudioError as error:
+        raise AudioError(f"{name}: {error}") from error
+
+
+def _decode(file: IO[bytes]) -> Decoded:
+    if not file.seekable():
+        return _decode_wav_in_order(file, _PIPE_BLOCK_SECONDS)
+    # From a descriptor, libsndfile goes by the content and not by the name, and never calls into Python.
+    sound = soundfile.SoundFile(file if isinstance(file, io.BytesIO) else os.dup(file.fileno()))
+    if sound.frames or sound.format not in ("WAV", "WAVEX"):
+        return Decoded(checked_rate(sound.samplerate), _at_least_one(_sound_blocks(sound)))
+    sound.close()
+    file.seek(1, os.SEEK_END)  # The descriptor has moved behind the buffer's back.
+    file.seek(0)
+    return _decode_wav_in_order(file, _BLOCK_FRAMES / sound.samplerate)
+
+
+def _sound_blocks(sound: soundfile.SoundFile) -> Iterator[Floats]:
+    with sound:
+        while len(block := sound.read(_BLOCK_FRAMES, dtype="float32")):
+            yield block
+
+
+def _decode_wav_in_order(file: IO[bytes], block_seconds: float) -> Decoded:
+    """For a WAV that is, or was, written as a stream. libsndfile takes a size of 0 at its word."""
+    header, size = _wav_header(file)
+    info = soundfile.info(io.BytesIO(header))
+    if info.subtype not in _PLAIN_ENCODING_BYTES:
+        raise AudioError(f"a streamed WAV must hold PCM, and this holds {info.subtype}.")
+    rate, frame_bytes = checked_rate(info.samplerate), info.channels * _PLAIN_ENCODING_BYTES[info.subtype]
+    layout = {"samplerate": rate, "channels": info.channels, "subtype": info.subtype, "endian": "LITTLE"}
+
+    def blocks() -> Iterator[Floats]:
+        left = size if 0 < size < _ENDLESS_WAV_BYTES else 2**63
+        while len(data := file.read(min(left, round(block_seconds * rate) * frame_bytes))) >= frame_bytes:
+            left -= len(data)
+            yield soundfile.read(io.BytesIO(data), dtype="float32", format="RAW", **layout)[0]
+
+    return Decoded(rate, _at_least_one(blocks()))
+
+
+def _wav_header(file: IO[bytes]) -> tuple[bytes, int]:
+    """Everything before the samples, and the size that is claimed for them."""
+    header = bytearray(file.read(12))
+    while header[8:12] == b"WAVE" and len(chunk := file.read(8)) == 8:
+        kind, size = struct.unpack("<4sI", chunk)
+        header += chunk
+        if kind == b"data":
+            return bytes(header), size
+        if len(header) + size > _MAX_WAV_HEADER_BYTES:
+            break
+        header += file.read(size + size % 2)
+    raise AudioError("it does not start like a WAV. A pipe must carry WAV, as from `arecord -t wav`.")
+
+
+def _at_least_one(blocks: Iterator[Floats]) -> Iterator[Floats]:
+    first = next(blocks, None)
+    if first is None:
+        raise AudioError("it holds no samples. Record or save it again.")
+    yield first
+    yield from blocks
+
+
+def is_hidden(name: str) -> bool:
+    return name.startswith(".") or name == "__MACOSX"
+
+
+def audio_files(folder: Path) -> list[Path]:
+    """Audio files at any depth, sorted. Links are followed, each folder once."""
+    found: list[Path] = []
+    seen: set[str] = set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        real = os.path.realpath(parent)
+        if real in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not is_hidden(name))
+        paths = (Path(parent, name) for name in sorted(names) if not is_hidden(name))
+        found += (path for path in paths if path.suffix.lower() in AUDIO_SUFFIXES)
+    return found
