@@ -1,5 +1,6 @@
 """`ehtnn export`."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -13,13 +14,36 @@ from ehtnn_exporter.options import BUNDLE_FILES, FLOAT_FOLDER, FORMATS, PRECISIO
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace a model that is already there.")
 
 
+def _parse_label_mix(
+    _context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]
+) -> dict[str, float]:
+    try:
+        return {label: float(weight) for label, _, weight in (pair.rpartition("=") for pair in pairs)}
+    except ValueError as error:
+        raise click.BadParameter("give a label and a number, such as _silence_=4") from error
+
+
 @click.command()
 @click.argument("run", type=Path)
 @click.option("-o", "--output", type=Path, required=True, help="The bundle's folder, or a .zip.")
 @click.option("--format", "formats", type=click.Choice(FORMATS), multiple=True, help="The default is both.")
 @click.option("--precision", type=click.Choice(PRECISIONS), default="int8", show_default=True)
+@click.option(
+    "--label-mix",
+    metavar="LABEL=WEIGHT",
+    multiple=True,
+    callback=_parse_label_mix,
+    help="Replace the mix of labels that the model expects. One that is left out weighs 1.",
+)
 @overwrite_option
-def export(run: Path, output: Path, formats: tuple[str, ...], precision: str, overwrite: bool) -> None:
+def export(
+    run: Path,
+    output: Path,
+    formats: tuple[str, ...],
+    precision: str,
+    label_mix: dict[str, float],
+    overwrite: bool,
+) -> None:
     """Export a training run again, in another format or precision."""
     if not (run / FLOAT_FOLDER).is_dir():
         raise ExportError(f"{run} is not a training run. Give the folder that `ehtnn train -o` wrote.")
@@ -29,6 +53,8 @@ def export(run: Path, output: Path, formats: tuple[str, ...], precision: str, ov
     from ehtnn_exporter.trained import load_trained
 
     trained = load_trained(run / FLOAT_FOLDER)
+    if label_mix:
+        trained = replace(trained, manifest=trained.manifest.with_label_mix(label_mix))
     results = write_bundle(
         trained, output, formats=formats or FORMATS, precision=precision, overwrite=overwrite
     )

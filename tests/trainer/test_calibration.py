@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ehtnn_trainer.balance import logit_adjustments, sampling_weights
+from ehtnn_trainer.balance import expected_mix, logit_adjustments, sampling_weights
 from ehtnn_trainer.temperatures import calibrate
 from helpers import label_tree
 
@@ -29,3 +29,8 @@ def test_adjustments_turn_the_wanted_mix_into_the_sampled_one():
 def test_a_label_of_few_clips_counts_as_rarer_than_it_was_shown():
     shifts = logit_adjustments({"a": 900, "b": 9}, {"a": 1, "b": 1})
     assert shifts["a"] - shifts["b"] > np.log(30 / 3) + 1
+
+
+def test_labels_are_expected_equally_unless_one_has_too_few_clips_to_learn():
+    assert expected_mix({"a": 900, "b": 10, "c": 2, "d": 1}, {"d": 3}) == {"a": 1, "b": 1, "c": 0.2, "d": 3}
+    assert expected_mix({"a": 3, "b": 3}, {}) == {"a": 1, "b": 1}

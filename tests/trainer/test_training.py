@@ -60,13 +60,15 @@ def test_a_bundle_tells_how_it_was_made_but_not_from_what(demo):
 
 def test_a_moved_run_exports_without_its_data(demo, tmp_path):
     run = shutil.copytree(demo[0] / "run", tmp_path / "run")
-    options = ["-o", tmp_path / "m.zip", "--format", "onnx", "--precision", "float32"]
+    options = ["-o", tmp_path / "m.zip", "--format", "onnx", "--precision", "float32", "--label-mix", "wow=2"]
     result = run_cli("export", run, *options, env={"EHTNN_CACHE": str(tmp_path)})
     assert "same child at n1" in result.stdout and "recall of wow" in result.stdout
     events = json_lines(
         run_cli("listen", "--model", options[1], "--input", demo[0] / "recording.wav", "--json")
     )
     assert events[0]["label"] == "eye"
+    tree = ehtnn.load(options[1]).manifest.trees["label"]
+    assert tree.label_mix["wow"] == 2 and any(tree.decisions["n0"].offsets)
 
 
 def test_nothing_is_overwritten_unasked(demo):

@@ -4,6 +4,13 @@ from collections.abc import Mapping
 from math import log, sqrt
 
 _MEMORISED_CLIPS = 100
+_LEARNABLE_CLIPS = 10
+
+
+def expected_mix(counts: Mapping[str, int], given: Mapping[str, float]) -> dict[str, float]:
+    """Equal weights, except that a label with too few clips to learn does not win every unclear clip."""
+    enough = min(_LEARNABLE_CLIPS, max(counts.values()))
+    return {label: float(given.get(label, min(1, count / enough))) for label, count in counts.items()}
 
 
 def sampling_weights(counts: Mapping[str, int]) -> dict[str, float]:

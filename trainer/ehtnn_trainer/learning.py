@@ -20,7 +20,7 @@ from ehtnn.tree import Node
 from ehtnn.windows import select_windows
 from ehtnn_exporter.progress import progress
 from ehtnn_exporter.trained import CheckClip, Trained
-from ehtnn_trainer.balance import logit_adjustments
+from ehtnn_trainer.balance import expected_mix, logit_adjustments
 from ehtnn_trainer.batches import Batches
 from ehtnn_trainer.dataset import Dataset
 from ehtnn_trainer.decoding import Recording
@@ -64,7 +64,7 @@ def learn(
     identity = ([(item.digest, item.label) for item in training], recipe, shapes, version("ehtnn"))
     checkpoints.mkdir(parents=True, exist_ok=True)
     checkpoint = checkpoints / f"{hashlib.sha256(ascii(identity).encode()).hexdigest()[:16]}.weights.h5"
-    mix = {label: float(recipe.label_mix.get(label, 1)) for label in root.labels}
+    mix = expected_mix(counts, recipe.label_mix)
     adjustments = logit_adjustments(counts, mix)
     fit(
         built.joint,

@@ -78,7 +78,12 @@ def train(
             100 * check.agreement,
             check.clips,
         )
-    return Result(bundle, _score(bundle, dataset), dataset.split.by_speaker, dataset.notes)
+    held_out, notes = _score(bundle, dataset), list(dataset.notes)
+    if held_out and held_out.scores.accuracy <= held_out.baseline.accuracy:
+        notes.append(
+            "This model is no more accurate than always guessing the largest class. Do not rely on it."
+        )
+    return Result(bundle, held_out, dataset.split.by_speaker, notes)
 
 
 def _describe(dataset: Dataset, root: Node) -> str:
