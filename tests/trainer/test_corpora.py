@@ -117,7 +117,7 @@ def test_a_recipe_file(tmp_path):
         ("stpes = 5", "Did you mean 'steps'"),
         ("steps = 0.5", "whole number"),
         ("alpha = nan", "alpha is nan"),
-        ('tree = "oak"', "extensive, binary, flat"),
+        ('tree = "oak"', "extensive, binary, head-and-tail, flat"),
         ('labels = "yes"', "list of text"),
         ("label_mix = { yes = 0 }", "above zero"),
         ("steps: 5", "not TOML"),

@@ -16,8 +16,8 @@ from ehtnn.terminal import printable
 from ehtnn_exporter.cli import overwrite_option
 from ehtnn_exporter.environment import require_keras
 from ehtnn_trainer import evaluation, pipeline, synthetic
-from ehtnn_trainer.huffman import TREE_KINDS
 from ehtnn_trainer.recipe import Recipe, read_recipe
+from ehtnn_trainer.tree_cli import TREE_HELP, tree_setting
 
 _DEMO_STEPS = 600
 _DEMO_SCRIPT = ("eye", "you", ehtnn.UNKNOWN, "way", "wow", "ear")
@@ -30,7 +30,7 @@ data_argument = click.argument("data", nargs=-1, required=True, type=Path)
 @data_argument
 @click.option("-o", "--output", "run", type=Path, required=True, help="The run's folder.")
 @click.option("--config", type=Path, help="A TOML recipe. The options below override it.")
-@click.option("--tree", type=click.Choice(TREE_KINDS), help="The default is extensive.")
+@click.option("--tree", type=tree_setting, metavar="KIND", help=TREE_HELP)
 @click.option("--alpha", type=float, help="Larger gives a flatter extensive tree. The default is 0.5.")
 @click.option("--seed", type=int, help="The default is 0.")
 @click.option("--steps", type=int, help="The default grows with the number of clips.")

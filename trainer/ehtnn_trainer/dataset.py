@@ -51,7 +51,7 @@ def prepare_dataset(data: FilePath | Sequence[FilePath], recipe: Recipe, sample_
     if len(clips) < len(corpus.clips):
         notes.append(f"The {len(corpus.clips) - len(clips)} clips on the corpus's test list were not used.")
     labels = {clip.label for clip in clips}
-    _check_labels(labels, recipe)
+    check_labels(labels, recipe)
     recordings, skipped = decode(clips, sample_rate)
     report_skipped(skipped)
     if skipped:
@@ -110,11 +110,11 @@ def _with_chosen_labels(clips: list[Clip], recipe: Recipe) -> list[Clip]:
     return [clip if label_key(clip.label) in kept else replace(clip, label=UNKNOWN) for clip in clips]
 
 
-def _check_labels(labels: set[str], recipe: Recipe) -> None:
+def check_labels(labels: set[str], recipe: Recipe) -> None:
     if len(labels) < 2 or labels <= set(RESERVED_LABELS):
         raise DataError(
             f"A model needs two or more labels, one of them your own, and the data has: "
-            f"{', '.join(sorted(labels))}. To spot a single word, add other sounds labelled {UNKNOWN}."
+            f"{', '.join(sorted(labels)) or 'none'}. To spot a single word, add other sounds labelled {UNKNOWN}."
         )
     if len(labels) > MAX_LABELS:
         raise DataError(

@@ -6,12 +6,12 @@ from fractions import Fraction
 
 from ehtnn.tree import RESERVED_LABELS, Nested, Node
 
-TREE_KINDS = ("extensive", "binary", "flat")
+TREE_KINDS = ("extensive", "binary", "head-and-tail", "flat")
 
 _Entry = tuple[int, Nested]
 
 
-def build_tree(counts: Mapping[str, int], kind: str = "extensive", alpha: float = 0.5) -> Node:
+def build_tree(counts: Mapping[str, int], kind: str = "extensive", alpha: float = 0.5, head: int = 5) -> Node:
     """A tree over two or more labels.
 
     A listening device hears background most, then other speech, whatever the training counts are. So
@@ -19,24 +19,24 @@ def build_tree(counts: Mapping[str, int], kind: str = "extensive", alpha: float 
     """
     if kind == "flat":
         return Node.from_nested(sorted(counts))
-    ordinary = [(count, label) for label, count in counts.items() if label not in RESERVED_LABELS]
+    entries: list[_Entry] = [(n, label) for label, n in counts.items() if label not in RESERVED_LABELS]
+    if kind == "head-and-tail":
+        entries = _with_tail_joined(entries, head)
     nested: list[Nested] = [label for label in RESERVED_LABELS if label in counts]
-    if ordinary:
+    if entries:
         nested.append(
-            _merge(ordinary, (lambda _: 2) if kind == "binary" else lambda c: _group_size(c, alpha))
+            _merge(entries, lambda rarest: _group_size(rarest, alpha) if kind == "extensive" else 2)
         )
     while len(nested) > 2:
         nested[-2:] = [nested[-2:]]
     return Node.from_nested(nested if len(nested) == 2 else nested[0])
 
 
-def head_and_tail_tree(counts: Mapping[str, int], head: int) -> Node:
-    """All but the `head` commonest labels share one node, which Algorithm 1 joins to them."""
-    entries: list[_Entry] = sorted(((count, label) for label, count in counts.items()), key=_count)
-    tail = entries[: len(entries) - head]
-    if len(tail) > 1:
-        entries = [*entries[len(tail) :], _joined(tail)]
-    return Node.from_nested(_merge(entries, lambda _: 2))
+def _with_tail_joined(entries: Sequence[_Entry], head: int) -> list[_Entry]:
+    """All but the `head` commonest labels, under one node."""
+    ordered = sorted(entries, key=_count)
+    tail = ordered[:-head]
+    return [*ordered[-head:], _joined(tail)] if len(tail) > 1 else ordered
 
 
 def _merge(entries: Sequence[_Entry], group_size: Callable[[list[int]], int]) -> Nested:

@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING
 import ehtnn
 from ehtnn.files import FilePath
 from ehtnn.frontend import FrontEnd
-from ehtnn.terminal import draw_tree, printable
+from ehtnn.terminal import printable
 from ehtnn.tree import Node
 from ehtnn_exporter.atomic import check_destination
 from ehtnn_exporter.environment import require_keras
 from ehtnn_exporter.options import BUNDLE_FILES, FLOAT_FILES, FLOAT_FOLDER
 from ehtnn_trainer.dataset import Dataset, prepare_dataset
 from ehtnn_trainer.evaluation import Evaluation
-from ehtnn_trainer.huffman import build_tree
 from ehtnn_trainer.recipe import Recipe
+from ehtnn_trainer.tree_drawing import tree_text
 from ehtnn_trainer.tree_measures import measure_tree
 
 if TYPE_CHECKING:
@@ -50,13 +50,13 @@ def train(
     `network` replaces the default CNNs. An interrupted call resumes when it is made again.
     """
     recipe, run = recipe or Recipe(), Path(run)
-    bundle, checkpoints = run / "model", run / ".checkpoints"
+    bundle, checkpoints = run / "model", run / ".ehtnn-checkpoints"
     check_destination(bundle, BUNDLE_FILES, overwrite)
     check_destination(run / FLOAT_FOLDER, FLOAT_FILES, overwrite)
     require_keras("Training")
     frontend = FrontEnd()
     dataset = prepare_dataset(data, recipe, frontend.sample_rate)
-    root = build_tree(dataset.counts, recipe.tree, recipe.alpha)
+    root = recipe.tree_for(dataset.counts)
     run.mkdir(parents=True, exist_ok=True)
     log.info("%s", _describe(dataset, root))
 
@@ -89,9 +89,7 @@ def train(
 def _describe(dataset: Dataset, root: Node) -> str:
     counts, mode = dataset.counts, dataset.mode
     measures = measure_tree(root, counts)
-    tree = draw_tree(
-        root, lambda item: f"{item} ({counts[item]})" if isinstance(item, str) else f"[{item.name}]"
-    )
+    tree = tree_text(root, counts)
     return (
         f"{len(dataset.split.training)} clips to train on and {len(dataset.split.held_out)} held out, "
         f"heard as {mode.kind} in windows of {mode.window_seconds:g} s.\n{tree}\n"

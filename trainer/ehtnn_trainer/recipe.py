@@ -9,11 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from ehtnn.files import FilePath
+from ehtnn.tree import Nested, Node
 from ehtnn_trainer.errors import RecipeError
-from ehtnn_trainer.huffman import TREE_KINDS
+from ehtnn_trainer.huffman import TREE_KINDS, build_tree
+from ehtnn_trainer.own_tree import check_shape, own_tree
 
 _RANGES: dict[str, tuple[type, float, float]] = {
     "alpha": (float, 0, 1e6),
+    "head": (int, 1, 1_000),
     "seed": (int, 0, 2**32 - 1),
     "steps": (int, 1, 10_000_000),
     "batch_size": (int, 2, 4_096),
@@ -24,15 +27,16 @@ _RANGES: dict[str, tuple[type, float, float]] = {
     "window_seconds": (float, 0.25, 10),
     "min_confidence": (float, 0, 1),
 }
-_CHOICES = {"tree": TREE_KINDS, "mode": ("events", "utterances")}
+_MODES = ("events", "utterances")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
     """docs/training.md explains each setting. Those left at None are chosen from the data."""
 
-    tree: str = "extensive"
+    tree: str | Sequence[Nested] = "extensive"
     alpha: float = 0.5
+    head: int = 5
     seed: int = 0
     steps: int | None = None
     batch_size: int = 48
@@ -52,15 +56,23 @@ class Recipe:
             if value is not None and not (type(value) in (kind, int) and low <= value <= high):
                 wanted = "a whole number" if kind is int else "a number"
                 raise RecipeError(f"{name} is {value!r}. Give {wanted} from {low:,.10g} to {high:,.10g}.")
-        for name, choices in _CHOICES.items():
-            if getattr(self, name) not in (*choices, None):
-                raise RecipeError(f"{name} is {getattr(self, name)!r}. Choose from: {', '.join(choices)}.")
+        if not isinstance(self.tree, str):
+            check_shape(self.tree)
+        elif self.tree not in TREE_KINDS:
+            raise RecipeError(f"tree is {self.tree!r}. Choose from: {', '.join(TREE_KINDS)}.")
+        if self.mode not in (*_MODES, None):
+            raise RecipeError(f"mode is {self.mode!r}. Choose from: {', '.join(_MODES)}.")
         if self.labels is not None and not (
             isinstance(self.labels, (list, tuple)) and all(isinstance(label, str) for label in self.labels)
         ):
             raise RecipeError('labels must be a list of text, such as ["on", "off"].')
         if not isinstance(self.label_mix, Mapping) or not all(map(_is_weight, self.label_mix.values())):
             raise RecipeError("label_mix must give labels weights above zero, such as { yes = 2, no = 1 }.")
+
+    def tree_for(self, counts: Mapping[str, int]) -> Node:
+        if isinstance(self.tree, str):
+            return build_tree(counts, self.tree, self.alpha, self.head)
+        return own_tree(self.tree, counts)
 
 
 def _is_weight(value: Any) -> bool:

@@ -18,6 +18,8 @@ class Table:
         self.path = path
         try:
             self._text = path.read_text("utf-8-sig")
+        except OSError as error:
+            raise DataError(f"{path}: {error.strerror}. Check the path.") from error
         except UnicodeError as error:
             raise DataError(f"{path} is not text in UTF-8. Save the table as 'CSV UTF-8'.") from error
 

@@ -1,0 +1,55 @@
+"""A tree that the user wrote, as nested lists of labels."""
+
+import json
+from collections import Counter
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+from ehtnn.manifest_json import MAX_DEPTH
+from ehtnn.tree import Nested, Node
+from ehtnn_trainer.errors import RecipeError
+
+_EXAMPLE = '["yes", ["no", "stop"]]'
+
+
+def read_tree(path: Path) -> Sequence[Nested]:
+    """From JSON: the lists themselves, or a line that `ehtnn tree --json` printed."""
+    try:
+        document = json.loads(path.read_bytes())
+    except OSError as error:
+        raise RecipeError(f"{path}: {error.strerror}. Check the path.") from error
+    except (ValueError, RecursionError) as error:
+        raise RecipeError(f"{path} is not one JSON tree, such as {_EXAMPLE}: {error}.") from error
+    nested: Any = document.get("tree") if isinstance(document, dict) else document
+    check_shape(nested)
+    return nested
+
+
+def check_shape(nested: Any, depth: int = 1) -> None:
+    if not isinstance(nested, (list, tuple)) or len(nested) < 2:
+        raise RecipeError(
+            f"The tree holds {ascii(nested)[:60]}. Each node is a list of two or more nodes "
+            f"or quoted labels, such as {_EXAMPLE}."
+        )
+    if depth > MAX_DEPTH:
+        raise RecipeError(f"The tree is over {MAX_DEPTH} nodes deep. Flatten it.")
+    for child in nested:
+        if not isinstance(child, str):
+            check_shape(child, depth + 1)
+
+
+def own_tree(nested: Sequence[Nested], labels: Collection[str]) -> Node:
+    root = Node.from_nested(nested)
+    problems = {
+        "not in the data": set(root.leaves) - set(labels),
+        "not in the tree": set(labels) - set(root.leaves),
+        "repeated": {label for label, copies in Counter(root.leaves).items() if copies > 1},
+    }
+    if found := [f"{problem}: {', '.join(sorted(names))}" for problem, names in problems.items() if names]:
+        raise RecipeError(f"The tree must name each label once. These are {'; '.join(found)}.")
+    return root
+
+
+def as_nested(item: Node | str) -> Nested:
+    return item if isinstance(item, str) else [as_nested(child) for child in item.children]
