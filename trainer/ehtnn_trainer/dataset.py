@@ -114,7 +114,8 @@ def check_labels(labels: set[str], recipe: Recipe) -> None:
     if len(labels) < 2 or labels <= set(RESERVED_LABELS):
         raise DataError(
             f"A model needs two or more labels, one of them your own, and the data has: "
-            f"{', '.join(sorted(labels)) or 'none'}. To spot a single word, add other sounds labelled {UNKNOWN}."
+            f"{', '.join(sorted(labels)) or 'none'}. "
+            f"To spot a single word, add other sounds labelled {UNKNOWN}."
         )
     if len(labels) > MAX_LABELS:
         raise DataError(
