@@ -1,5 +1,6 @@
 """How far an exported model strays from the float one: overall, by node and by class."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
@@ -20,6 +21,9 @@ _FREE_CLIPS = 2
 _MAX_ACCURACY_LOSS = 0.01
 _MAX_RECALL_LOSS = 0.05
 _MAX_DRIFT = 0.04
+# A class of a few clips could vanish inside that allowance, so it is also judged by its clear losses.
+_CLEAR_DRIFT = 0.25
+_MAX_CLEAR_LOSSES = 0.25
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,8 @@ class ClassFidelity:
     clips: int
     float_recall: float
     recall: float
+    clear_losses: int
+    """Clips that only the float model gets right, and not by a close call."""
 
 
 @dataclass(frozen=True)
@@ -56,14 +62,14 @@ class Fidelity:
         if _too_many_lost(self.clips, self.float_accuracy, self.accuracy, _MAX_ACCURACY_LOSS):
             found.append(f"accuracy falls from {self.float_accuracy:.1%} to {self.accuracy:.1%}")
         for label, item in self.classes.items():
-            if _too_many_lost(item.clips, item.float_recall, item.recall, _MAX_RECALL_LOSS):
+            clearly = item.clear_losses > _MAX_CLEAR_LOSSES * item.clips
+            if clearly or _too_many_lost(item.clips, item.float_recall, item.recall, _MAX_RECALL_LOSS):
                 found.append(f"recall of {label!r} falls from {item.float_recall:.0%} to {item.recall:.0%}")
         return found
 
 
 def _too_many_lost(clips: int, before: float, after: float, limit: float) -> bool:
-    # The allowance shrinks for a class so small that it could otherwise vanish unnoticed.
-    return round(clips * (before - after)) > max(min(_FREE_CLIPS, clips // 4), limit * clips)
+    return round(clips * (before - after)) > max(_FREE_CLIPS, limit * clips)
 
 
 def clip_logits(model: Model, clips: Sequence[CheckClip]) -> list[Logits]:
@@ -76,15 +82,27 @@ def compare(
     wanted = [route(manifest.trees, logits.__getitem__) for logits in reference]
     got = [route(manifest.trees, logits.__getitem__) for logits in exported]
     before, after = score(truth, wanted), score(truth, got)
+
+    def drift(clip: int, node: str) -> float:
+        old, new = (
+            probabilities(manifest.decisions[node], side[clip][node]) for side in (reference, exported)
+        )
+        return float(np.abs(np.subtract(old, new)).sum() / 2)
+
+    clear_losses = Counter(
+        label
+        for clip, label in enumerate(truth)
+        if wanted[clip].label == label != got[clip].label
+        and max(drift(clip, node) for node in wanted[clip].path) > _CLEAR_DRIFT
+    )
     nodes = {}
     for name, decision in manifest.decisions.items():
         # A node is judged on the clips that reach it, or on all if none does.
         reached = [i for i, heard in enumerate(wanted) if name in heard.path] or range(len(truth))
         pairs = [(reference[i][name], exported[i][name]) for i in reached]
-        moved = [np.subtract(probabilities(decision, a), probabilities(decision, b)) for a, b in pairs]
         nodes[name] = NodeFidelity(
             agreement=fmean(choose_child(decision, a)[0] == choose_child(decision, b)[0] for a, b in pairs),
-            drift=float(np.abs(moved).sum(axis=1).mean() / 2),
+            drift=fmean(drift(clip, name) for clip in reached),
         )
     return Fidelity(
         clips=len(truth),
@@ -93,7 +111,7 @@ def compare(
         agreement=fmean(a.label == b.label for a, b in zip(wanted, got, strict=True)),
         nodes=nodes,
         classes={
-            label: ClassFidelity(item.clips, item.recall, after.classes[label].recall)
+            label: ClassFidelity(item.clips, item.recall, after.classes[label].recall, clear_losses[label])
             for label, item in before.classes.items()
         },
     )

@@ -180,6 +180,14 @@ def test_the_loss_of_one_rare_class_is_damage_though_accuracy_holds():
     assert damage == ["recall of 'rare' falls from 100% to 0%"]
 
 
+@pytest.mark.parametrize(("margin", "damaged"), [(0.1, False), (4, True)])
+def test_a_tiny_class_is_damaged_by_a_clear_loss_but_not_by_a_close_call(margin, damaged):
+    manifest = Manifest({}, {}, {"label": label_tree(["common", "rare"])}, EVENTS)
+    truth, others = ["common"] * 98 + ["rare"] * 2, [{"n0": [9, 0]}] * 98 + [{"n0": [0, 9]}]
+    fidelity = compare(manifest, truth, [*others, {"n0": [0, margin]}], [*others, {"n0": [margin, 0]}])
+    assert bool(fidelity.damage()) == damaged
+
+
 def test_calibration_gives_a_rare_label_an_equal_part():
     clips = [CheckClip(tone("low"), "low")] * 500 + [CheckClip(tone("high", 0.2), "high")]
     sizes = [len(window) for window in calibration_windows(replace(two_levels(), check_clips=clips))]
