@@ -47,7 +47,9 @@ def read_audio(source: FilePath | bytes, sample_rate: int) -> Floats:
 @contextmanager
 def open_audio(source: FilePath | bytes | int) -> Iterator[Decoded]:
     """Open a path, a file's bytes or a descriptor. Any failure is an `AudioError` that names it."""
-    name = "the bytes" if isinstance(source, bytes) else "standard input" if source == 0 else source
+    name = "standard input" if source == 0 else source
+    if isinstance(source, bytes):
+        name = "The bytes, taken for a file (raw PCM needs a sample_rate)"
     try:
         if isinstance(source, bytes):
             yield _decode(io.BytesIO(source))
@@ -56,13 +58,13 @@ def open_audio(source: FilePath | bytes | int) -> Iterator[Decoded]:
                 yield _decode(file)
     except soundfile.LibsndfileError as error:
         raise AudioError(
-            f"{name}: not readable as audio ({error.error_string.rstrip('.')}). "
+            f"{name!s}: not readable as audio ({error.error_string.rstrip('.')}). "
             "Convert it to WAV, FLAC, MP3 or Ogg, for example with ffmpeg."
         ) from error
     except OSError as error:
-        raise AudioError(f"{name}: {error.strerror}.") from error
+        raise AudioError(f"{name!s}: {error.strerror}.") from error
     except AudioError as error:
-        raise AudioError(f"{name}: {error}") from error
+        raise AudioError(f"{name!s}: {error}") from error
 
 
 def _decode(file: IO[bytes]) -> Decoded:

@@ -49,14 +49,7 @@ class Model:
         """
         if top < 0:
             raise UsageError(f"top is {top}. Give the number of labels to rank.")
-        if (isinstance(audio, bytes) and (sample_rate is None or audio.startswith(FILE_SIGNATURES))) or (
-            not isinstance(audio, np.ndarray) and isinstance(audio, (str, os.PathLike))
-        ):
-            samples = read_audio(audio, self.sample_rate)
-        elif sample_rate is None:
-            raise UsageError("Samples need their rate, as in classify(samples, sample_rate=16_000).")
-        else:
-            samples = convert(audio, sample_rate, self.sample_rate)
+        samples = self._samples(audio, sample_rate)
         if is_inaudible(samples) or len(samples) < self.sample_rate // 25:
             columns = dict.fromkeys(self.manifest.trees, SILENCE)
             return Prediction(SILENCE, 1.0, (), columns, ((SILENCE, 1.0),)[:top])
@@ -66,6 +59,16 @@ class Model:
             return route(self.manifest.trees, self._logit_source(windows, runners), top)
         finally:
             self._pool.give_back(runners)
+
+    def _samples(self, audio: FilePath | Samples, sample_rate: int | None) -> Floats:
+        if isinstance(audio, bytes) and (sample_rate is None or audio.startswith(FILE_SIGNATURES)):
+            return read_audio(audio, self.sample_rate)
+        # The test for PathLike is slow, so arrays skip it.
+        if not isinstance(audio, np.ndarray) and isinstance(audio, (str, os.PathLike)):
+            return read_audio(audio, self.sample_rate)
+        if sample_rate is None:
+            raise UsageError("Samples need their rate, as in classify(samples, sample_rate=16_000).")
+        return convert(audio, sample_rate, self.sample_rate)
 
     def all_logits(self, windows: Sequence[Floats]) -> dict[str, Sequence[float]]:
         """Every node's raw logits for one clip's windows, to calibrate or check a model with."""

@@ -49,7 +49,7 @@ class Stream:
         self._restart(0.0)
 
     def feed(self, chunk: Samples) -> list[Event]:
-        """Take a chunk of any size, in any form that `classify` takes, and return the events that ended."""
+        """Take any number of samples, as an array or 16-bit PCM bytes, and return the events that ended."""
         return self._advance(self._converter.feed(chunk))
 
     def flush(self) -> list[Event]:

@@ -10,6 +10,7 @@ from click.testing import CliRunner
 
 import ehtnn
 from ehtnn.cli import main
+from ehtnn_exporter.errors import ExportError
 from ehtnn_trainer import Recipe, evaluate, fitting, synthetic, train
 from ehtnn_trainer.batches import Batches
 from ehtnn_trainer.device import start_device
@@ -128,6 +129,21 @@ def test_sentences_with_a_users_own_network_and_an_interruption(tmp_path, monkey
     assert (model.manifest.mode.kind, len(model.manifest.stages)) == ("utterances", 2)
     assert model.classify(scene(12, {3: "mid"}, length=8), sample_rate=RATE).label == "=1+1"
     assert result.held_out.scores.accuracy == 1
+
+
+@pytest.mark.parametrize(("failure", "kept"), [(KeyboardInterrupt, False), (ExportError, True)])
+def test_training_outlasts_an_export_that_is_interrupted_or_fails(tmp_path, monkeypatch, failure, kept):
+    def fail(*arguments, **options):
+        raise failure
+
+    arguments = write_tones(tmp_path / "data", 1, 0.4, ["a", "b"]), tmp_path / "run", Recipe(steps=3)
+    with monkeypatch.context() as patch, pytest.raises(failure):
+        patch.setattr("ehtnn_exporter.export.export", fail)
+        train(*arguments, network=tiny_network())
+    assert (tmp_path / "run/float").exists() == kept
+    if not kept:
+        monkeypatch.setattr(keras.Model, "train_on_batch", fail)
+        assert ehtnn.load(train(*arguments, network=tiny_network()).bundle).labels == ("a", "b")
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="uses a shell script")

@@ -65,7 +65,7 @@ def fit(
             if not isfinite(losses[-1]):
                 raise RecipeError("Training diverged. Set a lower learning_rate in the recipe.")
             bar.set_postfix_str(f"loss {fmean(losses):.3f}", refresh=False)
-            if time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
+            if step == steps - 1 or time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
                 partial = checkpoint.with_name("partial.weights.h5")
                 model.save_weights(partial)
                 partial.replace(checkpoint)

@@ -14,6 +14,7 @@ from ehtnn.terminal import printable
 from ehtnn.tree import Node
 from ehtnn_exporter.atomic import check_destination
 from ehtnn_exporter.environment import require_keras
+from ehtnn_exporter.errors import ExportError
 from ehtnn_exporter.options import BUNDLE_FILES, FLOAT_FILES, FLOAT_FOLDER
 from ehtnn_trainer.dataset import Dataset, prepare_dataset
 from ehtnn_trainer.evaluation import Evaluation
@@ -22,7 +23,10 @@ from ehtnn_trainer.tree_drawing import tree_text
 from ehtnn_trainer.tree_measures import measure_tree
 
 if TYPE_CHECKING:
+    from ehtnn_exporter.trained import Trained
     from ehtnn_trainer.networks import Network
+
+_BUNDLE_FOLDER = "model"
 
 log = logging.getLogger("ehtnn.trainer")
 
@@ -50,7 +54,7 @@ def train(
     `network` replaces the default CNNs. An interrupted call resumes when it is made again.
     """
     recipe, run = recipe or Recipe(), Path(run)
-    bundle, checkpoints = run / "model", run / ".ehtnn-checkpoints"
+    bundle, checkpoints = run / _BUNDLE_FOLDER, run / ".ehtnn-checkpoints"
     check_destination(bundle, BUNDLE_FILES, overwrite)
     check_destination(run / FLOAT_FOLDER, FLOAT_FILES, overwrite)
     require_keras("Training")
@@ -60,30 +64,42 @@ def train(
     run.mkdir(parents=True, exist_ok=True)
     log.info("%s", _describe(dataset, root))
 
-    from ehtnn_exporter.trained import save_trained
     from ehtnn_trainer.learning import learn
 
-    trained = learn(dataset, root, frontend, recipe, network, checkpoints)
-    save_trained(trained, run / FLOAT_FOLDER, overwrite=overwrite)
+    _store(learn(dataset, root, frontend, recipe, network, checkpoints), dataset, run, overwrite)
     shutil.rmtree(checkpoints)
-    skipped = "".join(f"{printable(line)}\n" for line in dataset.skipped)
-    (run / FLOAT_FOLDER / "skipped.txt").write_text(skipped, "utf-8")
-
-    from ehtnn_exporter.export import export
-
-    for file_format, check in export(trained, bundle, overwrite=overwrite).items():
-        log.info(
-            "The %s files give the float model's label on %.1f%% of %d clips.",
-            file_format,
-            100 * check.agreement,
-            check.clips,
-        )
     held_out, notes = _score(bundle, dataset), list(dataset.notes)
     if held_out and held_out.scores.accuracy <= held_out.baseline.accuracy:
         notes.append(
             "This model is no more accurate than always guessing the largest class. Do not rely on it."
         )
     return Result(bundle, held_out, dataset.split.by_speaker, notes)
+
+
+def _store(trained: "Trained", dataset: Dataset, run: Path, overwrite: bool) -> None:
+    """The bundle comes first, so that an interrupted export leaves nothing in the way of resuming."""
+    from ehtnn_exporter.trained import save_trained
+
+    def save_float() -> None:
+        save_trained(trained, run / FLOAT_FOLDER, overwrite=overwrite)
+        skipped = "".join(f"{printable(line)}\n" for line in dataset.skipped)
+        (run / FLOAT_FOLDER / "skipped.txt").write_text(skipped, "utf-8")
+
+    try:
+        from ehtnn_exporter.export import export
+
+        checks = export(trained, run / _BUNDLE_FOLDER, overwrite=overwrite)
+    except (ExportError, ImportError) as error:
+        save_float()
+        raise ExportError(f"{error}\nThe trained networks are kept in {run}, for `ehtnn export`.") from error
+    save_float()
+    for name, check in checks.items():
+        log.info(
+            "The %s files give the float model's label on %.1f%% of %d clips.",
+            name,
+            100 * check.agreement,
+            check.clips,
+        )
 
 
 def _describe(dataset: Dataset, root: Node) -> str:
