@@ -1,5 +1,6 @@
 """`ehtnn export`."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,6 +18,8 @@ overwrite_option = click.option("--overwrite", is_flag=True, help="Replace a mod
 def _parse_label_mix(
     _context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]
 ) -> dict[str, float]:
+    if any(re.search(r"=[\d.]+ *[,;].*=", pair) for pair in pairs):
+        raise click.BadParameter("repeat the option for each label")
     try:
         return {label: float(weight) for label, _, weight in (pair.rpartition("=") for pair in pairs)}
     except ValueError as error:
@@ -47,6 +50,8 @@ def export(
     """Export a training run again, in another format or precision."""
     if not (run / FLOAT_FOLDER).is_dir():
         raise ExportError(f"{run} is not a training run. Give the folder that `ehtnn train -o` wrote.")
+    if output.suffix.lower().lstrip(".") in FORMATS:
+        raise ExportError(f"A bundle holds a file for each node. Name a folder or a .zip, not {output.name}.")
     check_destination(output, BUNDLE_FILES, overwrite)
     require_keras("Export")
     from ehtnn_exporter.export import export as write_bundle

@@ -78,6 +78,8 @@ def _locate(source: FilePath) -> Path:
             return folder
     if path.name == MANIFEST_NAME and os.path.isfile(path):
         return path.parent
+    if os.path.lexists(path.parent / MANIFEST_NAME) and path.suffix in (".tflite", ".onnx"):
+        raise BundleError(f"{path} is only one node of a bundle", f"Give the folder, {path.parent}.")
     if os.path.isfile(path):
         return path
     problem = f"{path} has no {MANIFEST_NAME}" if os.path.lexists(path) else f"{path} does not exist"

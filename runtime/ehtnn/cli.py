@@ -52,7 +52,8 @@ class _Commands(click.Group):
             except BrokenPipeError:
                 raise  # click ends quietly on this one.
             except OSError as error:
-                raise click.ClickException(str(error)) from error
+                message = f"{error.filename}: {error.strerror}." if error.filename else str(error)
+                raise click.ClickException(message) from error
             finally:
                 logger.handlers, logger.propagate = [], True
 

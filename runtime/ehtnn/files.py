@@ -107,6 +107,8 @@ def _decode_wav_in_order(file: IO[bytes], block_seconds: float) -> Decoded:
 def _wav_header(file: IO[bytes]) -> tuple[bytes, int]:
     """Everything before the samples, and the size that is claimed for them."""
     header = bytearray(file.read(12))
+    if not header:
+        raise AudioError("it ended before any audio came. Check the program that feeds it.")
     while header[8:12] == b"WAVE" and len(chunk := file.read(8)) == 8:
         kind, size = struct.unpack("<4sI", chunk)
         header += chunk

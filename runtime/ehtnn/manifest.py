@@ -10,6 +10,9 @@ from ehtnn.errors import UsageError
 from ehtnn.frontend import FrontEnd
 from ehtnn.tree import Node
 
+HELD_OUT_SCORES = "held_out_float"
+"""A key of the provenance. The scores are true only of the label mix that they were measured under."""
+
 
 @dataclass(frozen=True)
 class FromFrontEnd:
@@ -146,4 +149,6 @@ class Manifest:
         known = {label for tree in self.trees.values() for label in tree.root.labels}
         if strangers := sorted(set(weights) - known):
             raise UsageError(f"The label mix names {strangers}, but the labels are {sorted(known)}.")
-        return replace(self, trees={name: tree.with_label_mix(weights) for name, tree in self.trees.items()})
+        trees = {name: tree.with_label_mix(weights) for name, tree in self.trees.items()}
+        provenance = {key: value for key, value in self.provenance.items() if key != HELD_OUT_SCORES}
+        return replace(self, trees=trees, provenance=provenance)

@@ -68,7 +68,9 @@ def test_a_moved_run_exports_without_its_data(demo, tmp_path):
         run_cli("listen", "--model", options[1], "--input", demo[0] / "recording.wav", "--json")
     )
     assert events[0]["label"] == "eye"
-    tree = ehtnn.load(options[1]).manifest.trees["label"]
+    manifest = ehtnn.load(options[1]).manifest
+    assert "held_out_float" not in manifest.provenance
+    tree = manifest.trees["label"]
     assert tree.label_mix["wow"] == 2 and any(tree.decisions["n0"].offsets)
 
 

@@ -43,7 +43,7 @@ def train(data: tuple[Path, ...], run: Path, config: Path | None, overwrite: boo
     try:
         _print_result(pipeline.train(data, run, recipe, overwrite=overwrite))
     except KeyboardInterrupt:
-        click.echo("Stopped. The same command resumes from the last checkpoint.", err=True)
+        click.echo("Stopped. The same command resumes, and loses at most a minute of training.", err=True)
         raise
 
 

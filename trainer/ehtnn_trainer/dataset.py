@@ -68,8 +68,8 @@ def prepare_dataset(data: FilePath | Sequence[FilePath], recipe: Recipe, sample_
         )
     if mode.kind == "events" and UNKNOWN not in labels:
         notes.append(
-            f"There are no examples of anything else, so this model gives one of its labels for any word. "
-            f"To cure that, add clips labelled {UNKNOWN} (other words) and {SILENCE} (noise)."
+            f"There are no examples of anything else, so this model gives one of its labels for any word or "
+            f"noise. To cure that, add clips labelled {UNKNOWN} (other words) and {SILENCE} (noise)."
         )
     for label in sorted(labels):
         if (reserved := f"_{label_key(label)}_") in RESERVED_LABELS:

@@ -12,7 +12,7 @@ import numpy as np
 
 from ehtnn.activity import loudest_window
 from ehtnn.frontend import FrontEnd
-from ehtnn.manifest import Decision, FromFrontEnd, LabelTree, Manifest
+from ehtnn.manifest import HELD_OUT_SCORES, Decision, FromFrontEnd, LabelTree, Manifest
 from ehtnn.manifest_json import rounded
 from ehtnn.router import route
 from ehtnn.scores import score
@@ -102,7 +102,7 @@ def _calibrated(trained: Trained, held_out: list[Recording]) -> Trained:
     ]
     trees = {_COLUMN: calibrate(manifest.trees[_COLUMN], truth, logits)}
     scores = score(truth, [route(trees, clip.__getitem__) for clip in logits])
-    provenance = {**manifest.provenance, "held_out_float": rounded(asdict(scores))}
+    provenance = {**manifest.provenance, HELD_OUT_SCORES: rounded(asdict(scores))}
     return replace(trained, manifest=replace(manifest, trees=trees, provenance=provenance))
 
 

@@ -59,7 +59,7 @@ class Recipe:
         if not isinstance(self.tree, str):
             check_shape(self.tree)
         elif self.tree not in TREE_KINDS:
-            raise RecipeError(f"tree is {self.tree!r}. Choose from: {', '.join(TREE_KINDS)}.")
+            raise RecipeError(f"tree is {self.tree!r}. Choose from: {', '.join(TREE_KINDS)}; or a JSON file.")
         if self.mode not in (*_MODES, None):
             raise RecipeError(f"mode is {self.mode!r}. Choose from: {', '.join(_MODES)}.")
         if self.labels is not None and not (

@@ -35,7 +35,8 @@ def tree_setting(text: str) -> str | Sequence[Nested]:
 @click.option("--tree", "kinds", metavar="KIND", multiple=True, help=f"{TREE_HELP} Repeat it to compare.")
 @click.option("--alpha", "alphas", type=float, multiple=True, help="One or more, for extensive trees.")
 @click.option("--head", default=Recipe.head, show_default=True, help="For a head-and-tail tree.")
-@click.option("--svg", type=Path, help="Also draw the trees in this new file.")
+@click.option("--svg", type=Path, help="Also draw the trees in this file.")
+@click.option("--overwrite", is_flag=True, help="Replace that file.")
 @json_option
 def tree(
     data: tuple[Path, ...],
@@ -44,6 +45,7 @@ def tree(
     alphas: tuple[float, ...],
     head: int,
     svg: Path | None,
+    overwrite: bool,
     as_json: bool,
 ) -> None:
     """Draw and measure the trees for some data or counts, with no training."""
@@ -52,8 +54,10 @@ def tree(
     data, alphas = tuple(path for path in data if path not in more), (*alphas, *(float(str(n)) for n in more))
     if bool(data) == bool(counts_file):
         raise click.UsageError("Give either DATA or --counts.")
-    if svg and svg.exists():
-        raise click.ClickException(f"{svg} already exists. Choose another name.")
+    if svg and svg.suffix.lower() != ".svg":
+        raise click.UsageError("The name after --svg must end in .svg.")
+    if svg and svg.exists() and not overwrite:
+        raise click.ClickException(f"{svg} already exists. Choose another name, or pass --overwrite.")
     if counts_file:
         counts = read_counts(counts_file)
     else:

@@ -48,10 +48,14 @@ def label_key(label: str) -> str:
 def _read_one(path: Path) -> Corpus:
     if path.suffix.lower() in AUDIO_SUFFIXES and path.is_file():
         raise DataError(f"{path} is one recording. Give a folder with a folder for each label, or a table.")
+    if not path.exists():
+        raise DataError(f"{path} does not exist. Give a folder or a table of clips.")
     if not path.is_dir():
         text = Table(path)
         if text.has_columns(common_voice.COLUMNS) and not text.has_columns(table.COLUMNS):
             return common_voice.read_common_voice([text])
+        if text.has_columns(("label", "count")) and not text.has_columns(table.COLUMNS):
+            raise DataError(f"{path} lists counts, not clips. Only `ehtnn tree --counts` reads those.")
         return table.read_table(text)
     if tables := sorted(path.glob(common_voice.TABLE_PATTERN)):
         return common_voice.read_common_voice([Table(file) for file in tables])
