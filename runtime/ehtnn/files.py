@@ -48,10 +48,9 @@ def read_audio(source: FilePath | bytes, sample_rate: int) -> Floats:
 def open_audio(source: FilePath | bytes | int) -> Iterator[Decoded]:
     """Open a path, a file's bytes or a descriptor. Any failure is an `AudioError` that names it."""
     name = "standard input" if source == 0 else source
-    if isinstance(source, bytes):
-        name = "The bytes, taken for a file (raw PCM needs a sample_rate)"
     try:
         if isinstance(source, bytes):
+            name = "The bytes, taken for a file (raw PCM needs a sample_rate)"
             yield _decode(io.BytesIO(source))
         else:
             with open(source, "rb", closefd=not isinstance(source, int)) as file:

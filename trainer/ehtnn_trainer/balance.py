@@ -24,7 +24,7 @@ def logit_adjustments(counts: Mapping[str, int], label_mix: Mapping[str, float])
     That is the label's share under sampling over its share in the mix. A network also fits a label of
     few clips too tightly and misses new ones, so such a label counts as rarer than it was shown.
 
-    Adjusting each node after training would be less: a rare label would gain only what its whole
+    Adjusting each node after training would do less: a rare label would gain only what its whole
     branch gains, and lose to a common look-alike on the other side of the root.
     """
     return {

@@ -47,7 +47,7 @@ def prepare_dataset(data: FilePath | Sequence[FilePath], recipe: Recipe, sample_
             raise DataError(f"{folder} is empty. Put that label's clips in it, or remove it.")
         log.warning("%s holds no audio, so it is no label.", printable(str(folder)))
     notes = list(corpus.notes)
-    clips = _with_chosen_labels([clip for clip in corpus.clips if clip.split != "test"], recipe)
+    clips = _with_chosen_labels(corpus.trainable_clips(), recipe)
     if len(clips) < len(corpus.clips):
         notes.append(f"The {len(corpus.clips) - len(clips)} clips on the corpus's test list were not used.")
     labels = {clip.label for clip in clips}

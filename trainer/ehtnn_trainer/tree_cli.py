@@ -61,7 +61,7 @@ def tree(
     if counts_file:
         counts = read_counts(counts_file)
     else:
-        counts = Counter(clip.label for clip in read_corpus(data).clips if clip.split != "test")
+        counts = Counter(clip.label for clip in read_corpus(data).trainable_clips())
     check_labels(set(counts), Recipe())
     recipes: dict[str, Recipe] = {}
     for kind in ("extensive", *kinds) if alphas or not kinds else kinds:

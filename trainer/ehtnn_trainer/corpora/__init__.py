@@ -51,12 +51,7 @@ def _read_one(path: Path) -> Corpus:
     if not path.exists():
         raise DataError(f"{path} does not exist. Give a folder or a table of clips.")
     if not path.is_dir():
-        text = Table(path)
-        if text.has_columns(common_voice.COLUMNS) and not text.has_columns(table.COLUMNS):
-            return common_voice.read_common_voice([text])
-        if text.has_columns(("label", "count")) and not text.has_columns(table.COLUMNS):
-            raise DataError(f"{path} lists counts, not clips. Only `ehtnn tree --counts` reads those.")
-        return table.read_table(text)
+        return _read_table_file(Table(path))
     if tables := sorted(path.glob(common_voice.TABLE_PATTERN)):
         return common_voice.read_common_voice([Table(file) for file in tables])
     listings = _listings(path)
@@ -64,6 +59,15 @@ def _read_one(path: Path) -> Corpus:
         names = ", ".join(listing.path.name for listing in listings)
         raise DataError(f"{path} holds several tables of clips ({names}). Give the one that you mean.")
     return table.read_table(listings[0]) if listings else apply_speech_commands(path, read_folders(path))
+
+
+def _read_table_file(text: Table) -> Corpus:
+    if not text.has_columns(table.COLUMNS):
+        if text.has_columns(common_voice.COLUMNS):
+            return common_voice.read_common_voice([text])
+        if text.has_columns(("label", "count")):
+            raise DataError(f"{text.path} lists counts, not clips. Only `ehtnn tree --counts` reads those.")
+    return table.read_table(text)
 
 
 def _listings(folder: Path) -> list[Table]:

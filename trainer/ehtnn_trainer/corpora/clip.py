@@ -37,3 +37,7 @@ class Corpus:
     """What a reader of the results should know. They go into the bundle, so they name no file or speaker."""
     empty_folders: list[Path] = field(default_factory=list)
     """Folders where a label's should be, with no audio in them."""
+
+    def trainable_clips(self) -> list[Clip]:
+        """All but those on the corpus's own test list."""
+        return [clip for clip in self.clips if clip.split != "test"]
