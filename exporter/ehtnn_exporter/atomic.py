@@ -63,3 +63,10 @@ def replacing(target: Path, own_files: str, overwrite: bool) -> Iterator[Path]:
         finally:
             if old.exists() and not target.exists():
                 old.rename(target)
+
+
+def write_text(target: Path, text: str) -> None:
+    """Replace one file of our own."""
+    with tempfile.TemporaryDirectory(prefix=f".{target.name}-", dir=target.parent) as scratch:
+        Path(scratch, "new").write_text(text, "utf-8", "backslashreplace", "")
+        Path(scratch, "new").replace(target)

@@ -7,8 +7,8 @@ from math import ceil
 import numpy as np
 
 from ehtnn.audio import Floats
-from ehtnn.stages import Runners, WindowPass, Wiring
 from ehtnn.windows import select_windows
+from ehtnn_exporter.reference import float_passes
 from ehtnn_exporter.trained import Trained
 
 _WINDOWS = 128
@@ -36,6 +36,7 @@ def calibration_windows(trained: Trained) -> list[Floats]:
 
 
 def stage_inputs(trained: Trained) -> dict[str, list[Floats]]:
-    wiring, runners = Wiring(trained.manifest), Runners(trained.open_stage)
-    passes = [WindowPass(wiring, runners, window) for window in calibration_windows(trained)]
+    windows = calibration_windows(trained)
+    batches = (windows[at : at + _WINDOWS] for at in range(0, len(windows), _WINDOWS))
+    passes = [window for batch in batches for window in float_passes(trained, batch)]
     return {stage: [window.input(stage) for window in passes] for stage in trained.manifest.stages}

@@ -27,6 +27,7 @@ from ehtnn_exporter.errors import ExportError
 from ehtnn_exporter.fidelity import Fidelity, Logits, clip_logits, compare, likeliest_culprit
 from ehtnn_exporter.options import BUNDLE_FILES, FORMATS, PRECISIONS
 from ehtnn_exporter.progress import progress
+from ehtnn_exporter.reference import float_logits
 from ehtnn_exporter.trained import Trained
 
 # Processors round int8 sums differently, by a step or two. A broken kernel is out by far more.
@@ -68,7 +69,7 @@ def export(
     with replacing(target, BUNDLE_FILES, overwrite) as new:
         with quietly():
             calibration = stage_inputs(trained) if precision == "int8" else {}
-            reference = clip_logits(trained.float_model(), trained.check_clips)
+            reference: list[Logits] = [*float_logits(trained, (clip.samples for clip in trained.check_clips))]
         files, fidelity = {}, {}
         for name in dict.fromkeys(formats):
             files[name], fidelity[name] = _export_format(trained, name, calibration, reference)

@@ -10,11 +10,9 @@ import numpy as np
 
 from ehtnn.audio import Floats
 from ehtnn.bundle import MANIFEST_NAME
-from ehtnn.engines import Runner
 from ehtnn.errors import BundleError
 from ehtnn.manifest import Manifest
 from ehtnn.manifest_json import dump_manifest, parse_manifest
-from ehtnn.model import Model
 from ehtnn_exporter.atomic import replacing
 from ehtnn_exporter.errors import ExportError
 from ehtnn_exporter.options import FLOAT_FILES
@@ -37,19 +35,16 @@ class Trained:
     """One for each stage. It takes one tensor, and gives the stage's outputs in the manifest's order."""
     check_clips: Sequence[CheckClip] = ()
 
-    def open_stage(self, stage: str) -> Runner:
-        return lambda tensor: keras.tree.flatten(self.networks[stage].predict_on_batch(tensor))
 
-    def float_model(self) -> Model:
-        """The Keras networks behind the runtime's own front end and router."""
-        return Model(self.manifest, self.open_stage, "keras")
-
-
-def save_trained(trained: Trained, folder: Path, *, overwrite: bool = False) -> None:
+def save_trained(
+    trained: Trained, folder: Path, *, overwrite: bool = False, extras: Mapping[str, str] | None = None
+) -> None:
+    """`extras` are text files, by name, that the trainer keeps with the networks."""
     clips = trained.check_clips
     with replacing(folder, FLOAT_FILES, overwrite) as new:
         new.mkdir()
-        (new / MANIFEST_NAME).write_text(dump_manifest(trained.manifest), "utf-8")
+        for name, text in {MANIFEST_NAME: dump_manifest(trained.manifest), **(extras or {})}.items():
+            (new / name).write_text(text, "utf-8")
         for index, stage in enumerate(trained.manifest.stages):
             trained.networks[stage].save(new / f"stage{index}.keras")
         np.savez(

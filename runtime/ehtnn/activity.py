@@ -1,8 +1,11 @@
 """Where the speech is: in a clip, and in a stream that is cut at its pauses."""
 
+from bisect import insort
 from collections import deque
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,9 +17,9 @@ _ONSET_DB = 8.0  # A sound must stand this far above the background to count.
 _SUSTAIN_DB = 4.0  # It lasts while it is this far above the background...
 _RANGE_DB = 22.0  # ...and no further than this below its own peak.
 _QUIETEST_DB = -40.0  # About -85 dBFS.
-_PAUSE_FRAMES = 12
 _BACKGROUND_FRAMES = 75
 _SHORTEST_FRAMES = 4
+_GAP_FRAMES = 7  # Longer than the closure of a p, t or k, so that a cut prefers the gap between words.
 
 
 @cache
@@ -36,32 +39,70 @@ def _threshold_db(background: float, peak: float) -> float:
     return max(background + _SUSTAIN_DB, peak - _RANGE_DB)
 
 
-def speech_span(samples: Floats, sample_rate: int) -> tuple[int, int]:
-    """The first and last sample of a clip's sound; the whole clip if nothing stands out."""
+class Speech(NamedTuple):
+    """In samples."""
+
+    start: int
+    end: int
+    longest_pause: int
+
+
+def find_speech(samples: Floats, sample_rate: int) -> Speech:
+    """Where a clip's sound lies; the whole clip if nothing stands out."""
     levels, meter = levels_db(samples, sample_rate), _meter(sample_rate)
     if not len(levels):
-        return 0, len(samples)
+        return Speech(0, len(samples), 0)
     loud = np.flatnonzero(levels > _threshold_db(float(np.percentile(levels, 10)), float(levels.max())))
     if not len(loud):
-        return 0, len(samples)
-    return int(loud[0]) * meter.hop_size, int(loud[-1]) * meter.hop_size + meter.fft_size
+        return Speech(0, len(samples), 0)
+    hop, pause = meter.hop_size, int(np.diff(loud).max(initial=1)) - 1
+    return Speech(int(loud[0]) * hop, int(loud[-1]) * hop + meter.fft_size, pause * hop)
+
+
+def speech_span(samples: Floats, sample_rate: int) -> tuple[int, int]:
+    return find_speech(samples, sample_rate)[:2]
+
+
+def cut_at_pauses(samples: Floats, sample_rate: int, count: int) -> list[tuple[int, int]]:
+    """The speech as `count` spans, cut where the level lies furthest below the peaks on both sides."""
+    meter, (start, end) = _meter(sample_rate), speech_span(samples, sample_rate)
+    hop, levels = meter.hop_size, levels_db(samples[start:end], sample_rate)
+    if len(levels) < count * _GAP_FRAMES:
+        return list(pairwise(np.linspace(0, len(samples), count + 1, dtype=int).tolist()))
+    smooth = np.convolve(np.pad(levels, _GAP_FRAMES // 2, "edge"), np.ones(_GAP_FRAMES, "f"), "valid")
+    cuts = [0, len(smooth)]
+    while len(cuts) <= count:
+        depths = np.concatenate([_dip_depths(smooth[first:last]) for first, last in pairwise(cuts)])
+        depths[cuts[:-1]] = -1
+        insort(cuts, int(depths.argmax()))
+    margin = _GAP_FRAMES * hop  # Faint consonants lie outside the span.
+    inner = (start + cut * hop + meter.fft_size // 2 for cut in cuts[1:-1])
+    return list(pairwise([max(0, start - margin), *inner, min(len(samples), end + margin)]))
+
+
+def _dip_depths(levels: Floats) -> Floats:
+    return np.minimum(np.maximum.accumulate(levels), np.maximum.accumulate(levels[::-1])[::-1]) - levels
 
 
 def loudest_window(samples: Floats, sample_rate: int, size: int) -> Floats:
-    """The `size` samples centred on the most sustained sound, so that a word outweighs a click."""
+    start = loudest_start(samples, sample_rate, size)
+    return samples[start : start + size]
+
+
+def loudest_start(samples: Floats, sample_rate: int, size: int) -> int:
+    """Where `size` samples are centred on the most sustained sound, so that a word outweighs a click."""
     if len(samples) <= size:
-        return samples
+        return 0
     levels, meter = levels_db(samples, sample_rate), _meter(sample_rate)
     if not len(levels):
-        return samples[:size]
+        return 0
     loudness = 2 ** (levels / 10)
     # The background is taken away, or the ends of the clip would score less than its middle.
     loudness = np.maximum(0, loudness - np.percentile(loudness, 20))
     reach = max(1, size // meter.hop_size // 2)
     sustained = np.convolve(loudness, np.hanning(2 * reach + 1))[reach:-reach]
     centre = int(sustained.argmax()) * meter.hop_size + meter.fft_size // 2
-    start = min(max(0, centre - size // 2), len(samples) - size)
-    return samples[start : start + size]
+    return min(max(0, centre - size // 2), len(samples) - size)
 
 
 @dataclass(frozen=True)
@@ -79,9 +120,10 @@ class Segment:
 class Segmenter:
     """Cuts a stream at its pauses. It works frame by frame, so chunk sizes change nothing."""
 
-    def __init__(self, sample_rate: int, longest_seconds: float) -> None:
+    def __init__(self, sample_rate: int, longest_seconds: float, pause_seconds: float) -> None:
         self._meter = _meter(sample_rate)
-        self._longest = round(longest_seconds * _FRAMES_PER_SECOND) + _PAUSE_FRAMES
+        self._pause = round(pause_seconds * _FRAMES_PER_SECOND)
+        self._longest = round(longest_seconds * _FRAMES_PER_SECOND) + self._pause
         self._unframed: Floats = np.zeros(0, np.float32)
         self._frames_seen = 0
         self._recent: deque[float] = deque(maxlen=_BACKGROUND_FRAMES)
@@ -117,10 +159,10 @@ class Segmenter:
             # Loud frames stay pending for a while: a stream can open in the middle of a word, before
             # any background has been heard.
             del pending[:-_BACKGROUND_FRAMES]
-            self._continues = self._continues and len(pending) < _PAUSE_FRAMES
+            self._continues = self._continues and len(pending) < self._pause
             return []
         threshold = _threshold_db(background, peak)
-        paused = ended or max(pending[-_PAUSE_FRAMES:]) <= threshold
+        paused = ended or max(pending[-self._pause :]) <= threshold
         if not paused and len(pending) < self._longest:
             return []
         loud = [index for index, level in enumerate(pending) if level > threshold]
@@ -132,7 +174,7 @@ class Segmenter:
             start=origin + loud[0] * hop,
             end=origin + loud[-1] * hop + size,
             heard=(self._frames_seen - 1) * hop + size,
-            whole=paused and not (self._continues and loud[0] < _PAUSE_FRAMES),
+            whole=paused and not (self._continues and loud[0] < self._pause),
         )
         self._continues = not paused
         pending.clear()

@@ -144,7 +144,8 @@ def listen(
         events = _recording_events(loaded, source, min_confidence)
     with closing(events):
         for event in events:
-            click.echo(json.dumps(vars(event)) if as_json else format_event(event))
+            record = {key: value for key, value in vars(event).items() if key != "columns" or len(value) > 1}
+            click.echo(json.dumps(record) if as_json else format_event(event))
 
 
 def format_event(event: Event) -> str:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ehtnn.manifest import FromFrontEnd, Manifest
+from ehtnn.manifest import LEARNING_CURVES, FromFrontEnd, Manifest
 from ehtnn.terminal import draw_tree, printable
 from ehtnn.tree import Node
 
@@ -42,6 +42,8 @@ def describe_bundle(manifest: Manifest, files: Mapping[str, Mapping[str, bytes]]
 def _facts(record: Mapping[str, Any], indent: str = "") -> Iterator[str]:
     """The provenance, without its tables by class and by node."""
     for key, value in record.items():
+        if key == LEARNING_CURVES:
+            continue
         if not isinstance(value, dict):
             text = json.dumps(value, ensure_ascii=False) if isinstance(value, list) else value
             yield f"{indent}{key}: {text}"

@@ -12,6 +12,8 @@ from ehtnn.tree import Node
 
 HELD_OUT_SCORES = "held_out_float"
 """A key of the provenance. The scores are true only of the label mix that they were measured under."""
+LEARNING_CURVES = "learning_curves"
+"""Another. For each network that was trained, rows of step, training loss and held-out accuracy."""
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,10 @@ class Mode:
     window_seconds: float
     min_confidence: float
     pooling: Literal["mean", "max"] | None = None
+    windows: Literal["speech", "first", "parts"] = "speech"
+    """Windows lie over the speech; or one opens the clip; or each tree has its own part of the clip."""
+    pause_seconds: float = 0.24
+    """A stream takes a sound to have ended after a pause this long."""
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from ehtnn.files import FILE_SIGNATURES, FilePath, read_audio
 from ehtnn.manifest import Manifest
 from ehtnn.router import LogitSource, Prediction, route
 from ehtnn.self_test import check_self_test, self_test_sound
-from ehtnn.stages import RunnerPool, Runners, WindowPass, Wiring, pooled_logits
+from ehtnn.stages import RunnerPool, Runners, WindowPass, Wiring, clip_source
 from ehtnn.stream import Stream
 from ehtnn.tree import SILENCE
 from ehtnn.windows import select_windows
@@ -82,8 +82,7 @@ class Model:
     def _logit_source(self, windows: Sequence[Floats], runners: Runners) -> LogitSource:
         if len(windows) == 1:
             return WindowPass(self._wiring, runners, windows[0]).logits
-        passes = [WindowPass(self._wiring, runners, window) for window in windows]
-        return partial(pooled_logits, passes, self.manifest.mode.pooling)
+        return clip_source(self.manifest, [WindowPass(self._wiring, runners, window) for window in windows])
 
     def stream(self, *, sample_rate: int | None = None, min_confidence: float | None = None) -> Stream:
         """A stream to feed with audio at `sample_rate`, which is the model's own unless given."""

@@ -1,6 +1,6 @@
 """How good a set of predictions is. Training, export and evaluation all report through this."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
@@ -18,6 +18,8 @@ class ClassScore:
     recall: float
     precision: float
     f1: float
+    taken_for: dict[str, int]
+    """Its row of the confusion matrix, without the zeros and the right answers."""
 
 
 @dataclass(frozen=True)
@@ -38,12 +40,17 @@ def score(truth: Sequence[str], predictions: Sequence[Prediction]) -> Scores:
     right = [actual == heard.label for actual, heard in zip(truth, predictions, strict=True)]
     clips, claimed = Counter(truth), Counter(heard.label for heard in predictions)
     hits = Counter(actual for actual, correct in zip(truth, right, strict=True) if correct)
+    mistakes: dict[str, Counter[str]] = defaultdict(Counter)
+    for actual, heard in zip(truth, predictions, strict=True):
+        if actual != heard.label:
+            mistakes[actual][heard.label] += 1
     classes = {
         label: ClassScore(
             clips=count,
             recall=hits[label] / count,
             precision=hits[label] / max(1, claimed[label]),
             f1=2 * hits[label] / (count + claimed[label]),
+            taken_for=dict(mistakes[label].most_common()),
         )
         for label, count in sorted(clips.items())
     }

@@ -1,6 +1,7 @@
 """Running stages on demand: each at most once a window, and only if a node asks for it."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from queue import SimpleQueue
 
 import numpy as np
@@ -89,7 +90,18 @@ class WindowPass(dict[str, Sequence[Floats]]):
         return self[stage][number].ravel().tolist()
 
 
-def pooled_logits(passes: Sequence[WindowPass], pooling: str | None, node: str) -> list[float]:
+def clip_source(manifest: Manifest, passes: Sequence[WindowPass]) -> Callable[[str], list[float]]:
+    """A node's logits for a clip, from the passes over its windows."""
+    if len(passes) == 1:
+        return passes[0].logits
+    if manifest.mode.windows == "parts":
+        trees = manifest.trees.values()
+        hears = {node: part for tree, part in zip(trees, passes, strict=True) for node in tree.decisions}
+        return lambda node: hears[node].logits(node)
+    return partial(_pooled_logits, passes, manifest.mode.pooling)
+
+
+def _pooled_logits(passes: Sequence[WindowPass], pooling: str | None, node: str) -> list[float]:
     rows = np.array([window.logits(node) for window in passes])
     if pooling == "max":
         # Logits are defined up to a constant, so each window's are brought to a common level first.

@@ -1,6 +1,6 @@
 """Events from audio that arrives in chunks: each sound between pauses is classified once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,6 +25,7 @@ class Event:
     """Seconds from the start of the stream."""
     end: float
     path: tuple[str, ...]
+    columns: Mapping[str, str]
 
 
 class Stream:
@@ -68,7 +69,7 @@ class Stream:
         rate, window = self._manifest.sample_rate, self._manifest.mode.window_seconds
         longest = _LONGEST_EVENT_WINDOWS * window if self._events_only else _LONGEST_UTTERANCE_SECONDS
         self._converter = ChunkConverter(self._input_rate, rate)
-        self._segmenter = Segmenter(rate, longest)
+        self._segmenter = Segmenter(rate, longest, self._manifest.mode.pause_seconds)
         self._origin = origin
         self._kept: Floats = np.zeros(0, np.float32)
         self._kept_from = 0
@@ -90,7 +91,7 @@ class Stream:
                 heard = self._classify(self._audio_around(segment))
                 if heard.label not in RESERVED_LABELS and heard.confidence >= self._min_confidence:
                     start, end = (self._seconds(at) for at in (segment.start, segment.end))
-                    events.append(Event(heard.label, heard.confidence, start, end, heard.path))
+                    events.append(Event(heard.label, heard.confidence, start, end, heard.path, heard.columns))
             self._previous_end = segment.end
         return events
 

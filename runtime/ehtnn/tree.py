@@ -54,6 +54,11 @@ class Node:
     def height(self) -> int:
         return 1 + max(child.height if isinstance(child, Node) else 0 for child in self.children)
 
+    @cached_property
+    def branches(self) -> dict[str, int]:
+        """The child that leads to each label; the last, if several do."""
+        return {label: index for index, child in enumerate(self.children) for label in leaves_of(child)}
+
     def branch_weights(self, label_weights: Mapping[str, float]) -> dict[str, list[float]]:
         """For each node, the weight under each child. A label's leaves share its weight equally."""
         copies = Counter(self.leaves)

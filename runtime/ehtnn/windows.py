@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ehtnn.activity import loudest_window, speech_span
+from ehtnn.activity import cut_at_pauses, loudest_start, loudest_window, speech_span
 from ehtnn.audio import Floats
 from ehtnn.manifest import Manifest
 
@@ -13,6 +13,10 @@ _PAUSE_POWER_RATIO = 0.01
 def select_windows(manifest: Manifest, samples: Floats) -> list[Floats]:
     """For an event, its one window. For an utterance, half-overlapping windows over the speech."""
     size, rate = manifest.window_size, manifest.sample_rate
+    if manifest.mode.windows == "first":
+        return [samples[:size]]
+    if manifest.mode.windows == "parts":
+        return [samples[start:end] for start, end in part_spans(samples, rate, size, len(manifest.trees))]
     if len(samples) <= size:
         return [samples]
     if manifest.mode.kind == "events":
@@ -25,3 +29,10 @@ def select_windows(manifest: Manifest, samples: Floats) -> list[Floats]:
     powers = np.array([window.var() for window in windows])
     loudest = np.argsort(-powers, kind="stable")[:_MAX_WINDOWS]
     return [windows[i] for i in sorted(loudest) if powers[i] >= _PAUSE_POWER_RATIO * powers.max()]
+
+
+def part_spans(samples: Floats, sample_rate: int, size: int, count: int) -> list[tuple[int, int]]:
+    """The loudest window, cut at its pauses."""
+    first = loudest_start(samples, sample_rate, size)
+    spans = cut_at_pauses(samples[first : first + size], sample_rate, count)
+    return [(first + start, first + end) for start, end in spans]
