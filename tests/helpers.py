@@ -8,6 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import soundfile
 
 from ehtnn.frontend import FrontEnd
 from ehtnn.manifest import Decision, FromFrontEnd, FromStage, LabelTree, Manifest, Mode, Stage
@@ -95,3 +96,10 @@ def without(folder, *modules):
     """An environment in which these modules look as if they were not installed."""
     (folder / "sitecustomize.py").write_text(f"import sys\nsys.modules.update(dict.fromkeys({modules}))\n")
     return {"PYTHONPATH": str(folder)}
+
+
+def write_tones(folder, seconds, length, names):
+    for (tone, name), take in ((pair, take) for pair in zip(TONES, names, strict=False) for take in range(6)):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+        soundfile.write(folder / name / f"{take}.wav", scene(seconds, {take / 20: tone}, length=length), RATE)
+    return folder

@@ -22,12 +22,13 @@ def test_a_few_right_answers_do_not_make_a_node_certain():
 
 def test_adjustments_turn_the_wanted_mix_into_the_sampled_one():
     counts, mix = {"a": 900_000, "b": 90_000, "c": 10_000}, {"a": 1, "b": 1, "c": 4}
-    adjusted = {label: mix[label] * np.exp(shift) for label, shift in logit_adjustments(counts, mix).items()}
+    shifts = logit_adjustments(counts, sampling_weights(counts), mix)
+    adjusted = {label: mix[label] * np.exp(shift) for label, shift in shifts.items()}
     assert adjusted == pytest.approx(sampling_weights(counts), rel=0.01)
 
 
 def test_a_label_of_few_clips_counts_as_rarer_than_it_was_shown():
-    shifts = logit_adjustments({"a": 900, "b": 9}, {"a": 1, "b": 1})
+    shifts = logit_adjustments({"a": 900, "b": 9}, {"a": 30, "b": 3}, {"a": 1, "b": 1})
     assert shifts["a"] - shifts["b"] > np.log(30 / 3) + 1
 
 

@@ -28,7 +28,7 @@ def write_tones(root, seconds=1, length=0.4):
 
 
 def prepare(data, **settings):
-    return prepare_dataset(data, Recipe(**settings), RATE)
+    return prepare_dataset(data, Recipe(**settings))
 
 
 def recordings(*rows):
@@ -117,7 +117,7 @@ def test_an_empty_folder_is_an_error_and_one_of_other_files_is_mentioned(tmp_pat
     with pytest.raises(DataError, match="mid is empty"):
         prepare(tmp_path)
     (tmp_path / "mid/notes.txt").touch()
-    assert list(prepare(tmp_path).counts) == ["high", "low"]
+    assert list(prepare(tmp_path).counts["label"]) == ["high", "low"]
     assert "mid holds no audio" in caplog.text
 
 
@@ -129,7 +129,7 @@ def test_one_label_is_an_error(tmp_path):
 
 def test_a_recipe_turns_other_labels_into_unknown_and_noise_is_cut_up(tmp_path):
     write(write_tones(tmp_path), "_background_noise_/hiss.wav", scene(10, {}))
-    assert prepare(tmp_path, labels=["low"]).counts == {"_silence_": 9, "_unknown_": 3, "low": 3}
+    assert prepare(tmp_path, labels=["low"]).counts["label"] == {"_silence_": 9, "_unknown_": 3, "low": 3}
     with pytest.raises(RecipeError, match="Did you mean 'low'"):
         prepare(tmp_path, labels=["loww"])
 

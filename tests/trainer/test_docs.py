@@ -20,7 +20,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_every_recipe_setting_is_documented():
-    manual = (PROJECT / "docs/training.md").read_text("utf-8")
+    manual = (PROJECT / "docs/recipes.md").read_text("utf-8")
     assert [item.name for item in fields(Recipe) if f"`{item.name}`" not in manual] == []
 
 

@@ -5,7 +5,6 @@ import sys
 import keras
 import numpy as np
 import pytest
-import soundfile
 from click.testing import CliRunner
 
 import ehtnn
@@ -15,7 +14,7 @@ from ehtnn_trainer import Recipe, evaluate, fitting, synthetic, train
 from ehtnn_trainer.batches import Batches
 from ehtnn_trainer.device import start_device
 from ehtnn_trainer.networks import Network, normalise_level
-from helpers import RATE, TONES, json_lines, one_error, run_cli, scene
+from helpers import RATE, json_lines, one_error, run_cli, scene, write_tones
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +55,7 @@ def test_a_bundle_tells_how_it_was_made_but_not_from_what(demo):
     text = (demo[0] / "run/model/manifest.json").read_text()
     assert json.loads(text)["provenance"].keys() >= {"recipe", "training_clips", "held_out_float", "export"}
     assert "voice" not in text and "ehtnn-demo" not in text
-    assert sorted(path.name for path in (demo[0] / "run").iterdir()) == ["float", "model"]
+    assert sorted(path.name for path in (demo[0] / "run").iterdir()) == ["float", "model", "report.html"]
 
 
 def test_a_moved_run_exports_without_its_data(demo, tmp_path):
@@ -78,13 +77,6 @@ def test_nothing_is_overwritten_unasked(demo):
     folder, _ = demo
     assert "--overwrite" in one_error(run_cli("train", folder / "data", "-o", folder / "run"))
     assert "not a model" in one_error(run_cli("export", folder / "run", "-o", folder / "data", "--overwrite"))
-
-
-def write_tones(folder, seconds, length, names):
-    for (tone, name), take in ((pair, take) for pair in zip(TONES, names, strict=False) for take in range(6)):
-        (folder / name).mkdir(parents=True, exist_ok=True)
-        soundfile.write(folder / name / f"{take}.wav", scene(seconds, {take / 20: tone}, length=length), RATE)
-    return folder
 
 
 def tiny_network():

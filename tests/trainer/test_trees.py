@@ -12,8 +12,8 @@ from ehtnn.cli import main
 from ehtnn.tree import Node
 from ehtnn_trainer import DataError
 from ehtnn_trainer.corpora.counts import read_counts
-from ehtnn_trainer.huffman import build_tree
-from ehtnn_trainer.tree_measures import measure_tree
+from ehtnn_trainer.trees.huffman import build_tree
+from ehtnn_trainer.trees.measures import measure_tree
 
 THESIS = {
     "us": 11974, "england": 5751, "indian": 1806, "australia": 1677, "canada": 1486, "scotland": 565,

@@ -1,8 +1,20 @@
 """Training. Importing this package does not import Keras; calling `train` does."""
 
+from ehtnn_trainer.comparison.run import compare
 from ehtnn_trainer.errors import DataError, RecipeError
 from ehtnn_trainer.evaluation import evaluate
 from ehtnn_trainer.pipeline import Result, train
 from ehtnn_trainer.recipe import Recipe, read_recipe
+from ehtnn_trainer.updating import update
 
-__all__ = ["DataError", "Recipe", "RecipeError", "Result", "evaluate", "read_recipe", "train"]
+__all__ = [
+    "DataError",
+    "Recipe",
+    "RecipeError",
+    "Result",
+    "compare",
+    "evaluate",
+    "read_recipe",
+    "train",
+    "update",
+]

@@ -7,13 +7,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import platformdirs
 
-from ehtnn.activity import speech_span
+from ehtnn.activity import find_speech
 from ehtnn.audio import Floats, is_inaudible
 from ehtnn.errors import AudioError
 from ehtnn.files import read_audio
@@ -22,6 +22,7 @@ from ehtnn_exporter.progress import progress
 from ehtnn_trainer.corpora import Clip
 from ehtnn_trainer.errors import DataError
 
+SAMPLE_RATE = 16_000
 _CACHE_VERSION = 1
 _SHORTEST_SECONDS = 0.05
 
@@ -37,6 +38,7 @@ class Recording:
     speech_seconds: float
     digest: bytes
     """The same for the same samples under any name."""
+    longest_pause_seconds: float = 0.0
 
     @property
     def label(self) -> str:
@@ -45,6 +47,17 @@ class Recording:
     def samples(self) -> Floats:
         mapped = np.load(self.cached, mmap_mode="r" if self.clip.span else None)
         return np.asarray(self.clip.cut(mapped, self.sample_rate), np.float32)
+
+    def piece(self, start: float, end: float) -> "Recording":
+        """A part of it, in seconds from its own start."""
+        origin = self.clip.span[0] if self.clip.span else 0.0
+        return replace(
+            self,
+            clip=replace(self.clip, span=(origin + start, origin + end)),
+            seconds=end - start,
+            speech_seconds=min(self.speech_seconds, end - start),
+            digest=b"%s%d" % (self.digest, round(start * self.sample_rate)),
+        )
 
 
 def cache_folder() -> Path:
@@ -77,6 +90,16 @@ def decode(clips: Sequence[Clip], sample_rate: int) -> tuple[list[Recording], li
     ]
 
 
+def at_rate(recordings: Sequence[Recording], sample_rate: int) -> list[Recording]:
+    """The same clips, decoded again from their files if they are at another rate."""
+    files = {item.clip.file for item in recordings if item.sample_rate != sample_rate}
+    cached = {file: _through_cache(file, sample_rate, cache_folder())[0] for file in files}
+    return [
+        replace(item, cached=cached.get(item.clip.file, item.cached), sample_rate=sample_rate)
+        for item in recordings
+    ]
+
+
 def _decode_file(clips: list[Clip], sample_rate: int, folder: Path) -> list[Recording | str]:
     try:
         cached, whole = _through_cache(clips[0].file, sample_rate, folder)
@@ -94,11 +117,10 @@ def _describe(clip: Clip, whole: Floats, cached: Path, sample_rate: int) -> Reco
         return f"{clip.file}: it is too short to hear."
     if clip.label != SILENCE and is_inaudible(samples):
         return f"{clip.file}: it is inaudible."
-    start, end = speech_span(samples, sample_rate)
+    start, end, pause = find_speech(samples, sample_rate)
     digest = hashlib.sha256(samples.tobytes()).digest()[:16]
-    return Recording(
-        clip, cached, sample_rate, len(samples) / sample_rate, (end - start) / sample_rate, digest
-    )
+    seconds, speech_seconds = len(samples) / sample_rate, (end - start) / sample_rate
+    return Recording(clip, cached, sample_rate, seconds, speech_seconds, digest, pause / sample_rate)
 
 
 def _through_cache(file: Path, sample_rate: int, folder: Path) -> tuple[Path, Floats]:

@@ -26,7 +26,9 @@ def start_device(seed: int) -> str:
             present,
             backend,
         )
-    return f"{usable or 'CPU'}, through {backend}"
+    device = f"{usable or 'CPU'}, through {backend}"
+    log.info("The device is %s.", device)
+    return device
 
 
 def _usable_gpu(backend: str) -> str | None:

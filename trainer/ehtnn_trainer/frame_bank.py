@@ -31,7 +31,9 @@ class FrameBank:
             for item in progress(recordings, "Spectrograms", unit="clip"):
                 is_event = mode.kind == "events" and item.label not in RESERVED_LABELS
                 samples = item.samples()
-                if is_event:
+                if mode.windows == "first":
+                    samples = samples[:window]
+                elif is_event:
                     samples = loudest_window(samples, frontend.sample_rate, round(_EVENT_CONTEXT * window))
                 centres.append(_centre_range(samples, frontend.sample_rate, window, is_event))
                 power = fine.power(samples)

@@ -3,7 +3,7 @@
 Only stock Keras layers are used, so any back end trains them and a stored run needs no code of ours.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -16,7 +16,7 @@ from ehtnn.tree import Node, leaves_of
 
 Tensor: TypeAlias = Any
 
-LOGITS, FEATURES = "logits", "features"
+LOGITS, FEATURES, TRUNK = "logits", "features", "trunk"
 _RANGE_NATS = 14.0  # 61 dB
 _FOLD = 2
 _DROPOUT = 0.1
@@ -52,10 +52,10 @@ def default_network(width: float = 1.0) -> Network:
     return Network(trunk, residual_block)
 
 
-def normalise_level(spectrogram: Tensor) -> Tensor:
-    """Keep the top 61 dB of a window, so that loudness and faint noise change nothing."""
+def normalise_level(spectrogram: Tensor, range_nats: float = _RANGE_NATS) -> Tensor:
+    """Keep the top of a window's range, so that loudness and faint noise change nothing."""
     below_peak = layers.Subtract()([spectrogram, layers.GlobalMaxPooling2D(keepdims=True)(spectrogram)])
-    return layers.ReLU()(layers.Rescaling(1.0, _RANGE_NATS)(below_peak))
+    return layers.ReLU()(layers.Rescaling(1.0, range_nats)(below_peak))
 
 
 def residual_block(features: Tensor) -> Tensor:
@@ -82,30 +82,48 @@ def _halving_block(x: Tensor, channels: int) -> Tensor:
 class TreeNetwork:
     stages: dict[str, Stage]
     networks: dict[str, keras.Model]
-    """One for each node, under the node's name."""
+    """One for each stage. A node's stage has its name."""
     joint: keras.Model
-    """All of them as one model, which gives the log-probability of each of the tree's labels, in order."""
+    """All of them as one model, which gives the log-probability of each tree's labels, in order."""
 
 
-def build_tree_network(root: Node, network: Network, source: FromFrontEnd, bands: int) -> TreeNetwork:
-    stages, networks, log_probabilities = {}, {}, []
-    on_path: list[list[bool]] = []  # For each child of each node, the labels below it.
+def build_tree_network(
+    roots: Sequence[Node], network: Network, source: FromFrontEnd, bands: int
+) -> TreeNetwork:
+    """A lone root holds the trunk. Several share it as a stage of its own."""
+    stages, networks = {}, {}
+    # Each of several columns is decided by a small part of the window, which a mean would dilute.
+    pooling = layers.GlobalAveragePooling2D if len(roots) == 1 else layers.GlobalMaxPooling2D
 
-    def add(node: Node, reads: FromFrontEnd | FromStage, tensor: Tensor) -> None:
+    def add(name: str, reads: FromFrontEnd | FromStage, inputs: Tensor, outputs: dict[str, Tensor]) -> Any:
+        stages[name] = Stage(reads, tuple(outputs))
+        networks[name] = keras.Model(inputs, list(outputs.values()), name=name)
+        return networks[name]
+
+    def log_probabilities(node: Node, reads: FromFrontEnd | FromStage, tensor: Tensor) -> Iterator[Tensor]:
+        """Of the children of this node and of all below it, parents first."""
         inputs = keras.Input(tensor.shape[1:])
-        features = (network.trunk if node is root else network.block)(inputs)
-        pooled = layers.Dropout(_DROPOUT)(layers.GlobalAveragePooling2D()(features))
+        features = (network.trunk if reads is source else network.block)(inputs)
+        pooled = layers.Dropout(_DROPOUT)(pooling()(features))
         inner = [child for child in node.children if isinstance(child, Node)]
         outputs = {LOGITS: layers.Dense(len(node.children))(pooled)} | ({FEATURES: features} if inner else {})
-        stages[node.name] = Stage(reads, tuple(outputs))
-        networks[node.name] = keras.Model(inputs, list(outputs.values()), name=node.name)
-        results = keras.tree.flatten(networks[node.name](tensor))
-        log_probabilities.append(keras.ops.log_softmax(results[0]))
-        on_path.extend([label in leaves_of(child) for label in root.labels] for child in node.children)
+        results = keras.tree.flatten(add(node.name, reads, inputs, outputs)(tensor))
+        yield keras.ops.log_softmax(results[0])
         for child in inner:
-            add(child, FromStage(node.name, FEATURES), results[1])
+            yield from log_probabilities(child, FromStage(node.name, FEATURES), results[1])
 
-    spectrogram = keras.Input((source.max_frames, bands, 1))
-    add(root, source, spectrogram)
-    by_label = keras.ops.matmul(keras.ops.concatenate(log_probabilities, -1), np.array(on_path, np.float32))
-    return TreeNetwork(stages, networks, keras.Model(spectrogram, by_label))
+    top = spectrogram = keras.Input((source.max_frames, bands, 1))
+    reads: FromFrontEnd | FromStage = source
+    if len(roots) > 1:
+        inputs = keras.Input(spectrogram.shape[1:])
+        (top,) = keras.tree.flatten(
+            add(TRUNK, source, inputs, {FEATURES: network.trunk(inputs)})(spectrogram)
+        )
+        reads = FromStage(TRUNK, FEATURES)
+    by_label = []
+    for root in roots:
+        children = [set(leaves_of(child)) for node in root.walk() for child in node.children]
+        on_path = np.array([[label in below for label in root.labels] for below in children], np.float32)
+        by_child = keras.ops.concatenate([*log_probabilities(root, reads, top)], -1)
+        by_label.append(keras.ops.matmul(by_child, on_path))
+    return TreeNetwork(stages, networks, keras.Model(spectrogram, keras.ops.concatenate(by_label, -1)))

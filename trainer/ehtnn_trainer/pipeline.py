@@ -1,32 +1,37 @@
-"""`train`: data in, a run with a scored int8 bundle out."""
+"""`train`: data in, a run with a scored int8 bundle and a report out."""
 
 import logging
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import ehtnn
 from ehtnn.files import FilePath
-from ehtnn.frontend import FrontEnd
 from ehtnn.terminal import printable
 from ehtnn.tree import Node
 from ehtnn_exporter.atomic import check_destination
 from ehtnn_exporter.environment import require_keras
 from ehtnn_exporter.errors import ExportError
-from ehtnn_exporter.options import BUNDLE_FILES, FLOAT_FILES, FLOAT_FOLDER
+from ehtnn_exporter.options import BUNDLE_FILES, FLOAT_FILES, FLOAT_FOLDER, FORMATS
+from ehtnn_trainer.corpora import Data, sources_of
 from ehtnn_trainer.dataset import Dataset, prepare_dataset
-from ehtnn_trainer.evaluation import Evaluation
+from ehtnn_trainer.errors import RecipeError
+from ehtnn_trainer.evaluation import Evaluation, hear, roots_of
 from ehtnn_trainer.recipe import Recipe
-from ehtnn_trainer.tree_drawing import tree_text
-from ehtnn_trainer.tree_measures import measure_tree
+from ehtnn_trainer.report.destination import REPORT_FILE, check_report_destination
+from ehtnn_trainer.run_record import RunRecord
+from ehtnn_trainer.trees.arrange import trees_for
+from ehtnn_trainer.trees.drawing import tree_text
+from ehtnn_trainer.trees.measures import measure_tree
 
 if TYPE_CHECKING:
     from ehtnn_exporter.trained import Trained
     from ehtnn_trainer.networks import Network
 
-_BUNDLE_FOLDER = "model"
+BUNDLE_FOLDER = "model"
+_CHECKPOINT_FOLDER = ".ehtnn-checkpoints"
 
 log = logging.getLogger("ehtnn.trainer")
 
@@ -34,6 +39,7 @@ log = logging.getLogger("ehtnn.trainer")
 @dataclass(frozen=True)
 class Result:
     bundle: Path
+    report: Path
     held_out: Evaluation | None
     """The int8 bundle's scores on clips that training never saw, if there were any to spare."""
     by_speaker: bool
@@ -42,81 +48,105 @@ class Result:
 
 
 def train(
-    data: FilePath | Sequence[FilePath],
+    data: Data,
     run: FilePath,
     recipe: Recipe | None = None,
     *,
     network: "Network | None" = None,
     overwrite: bool = False,
+    with_audio: bool = False,
 ) -> Result:
     """Train on folders or tables of clips, and leave a bundle in `run`/model.
 
-    `network` replaces the default CNNs. An interrupted call resumes when it is made again.
+    `network` replaces the default CNNs, and `with_audio` puts the worst mistakes' sound in the report.
+    An interrupted call resumes when it is made again.
     """
     recipe, run = recipe or Recipe(), Path(run)
-    bundle, checkpoints = run / _BUNDLE_FOLDER, run / ".ehtnn-checkpoints"
-    check_destination(bundle, BUNDLE_FILES, overwrite)
-    check_destination(run / FLOAT_FOLDER, FLOAT_FILES, overwrite)
-    require_keras("Training")
-    frontend = FrontEnd()
-    dataset = prepare_dataset(data, recipe, frontend.sample_rate)
-    root = recipe.tree_for(dataset.counts)
-    run.mkdir(parents=True, exist_ok=True)
-    log.info("%s", _describe(dataset, root))
+    check_ready(run, recipe, network, overwrite)
+    dataset = prepare_dataset(data, recipe)
+    make_run(
+        dataset, run, RunRecord.of(sources_of(data), recipe, dataset), network=network, overwrite=overwrite
+    )
+    return finish_run(run, dataset, with_audio)
 
+
+def check_ready(run: Path, recipe: Recipe, network: "Network | None", overwrite: bool) -> None:
+    """All that can be refused before any work is done."""
+    check_destination(run / BUNDLE_FOLDER, BUNDLE_FILES, overwrite)
+    check_destination(run / FLOAT_FOLDER, FLOAT_FILES, overwrite)
+    if network and recipe.nodes != "shared":
+        raise RecipeError('A network of your own needs nodes = "shared".')
+    require_keras("Training", large_networks=recipe.nodes == "thesis")
+    check_report_destination(run / REPORT_FILE, overwrite=True)
+
+
+def make_run(
+    dataset: Dataset,
+    run: Path,
+    record: RunRecord,
+    *,
+    network: "Network | None" = None,
+    earlier: "Trained | None" = None,
+    overwrite: bool = False,
+    formats: Sequence[str] = FORMATS,
+    checkpoints: Path | None = None,
+) -> None:
+    """Train and export. A folder of `checkpoints` that is given is kept, for other runs to share."""
+    roots = trees_for(dataset.counts, record.recipe)
+    run.mkdir(parents=True, exist_ok=True)
+    log.info("%s", _describe(dataset, roots))
+
+    from ehtnn_exporter.trained import save_trained
     from ehtnn_trainer.learning import learn
 
-    _store(learn(dataset, root, frontend, recipe, network, checkpoints), dataset, run, overwrite)
-    shutil.rmtree(checkpoints)
-    held_out, notes = _score(bundle, dataset), list(dataset.notes)
+    trained = learn(dataset, roots, record.recipe, network, checkpoints or run / _CHECKPOINT_FOLDER, earlier)
+    skipped = "".join(f"{printable(line)}\n" for line in dataset.skipped)
+    extras = {"skipped.txt": skipped, RunRecord.FILE_NAME: record.to_json()}
+    # The bundle comes first, so that an interrupted export leaves nothing in the way of resuming.
+    try:
+        _export(trained, run / BUNDLE_FOLDER, formats, overwrite)
+    except (ExportError, ImportError) as error:
+        save_trained(trained, run / FLOAT_FOLDER, overwrite=overwrite, extras=extras)
+        raise ExportError(f"{error}\nThe trained networks are kept in {run}, for `ehtnn export`.") from error
+    save_trained(trained, run / FLOAT_FOLDER, overwrite=overwrite, extras=extras)
+    shutil.rmtree(run / _CHECKPOINT_FOLDER, ignore_errors=True)
+
+
+def _export(trained: "Trained", bundle: Path, formats: Sequence[str], overwrite: bool) -> None:
+    from ehtnn_exporter.export import export
+
+    for name, check in export(trained, bundle, formats=formats, overwrite=overwrite).items():
+        share = 100 * check.agreement
+        log.info("The %s files give the float model's label on %.1f%% of %d clips.", name, share, check.clips)
+
+
+def _describe(dataset: Dataset, roots: Mapping[str, Node]) -> str:
+    mode = dataset.mode
+    lines = [
+        f"{len(dataset.split.training)} clips to train on and {len(dataset.split.held_out)} held out, "
+        f"heard as {mode.kind} in windows of {mode.window_seconds:g} s."
+    ]
+    for column, counts in dataset.counts.items():
+        measures = measure_tree(roots[column], counts)
+        lines += [
+            *([printable(column)] if len(roots) > 1 else []),
+            tree_text(roots[column], counts),
+            f"Height {measures.height}; a clip passes {measures.expected_depth:.2f} nodes on average.",
+        ]
+    return "\n".join(lines)
+
+
+def finish_run(run: Path, dataset: Dataset, with_audio: bool) -> Result:
+    """Score the bundle on the held-out clips, and write the report."""
+    from ehtnn_trainer.report.page import write_model_report
+
+    model, notes = ehtnn.load(run / BUNDLE_FOLDER), list(dataset.notes)
+    outcomes = [hear(model, item.clip, item.samples()) for item in dataset.split.held_out]
+    held_out = Evaluation.of(outcomes, roots_of(model), skipped=dataset.skipped) if outcomes else None
     if held_out and held_out.scores.accuracy <= held_out.baseline.accuracy:
         notes.append(
             "This model is no more accurate than always guessing the largest class. Do not rely on it."
         )
-    return Result(bundle, held_out, dataset.split.by_speaker, notes)
-
-
-def _store(trained: "Trained", dataset: Dataset, run: Path, overwrite: bool) -> None:
-    """The bundle comes first, so that an interrupted export leaves nothing in the way of resuming."""
-    from ehtnn_exporter.trained import save_trained
-
-    def save_float() -> None:
-        save_trained(trained, run / FLOAT_FOLDER, overwrite=overwrite)
-        skipped = "".join(f"{printable(line)}\n" for line in dataset.skipped)
-        (run / FLOAT_FOLDER / "skipped.txt").write_text(skipped, "utf-8")
-
-    try:
-        from ehtnn_exporter.export import export
-
-        checks = export(trained, run / _BUNDLE_FOLDER, overwrite=overwrite)
-    except (ExportError, ImportError) as error:
-        save_float()
-        raise ExportError(f"{error}\nThe trained networks are kept in {run}, for `ehtnn export`.") from error
-    save_float()
-    for name, check in checks.items():
-        log.info(
-            "The %s files give the float model's label on %.1f%% of %d clips.",
-            name,
-            100 * check.agreement,
-            check.clips,
-        )
-
-
-def _describe(dataset: Dataset, root: Node) -> str:
-    counts, mode = dataset.counts, dataset.mode
-    measures = measure_tree(root, counts)
-    tree = tree_text(root, counts)
-    return (
-        f"{len(dataset.split.training)} clips to train on and {len(dataset.split.held_out)} held out, "
-        f"heard as {mode.kind} in windows of {mode.window_seconds:g} s.\n{tree}\n"
-        f"Height {measures.height}; a training clip passes {measures.expected_depth:.2f} nodes on average."
-    )
-
-
-def _score(bundle: Path, dataset: Dataset) -> Evaluation | None:
-    held_out = dataset.split.held_out
-    if not held_out:
-        return None
-    model = ehtnn.load(bundle)
-    heard = [model.classify(item.samples(), sample_rate=item.sample_rate) for item in held_out]
-    return Evaluation.of([item.label for item in held_out], heard, skipped=dataset.skipped)
+    title = f"{run.resolve().name}, on held-out {'speakers' if dataset.split.by_speaker else 'takes'}"
+    write_model_report(run / REPORT_FILE, title, model, held_out, dataset.notes, with_audio)
+    return Result(run / BUNDLE_FOLDER, run / REPORT_FILE, held_out, dataset.split.by_speaker, notes)

@@ -1,24 +1,38 @@
 """Training settings, from arguments or from a TOML file. Every one has a default that suits most data."""
 
-import difflib
 import tomllib
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields, replace
 from math import isfinite
 from pathlib import Path
 from typing import Any
 
 from ehtnn.files import FilePath
-from ehtnn.tree import Nested, Node
-from ehtnn_trainer.errors import RecipeError
-from ehtnn_trainer.huffman import TREE_KINDS, build_tree
-from ehtnn_trainer.own_tree import check_shape, own_tree
+from ehtnn.manifest_json import MAX_DEPTH
+from ehtnn.tree import Nested
+from ehtnn_trainer.errors import RecipeError, nearest
+from ehtnn_trainer.trees.own import check_shape
 
+TREE_KINDS = ("extensive", "binary", "head-and-tail", "flat", "search")
+SEARCH_SETTINGS = ("objective", "max_height", "max_children", "confusion")
+CHOICES = {
+    "objective": ("latency", "entropy", "gini", "confusion"),
+    "nodes": ("shared", "thesis"),
+    "mode": ("events", "utterances"),
+    "windows": ("speech", "first"),
+    "column_mode": ("separate", "joined", "cut"),
+    "features": ("mel", "mfcc"),
+    "resampling": ("none", "over", "under", "smote"),
+}
 _RANGES: dict[str, tuple[type, float, float]] = {
     "alpha": (float, 0, 1e6),
     "head": (int, 1, 1_000),
+    "max_height": (int, 1, MAX_DEPTH),
+    "max_children": (int, 2, 1_000),
     "seed": (int, 0, 2**32 - 1),
     "steps": (int, 1, 10_000_000),
+    "epochs": (int, 1, 10_000),
+    "update_share": (float, 0.001, 1),
     "batch_size": (int, 2, 4_096),
     "learning_rate": (float, 1e-6, 1),
     "augmentation": (float, 0, 2),
@@ -26,29 +40,58 @@ _RANGES: dict[str, tuple[type, float, float]] = {
     "held_out": (float, 0.01, 0.5),
     "window_seconds": (float, 0.25, 10),
     "min_confidence": (float, 0, 1),
+    "first_rows": (int, 1, 10**9),
+    "min_clips": (int, 1, 10**9),
+    "min_speakers": (int, 1, 10**9),
+    "max_clips_a_speaker": (int, 1, 10**9),
 }
-_MODES = ("events", "utterances")
+_MAX_COLUMNS = 16
+_PRIVATE = ("confusion", "keep", "drop")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """docs/training.md explains each setting. Those left at None are chosen from the data."""
+    """docs/recipes.md explains each setting. Those left at None are chosen from the data."""
 
     tree: str | Sequence[Nested] = "extensive"
     alpha: float = 0.5
     head: int = 5
+    objective: str | None = None
+    max_height: int | None = None
+    max_children: int | None = None
+    confusion: str | None = None
+
+    nodes: str = "shared"
     seed: int = 0
     steps: int | None = None
-    batch_size: int = 48
-    learning_rate: float = 0.01
+    epochs: int = 40
+    update_share: float = 0.15
+    batch_size: int | None = None
+    learning_rate: float | None = None
     augmentation: float = 1.0
     width: float = 1.0
     held_out: float = 0.1
+    label_mix: Mapping[str, float] | str = field(default_factory=dict)
+
     mode: str | None = None
     window_seconds: float | None = None
+    windows: str | None = None
     min_confidence: float | None = None
+
+    columns: Sequence[str] | None = None
+    column_mode: str = "separate"
     labels: Sequence[str] | None = None
-    label_mix: Mapping[str, float] = field(default_factory=dict)
+    label_map: Mapping[str, str] = field(default_factory=dict)
+    first_rows: int | None = None
+    max_clips_a_speaker: int | None = None
+    min_clips: int = 1
+    min_speakers: int = 1
+    keep: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    drop: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    features: str = "mel"
+    resampling: str = "none"
+    grid_search: bool = True
 
     def __post_init__(self) -> None:
         for name, (kind, low, high) in _RANGES.items():
@@ -56,46 +99,88 @@ class Recipe:
             if value is not None and not (type(value) in (kind, int) and low <= value <= high):
                 wanted = "a whole number" if kind is int else "a number"
                 raise RecipeError(f"{name} is {value!r}. Give {wanted} from {low:,.10g} to {high:,.10g}.")
+        for name, choices in CHOICES.items():
+            if (value := getattr(self, name)) not in (*choices, None):
+                raise RecipeError(f"{name} is {value!r}. Choose from: {', '.join(choices)}.")
+        for name, (is_right, wanted) in _SHAPES.items():
+            if (value := getattr(self, name)) is not None and not is_right(value):
+                raise RecipeError(f"{name} must be {wanted}.")
         if not isinstance(self.tree, str):
             check_shape(self.tree)
         elif self.tree not in TREE_KINDS:
             raise RecipeError(f"tree is {self.tree!r}. Choose from: {', '.join(TREE_KINDS)}; or a JSON file.")
-        if self.mode not in (*_MODES, None):
-            raise RecipeError(f"mode is {self.mode!r}. Choose from: {', '.join(_MODES)}.")
-        if self.labels is not None and not (
-            isinstance(self.labels, (list, tuple)) and all(isinstance(label, str) for label in self.labels)
-        ):
-            raise RecipeError('labels must be a list of text, such as ["on", "off"].')
-        if not isinstance(self.label_mix, Mapping) or not all(map(_is_weight, self.label_mix.values())):
-            raise RecipeError("label_mix must give labels weights above zero, such as { yes = 2, no = 1 }.")
 
-    def tree_for(self, counts: Mapping[str, int]) -> Node:
-        if isinstance(self.tree, str):
-            return build_tree(counts, self.tree, self.alpha, self.head)
-        return own_tree(self.tree, counts)
+    def overridden(self, settings: Mapping[str, Any]) -> "Recipe":
+        """With these settings in place of its own, except those that are None."""
+        known = [item.name for item in fields(self)]
+        for key in settings:
+            if key not in known:
+                raise RecipeError(f"there is no setting {key!r}. {nearest(key, known)}")
+        return replace(self, **{name: value for name, value in settings.items() if value is not None})
+
+    def changes(self) -> dict[str, Any]:
+        """The settings that differ from the defaults."""
+        defaults = asdict(Recipe())
+        return {name: value for name, value in asdict(self).items() if value != defaults[name]}
+
+    def public_changes(self) -> dict[str, Any]:
+        """For a bundle, which names no path and no person."""
+        return {name: value for name, value in self.changes().items() if name not in _PRIVATE}
+
+
+def _is_texts(value: Any) -> bool:
+    return isinstance(value, (list, tuple)) and all(isinstance(item, str) for item in value)
+
+
+def _is_columns(value: Any) -> bool:
+    names = {name.strip().casefold() for name in value} - {""} if _is_texts(value) else set()
+    return bool(names) and len(names) == len(value) <= _MAX_COLUMNS
 
 
 def _is_weight(value: Any) -> bool:
     return type(value) in (int, float) and isfinite(value) and 1e-6 <= value <= 1e6
 
 
-def nearest(mistyped: str, valid: Sequence[str]) -> str:
-    """The end of an error message: the likely meaning, or else all that are valid."""
-    close = difflib.get_close_matches(mistyped.casefold(), valid, 1)
-    return f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(valid)}."
+def _table_of(is_right: Callable[[Any], bool]) -> Callable[[Any], bool]:
+    return lambda value: isinstance(value, Mapping) and all(map(is_right, value.values()))
+
+
+_ROW_FILTER = _table_of(_is_texts), 'lists of text by column, such as { age = ["teens", "twenties"] }'
+_SHAPES: dict[str, tuple[Callable[[Any], bool], str]] = {
+    "confusion": (lambda value: isinstance(value, str), "the path of a model, as text"),
+    "columns": (_is_columns, f'a list of 1 to {_MAX_COLUMNS} different names, such as ["action", "object"]'),
+    "labels": (_is_texts, 'a list of text, such as ["on", "off"]'),
+    "label_map": (_table_of(lambda new: isinstance(new, str)), 'new labels by old, such as { yeah = "yes" }'),
+    "label_mix": (
+        lambda value: value == "corpus" or _table_of(_is_weight)(value),
+        '"corpus", or weights above zero by label, such as { yes = 2, no = 1 }',
+    ),
+    "keep": _ROW_FILTER,
+    "drop": _ROW_FILTER,
+    "grid_search": (lambda value: isinstance(value, bool), "true or false"),
+}
+
+
+def parse_settings(pairs: Iterable[str]) -> dict[str, Any]:
+    """From text such as alpha=1.5. A value is TOML, or else plain text."""
+    settings = {}
+    for pair in pairs:
+        key, _, text = (part.strip() for part in pair.partition("="))
+        if not key or not text:
+            raise RecipeError(f"{pair!r} is not a setting and its value, such as alpha=1.5.")
+        try:
+            settings[key.replace("-", "_")] = tomllib.loads(f"value = {text}")["value"]
+        except (tomllib.TOMLDecodeError, RecursionError):
+            settings[key.replace("-", "_")] = text
+    return settings
 
 
 def read_recipe(path: FilePath) -> Recipe:
     try:
-        settings = tomllib.loads(Path(path).read_text("utf-8-sig"))
-        known = [item.name for item in fields(Recipe)]
-        for key in settings:
-            if key not in known:
-                raise RecipeError(f"there is no setting {key!r}. {nearest(key, known)}")
-        return Recipe(**settings)
+        return Recipe().overridden(tomllib.loads(Path(path).read_text("utf-8-sig")))
     except OSError as error:
         raise RecipeError(f"{path}: {error.strerror}.") from error
-    except (UnicodeError, tomllib.TOMLDecodeError) as error:
+    except (UnicodeError, tomllib.TOMLDecodeError, RecursionError) as error:
         raise RecipeError(f"{path} is not TOML in UTF-8: {error}.") from error
     except RecipeError as error:
         raise RecipeError(f"{path}: {error}") from error

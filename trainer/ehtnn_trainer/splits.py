@@ -1,7 +1,7 @@
 """Holding out whole speakers, so that scores are for voices that training never heard."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +10,9 @@ from ehtnn.tree import RESERVED_LABELS
 from ehtnn_trainer.decoding import Recording
 
 _LARGEST_SHARE = 0.5
+
+_Stratum = tuple[int, str]
+"""A label, with the number of its column."""
 
 
 @dataclass(frozen=True)
@@ -20,14 +23,27 @@ class Split:
     notes: list[str]
 
 
-def split_recordings(recordings: Sequence[Recording], share: float, seed: int) -> Split:
-    """Hold out about `share` of each label, or what the corpus's own validation list names."""
+def split_recordings(
+    recordings: Sequence[Recording],
+    share: float,
+    seed: int,
+    *,
+    by_speaker: bool = True,
+    use_lists: bool = True,
+    earlier: Mapping[bytes, bool] | None = None,
+) -> Split:
+    """Hold out about `share` of each label, or what the corpus's own validation list names.
+
+    `earlier` says by digest whether an earlier run held a clip out. Its speaker stays on that side.
+    """
     notes = []
     ordinary = [item for item in recordings if item.label not in RESERVED_LABELS]
     anonymous = sum(item.clip.group is None for item in ordinary)
-    by_speaker = anonymous < len(ordinary)
-    groups = _groups(recordings, use_speakers=True)
-    if any(item.clip.split == "validation" for item in recordings):
+    groups = _groups(recordings, use_speakers=by_speaker)
+    by_speaker = by_speaker and anonymous < len(ordinary)
+    if earlier:
+        held = _choose_as_before(recordings, groups, share, seed, earlier)
+    elif use_lists and any(item.clip.split == "validation" for item in recordings):
         listed = [group for group in groups if any(recordings[i].clip.split for i in group)]
         unlisted = [group for group in groups if not any(recordings[i].clip.split for i in group)]
         held = {i for group in listed for i in group if recordings[i].clip.split == "validation"}
@@ -36,7 +52,8 @@ def split_recordings(recordings: Sequence[Recording], share: float, seed: int) -
         held = _choose(recordings, groups, share, seed)
     if by_speaker and all(recordings[i].label in RESERVED_LABELS for i in held):
         by_speaker = False
-        held = _choose(recordings, _groups(recordings, use_speakers=False), share, seed)
+        takes = _groups(recordings, use_speakers=False)
+        held = _choose_as_before(recordings, takes, share, seed, earlier or {})
         notes.append(
             "There are too few speakers to hold one out, so scores are for other takes by the same voices."
         )
@@ -47,7 +64,7 @@ def split_recordings(recordings: Sequence[Recording], share: float, seed: int) -
         )
     training = [item for i, item in enumerate(recordings) if i not in held]
     held_out = [recordings[i] for i in sorted(held)]
-    if unscored := sorted({item.label for item in training} - {item.label for item in held_out}):
+    if unscored := sorted({value for _, value in _strata(training) - _strata(held_out)}):
         notes.append(f"These labels have too few clips or speakers to be scored: {', '.join(unscored)}.")
     return Split(training, held_out, by_speaker, notes)
 
@@ -71,18 +88,46 @@ def _groups(recordings: Sequence[Recording], *, use_speakers: bool) -> list[list
     return list(members.values())
 
 
+def _strata(recordings: Iterable[Recording]) -> set[_Stratum]:
+    return {stratum for item in recordings for stratum in enumerate(item.clip.values)}
+
+
+def _choose_as_before(
+    recordings: Sequence[Recording],
+    groups: list[list[int]],
+    share: float,
+    seed: int,
+    earlier: Mapping[bytes, bool],
+) -> set[int]:
+    held, new = set(), []
+    for group in groups:
+        sides = {earlier.get(recordings[i].digest) for i in group} - {None}
+        if sides == {True}:
+            held.update(group)
+        elif not sides:
+            new.append(group)
+    # A new label that only held-out speakers say would have nothing to learn from.
+    unlearnt = _strata(recordings) - _strata(item for i, item in enumerate(recordings) if i not in held)
+    for group in groups if unlearnt else ():
+        if _strata(recordings[i] for i in group) & unlearnt:
+            held.difference_update(group)
+    return held | _choose(recordings, new, share, seed)
+
+
 def _choose(recordings: Sequence[Recording], groups: list[list[int]], share: float, seed: int) -> set[int]:
     """Serve the rarest label first, with groups that take no label far past its share."""
-    contents = [Counter(recordings[i].label for i in group) for group in groups]
-    totals = Counter(recordings[i].label for group in groups for i in group)
-    candidates: dict[str, list[int]] = defaultdict(list)
+    contents = [
+        Counter(key for i in group for key in enumerate(recordings[i].clip.values)) for group in groups
+    ]
+    totals = Counter(key for content in contents for key in content.elements())
+    candidates: dict[_Stratum, list[int]] = defaultdict(list)
     for index in np.random.default_rng(seed).permutation(len(groups)).tolist():
         for label in contents[index]:
             candidates[label].append(index)
     chosen: set[int] = set()
-    taken: Counter[str] = Counter()
+    taken: Counter[_Stratum] = Counter()
 
-    def fill(label: str, wanted: int, largest_share: float) -> None:
+    def fill(label: _Stratum, wanted: int, largest_share: float) -> None:
         for index in candidates[label]:
             if taken[label] >= wanted:
                 return

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ehtnn.manifest import Decision, LabelTree
-from ehtnn.tree import Node, leaves_of
+from ehtnn.tree import Node
 
 _LOG_TEMPERATURES = np.linspace(np.log(0.2), np.log(10), 160)
 # Deep nodes see a handful of clips, often all right, which alone would call for total certainty. So
@@ -21,11 +21,11 @@ _NODE_SPREAD = 0.15
 def calibrate(
     tree: LabelTree, truth: Sequence[str], logits: Sequence[Mapping[str, Sequence[float]]]
 ) -> LabelTree:
-    if not truth:
+    counts = Counter(label for label in truth if label in tree.label_mix)
+    if not counts:
         return tree
-    counts = Counter(truth)
     # Clips are weighed to the label mix that the model expects, and then to the evidence that they hold.
-    weights = np.array([tree.label_mix[label] / counts[label] for label in truth])
+    weights = np.array([tree.label_mix[label] / counts[label] if label in counts else 0 for label in truth])
     weights *= weights.sum() / (weights**2).sum()
     losses = {
         node.name: _losses(node, tree.decisions[node.name], truth, logits, weights)
@@ -49,7 +49,7 @@ def _losses(
     weights: NDArray[Any],
 ) -> NDArray[Any]:
     """The node's log loss on its own clips, at each candidate temperature."""
-    branch = {label: index for index, child in enumerate(node.children) for label in leaves_of(child)}
+    branch = node.branches
     own = [index for index, label in enumerate(truth) if label in branch]
     if not own:
         return np.zeros_like(_LOG_TEMPERATURES)

@@ -1,11 +1,16 @@
 """The one record that every corpus reader yields."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
 from ehtnn.audio import Floats
 from ehtnn.errors import AudioError
+from ehtnn.router import joined_label
+from ehtnn.tree import RESERVED_LABELS
+
+ONE_COLUMN = ("label",)
 
 Split = Literal["train", "validation", "test"]
 
@@ -20,6 +25,23 @@ class Clip:
     """The start and end in seconds, if the clip is part of its file."""
     split: Split | None = None
     """Where the corpus's own lists put it."""
+    parts: tuple[str, ...] = ()
+    """With several label columns, the value in each; `label` joins them. An empty one is absent."""
+    metadata: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """Its table's other cells, by lower-case column name."""
+
+    def value(self, column: int) -> str:
+        """A reserved label holds for every column."""
+        return self.parts[column] if self.parts else self.label
+
+    def relabelled(self, values: Sequence[str]) -> "Clip":
+        label = joined_label(values)
+        parts = tuple(values) if len(values) > 1 and label not in RESERVED_LABELS else ()
+        return self if (label, parts) == (self.label, self.parts) else replace(self, label=label, parts=parts)
+
+    @property
+    def values(self) -> tuple[str, ...]:
+        return self.parts or (self.label,)
 
     def cut(self, whole_file: Floats, sample_rate: int) -> Floats:
         if self.span is None:
@@ -37,7 +59,10 @@ class Corpus:
     """What a reader of the results should know. They go into the bundle, so they name no file or speaker."""
     empty_folders: list[Path] = field(default_factory=list)
     """Folders where a label's should be, with no audio in them."""
+    columns: tuple[str, ...] = ONE_COLUMN
+    """The label columns, spelt as the user named them."""
 
-    def trainable_clips(self) -> list[Clip]:
-        """All but those on the corpus's own test list."""
-        return [clip for clip in self.clips if clip.split != "test"]
+    def without_test_list(self) -> "Corpus":
+        clips = [clip for clip in self.clips if clip.split != "test"]
+        note = f"The {len(self.clips) - len(clips)} clips on the corpus's test list were not used."
+        return replace(self, clips=clips, notes=[*self.notes, note]) if len(clips) < len(self.clips) else self

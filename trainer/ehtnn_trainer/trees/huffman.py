@@ -1,12 +1,11 @@
 """Building trees from class counts, by the thesis's two algorithms."""
 
 from bisect import insort
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from fractions import Fraction
+from functools import partial
 
 from ehtnn.tree import RESERVED_LABELS, Nested, Node
-
-TREE_KINDS = ("extensive", "binary", "head-and-tail", "flat")
 
 _Entry = tuple[int, Nested]
 
@@ -22,11 +21,14 @@ def build_tree(counts: Mapping[str, int], kind: str = "extensive", alpha: float 
     entries: list[_Entry] = [(n, label) for label, n in counts.items() if label not in RESERVED_LABELS]
     if kind == "head-and-tail":
         entries = _with_tail_joined(entries, head)
-    nested: list[Nested] = [label for label in RESERVED_LABELS if label in counts]
-    if entries:
-        nested.append(
-            _merge(entries, lambda rarest: _group_size(rarest, alpha) if kind == "extensive" else 2)
-        )
+    size = partial(_group_size, alpha=alpha) if kind == "extensive" else lambda _: 2
+    return below_reserved(counts, merge(entries, size) if entries else None)
+
+
+def below_reserved(labels: Collection[str], ordinary: Nested | None) -> Node:
+    """The tree of the ordinary labels, below a node for each reserved one."""
+    nested: list[Nested] = [label for label in RESERVED_LABELS if label in labels]
+    nested += [] if ordinary is None else [ordinary]
     while len(nested) > 2:
         nested[-2:] = [nested[-2:]]
     return Node.from_nested(nested if len(nested) == 2 else nested[0])
@@ -39,7 +41,7 @@ def _with_tail_joined(entries: Sequence[_Entry], head: int) -> list[_Entry]:
     return [*ordered[-head:], _joined(tail)] if len(tail) > 1 else ordered
 
 
-def _merge(entries: Sequence[_Entry], group_size: Callable[[list[int]], int]) -> Nested:
+def merge(entries: Sequence[_Entry], group_size: Callable[[list[int]], int]) -> Nested:
     """Merge the rarest entries until one is left. On equal counts the older entry goes first."""
     queue = sorted(entries, key=_count)
     while len(queue) > 1:

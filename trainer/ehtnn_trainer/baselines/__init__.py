@@ -1,0 +1,1 @@
+"""The papers' systems that are no neural networks. They serve comparisons, and make no bundle."""

@@ -1,0 +1,1 @@
+"""Training several systems on the same splits, and scoring them alike."""

@@ -1,0 +1,1 @@
+"""The HTML page that `train`, `evaluate` and `compare` write."""

@@ -1,0 +1,80 @@
+"""Filling the template, and writing the page."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+from markupsafe import Markup
+
+from ehtnn import Model
+from ehtnn.terminal import printable
+from ehtnn_exporter.atomic import write_text
+from ehtnn_trainer.evaluation import Evaluation
+from ehtnn_trainer.report.findings import comparison_findings, model_findings, weaknesses
+from ehtnn_trainer.report.section import describe
+
+if TYPE_CHECKING:
+    from ehtnn_trainer.comparison.results import Trial
+    from ehtnn_trainer.comparison.summary import Row
+
+_MISTAKES, _MISTAKES_A_SYSTEM = 12, 6
+
+
+def write_model_report(
+    path: Path,
+    title: str,
+    model: Model,
+    evaluation: Evaluation | None,
+    notes: Sequence[str],
+    with_audio: bool,
+) -> None:
+    roots = {column: tree.root for column, tree in model.manifest.trees.items()}
+    counts = model.manifest.provenance.get("training_clips", {})
+    if not all(isinstance(counts.get(name), dict) for name in roots):
+        counts = {
+            name: {label: counts.get(label, 1) for label in root.labels} for name, root in roots.items()
+        }
+    section = describe(title, evaluation, roots, counts, model.manifest.provenance, _MISTAKES, with_audio)
+    _write(path, title=title, findings=model_findings(evaluation, counts), notes=notes, sections=[section])
+
+
+def write_comparison_report(
+    path: Path,
+    rows: Sequence["Row"],
+    first_trials: Mapping[str, "Trial"],
+    legend: str,
+    notes: Sequence[str],
+    with_audio: bool,
+) -> None:
+    best = max(rows[1:], key=lambda row: row.accuracy).system
+    sections = [
+        describe(name, t.evaluation, t.roots, t.counts, t.provenance, _MISTAKES_A_SYSTEM, with_audio)
+        for name, t in first_trials.items()
+        if name != rows[0].system
+    ]
+    _write(
+        path,
+        title="Comparison",
+        findings=list(comparison_findings(rows)),
+        best=best,
+        weaknesses=list(weaknesses(first_trials[best].evaluation, first_trials[best].counts)),
+        notes=notes,
+        rows=rows,
+        legend=legend,
+        sections=sections,
+    )
+
+
+def _write(path: Path, **facts: Any) -> None:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("ehtnn_trainer.report", "templates"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: (
+            value if isinstance(value, Markup) or not isinstance(value, str) else printable(value)
+        ),
+    )
+    environment.filters["percent"] = lambda share: f"{share:.1%}" if isinstance(share, (int, float)) else ""
+    write_text(path, environment.get_template("page.html").render(facts))

@@ -1,0 +1,1 @@
+"""Building, searching, measuring and drawing trees. None of it needs Keras."""

@@ -1,0 +1,36 @@
+"""The trees that a recipe asks for."""
+
+from collections.abc import Mapping
+
+from ehtnn.manifest_json import MAX_DEPTH
+from ehtnn.tree import Node
+from ehtnn_trainer.errors import RecipeError
+from ehtnn_trainer.recipe import SEARCH_SETTINGS, Recipe
+from ehtnn_trainer.trees.huffman import build_tree
+from ehtnn_trainer.trees.own import as_nested, own_tree
+from ehtnn_trainer.trees.search import search_tree
+
+
+def tree_for(counts: Mapping[str, int], recipe: Recipe) -> Node:
+    if not isinstance(recipe.tree, str):
+        return own_tree(recipe.tree, counts)
+    if recipe.tree == "search":
+        return search_tree(counts, recipe).root
+    if given := [name for name in SEARCH_SETTINGS if getattr(recipe, name)]:
+        raise RecipeError(f"{given[0]} guides a search for a tree. Add --tree search.")
+    root = build_tree(counts, recipe.tree, recipe.alpha, recipe.head)
+    if root.height > MAX_DEPTH:
+        raise RecipeError(f"This tree is over {MAX_DEPTH} nodes deep. Choose a larger alpha.")
+    return root
+
+
+def trees_for(counts: Mapping[str, Mapping[str, int]], recipe: Recipe) -> dict[str, Node]:
+    """One for each label column, with no node name in two of them."""
+    if len(counts) > 1 and not isinstance(recipe.tree, str):
+        raise RecipeError("A tree of your own is for one label column. Join the columns, or choose a kind.")
+    return {
+        column: Node.from_nested(
+            as_nested(tree_for(labels, recipe)), f"c{index}n" if len(counts) > 1 else "n"
+        )
+        for index, (column, labels) in enumerate(counts.items())
+    }

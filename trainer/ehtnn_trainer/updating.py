@@ -1,0 +1,93 @@
+"""`update`: a run's next version, for new clips or new labels, at a fraction of the cost of training."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ehtnn.files import FilePath
+from ehtnn.terminal import printable
+from ehtnn_exporter.options import FLOAT_FOLDER
+from ehtnn_trainer.corpora import Corpus, Data, read_corpus, sources_of
+from ehtnn_trainer.dataset import Dataset, Pool, load_pool, make_dataset
+from ehtnn_trainer.errors import DataError, RecipeError
+from ehtnn_trainer.pipeline import Result, check_ready, finish_run, make_run
+from ehtnn_trainer.run_record import RunRecord
+from ehtnn_trainer.selection import select
+from ehtnn_trainer.splits import split_recordings
+
+if TYPE_CHECKING:
+    from ehtnn_exporter.trained import Trained
+    from ehtnn_trainer.networks import Network
+
+_FIXED_SETTINGS = ("nodes", "width", "columns", "column_mode")
+
+log = logging.getLogger("ehtnn.trainer")
+
+
+def update(
+    run: FilePath,
+    output: FilePath,
+    data: Data = (),
+    settings: Mapping[str, Any] | None = None,
+    *,
+    network: "Network | None" = None,
+    overwrite: bool = False,
+    with_audio: bool = False,
+) -> Result:
+    """Train on the run's own data as it is now, and on `data`, starting from the run's weights.
+
+    `settings` override the run's recipe. A run of your own `network` needs that network again.
+    """
+    run, output, record = Path(run), Path(output), RunRecord.read(Path(run) / FLOAT_FOLDER)
+    recipe = record.recipe.overridden(settings or {})
+    for name in _FIXED_SETTINGS:
+        if getattr(recipe, name) != getattr(record.recipe, name):
+            raise RecipeError(f"An update keeps the run's {name}. To change it, use `ehtnn train`.")
+    check_ready(output, recipe, network, overwrite)
+    gone = [source for source in record.sources if not source.exists()]
+    for source in gone:
+        log.warning("The run's data at %s is no longer there.", printable(str(source)))
+    given = [source.resolve() for source in sources_of(data)]
+    sources = [source for source in record.sources if source not in (*gone, *given)] + given
+    if not sources:
+        raise DataError("The run's data has moved. Give all the data, old and new, after the run's folder.")
+    pool = _without_repeats(load_pool(select(_latest(read_corpus(sources, recipe.columns)), recipe), recipe))
+    if (
+        gone
+        and len({item.digest for item in pool.recordings} & record.held_out.keys()) < len(record.held_out) / 2
+    ):
+        raise DataError("Most of the run's clips are missing, and would be forgotten. Give them as well.")
+    split = split_recordings(pool.recordings, recipe.held_out, recipe.seed, earlier=record.held_out)
+    dataset = make_dataset(pool, split, recipe)
+
+    from ehtnn_exporter.trained import load_trained
+
+    earlier = load_trained(run / FLOAT_FOLDER)
+    if earlier.manifest.provenance.get("own_network") and network is None:
+        raise RecipeError("The run has a network of your own. Update it from Python, and pass that network.")
+    dataset = replace(dataset, notes=[*dataset.notes, *_changes(earlier, dataset)])
+    # Clips that are no longer in the data keep their side, in case they come back.
+    new_record = RunRecord.of(sources, recipe, dataset)
+    new_record = replace(new_record, held_out={**record.held_out, **new_record.held_out})
+    make_run(dataset, output, new_record, network=network, earlier=earlier, overwrite=overwrite)
+    return finish_run(output, dataset, with_audio)
+
+
+def _latest(corpus: Corpus) -> Corpus:
+    """A clip that several sources list has the label that the last gives it."""
+    clips = {(clip.file.resolve(), clip.span): clip for clip in corpus.clips}
+    return replace(corpus, clips=list(clips.values())).without_test_list()
+
+
+def _without_repeats(pool: Pool) -> Pool:
+    """The new data is often a copy of the old, with more in it."""
+    return replace(pool, recordings=list({item.digest: item for item in pool.recordings}.values()))
+
+
+def _changes(earlier: "Trained", dataset: Dataset) -> Sequence[str]:
+    before = {label for tree in earlier.manifest.trees.values() for label in tree.root.labels}
+    now = {label for counts in dataset.counts.values() for label in counts}
+    changes = {"The update added": now - before, "The update removed": before - now}
+    return [f"{what}: {', '.join(sorted(labels))}." for what, labels in changes.items() if labels]
