@@ -1,11 +1,14 @@
 """The inference libraries behind one interface: a model file becomes a function of one tensor."""
 
 import os
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
+from threading import Lock
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -25,9 +28,32 @@ class Engine:
     open: Callable[[bytes], Runner]
 
 
+_not_yet_greeted = Lock()
+
+
+@contextmanager
+def _without_greeting() -> Iterator[None]:
+    """TFLite greets standard error once a process, and has no switch. Anything else written passes on."""
+    if os.name != "posix" or sys.__stderr__ is None or not _not_yet_greeted.acquire(blocking=False):
+        yield
+        return
+    reading, writing = os.pipe()  # A pipe, since the disk may be read-only.
+    with open(reading, "rb") as caught, open(os.dup(2), "wb") as real:
+        os.dup2(writing, 2)
+        os.close(writing)
+        try:
+            yield
+        finally:
+            os.dup2(real.fileno(), 2)
+            os.set_blocking(reading, False)  # A child process may have inherited the other end.
+            lines = (caught.read() or b"").splitlines(keepends=True)
+            real.writelines(line for line in lines if b"Created TensorFlow Lite XNNPACK" not in line)
+
+
 def _open_tflite(module: str, content: bytes) -> Runner:
-    interpreter = import_module(module).Interpreter(model_content=content, num_threads=1)
-    interpreter.allocate_tensors()
+    with _without_greeting():
+        interpreter = import_module(module).Interpreter(model_content=content, num_threads=1)
+        interpreter.allocate_tensors()
     (details,) = interpreter.get_input_details()
     source, shape = details["index"], tuple(details["shape"].tolist())
     outputs = [output["index"] for output in interpreter.get_output_details()]

@@ -1,5 +1,9 @@
 """Errors that a user can cure. Each message names the cause and the cure."""
 
+from collections.abc import Sequence
+
+_MOST_LISTED = 60
+
 
 class EhtnnError(Exception):
     """The root of every error that ehtnn raises on purpose."""
@@ -35,3 +39,11 @@ def missing_extra(extra: str, purpose: str) -> DependencyError:
     return DependencyError(
         f"{purpose} needs the '{extra}' extra. In the ehtnn folder, run: pip install \".[{extra}]\""
     )
+
+
+def nearest(mistyped: str, valid: Sequence[str]) -> str:
+    """The end of an error message: the likely meaning, or else those that are valid."""
+    from difflib import get_close_matches
+
+    close = get_close_matches(mistyped.casefold(), valid, 1)
+    return f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(valid[:_MOST_LISTED])}."

@@ -24,7 +24,7 @@ AUDIO_SUFFIXES = frozenset(
 )
 FILE_SIGNATURES = (b"RIFF", b"RF64", b"fLaC", b"OggS", b"FORM", b"ID3\x03", b"ID3\x04")
 _BLOCK_FRAMES = 65_536
-_PIPE_BLOCK_SECONDS = 0.08  # A pipe may be live, and a long block would delay its events.
+_PIPE_BLOCK_SECONDS = 0.04  # A pipe may be live, and a long block would delay its events.
 _MAX_WAV_HEADER_BYTES = 1 << 20
 _ENDLESS_WAV_BYTES = 0x7FF00000  # A recorder that cannot know the size writes 0, or about this or more.
 _PLAIN_ENCODING_BYTES = {
@@ -36,6 +36,7 @@ class Decoded(NamedTuple):
     sample_rate: int
     blocks: Iterator[Floats]
     """At least one, and on to the real end, whatever length the header claims."""
+    is_raw: bool = False
 
 
 def read_audio(source: FilePath | bytes, sample_rate: int) -> Floats:
@@ -45,8 +46,11 @@ def read_audio(source: FilePath | bytes, sample_rate: int) -> Floats:
 
 
 @contextmanager
-def open_audio(source: FilePath | bytes | int) -> Iterator[Decoded]:
-    """Open a path, a file's bytes or a descriptor. Any failure is an `AudioError` that names it."""
+def open_audio(source: FilePath | bytes | int, raw: tuple[int, int] | None = None) -> Iterator[Decoded]:
+    """Open a path, a file's bytes or a descriptor. Any failure is an `AudioError` that names it.
+
+    With `raw`, a rate and a number of channels, what starts like no audio file is 16-bit PCM.
+    """
     name = "standard input" if source == 0 else source
     try:
         if isinstance(source, bytes):
@@ -54,16 +58,28 @@ def open_audio(source: FilePath | bytes | int) -> Iterator[Decoded]:
             yield _decode(io.BytesIO(source))
         else:
             with open(source, "rb", closefd=not isinstance(source, int)) as file:
-                yield _decode(file)
+                if raw and (start := file.peek(8)) and not _has_header(start):
+                    blocks = _pcm_blocks(file, *raw, "PCM_16", _PIPE_BLOCK_SECONDS, 2**63)
+                    yield Decoded(raw[0], blocks, is_raw=True)
+                else:
+                    yield _decode(file)
     except soundfile.LibsndfileError as error:
         raise AudioError(
             f"{name!s}: not readable as audio ({error.error_string.rstrip('.')}). "
             "Convert it to WAV, FLAC, MP3 or Ogg, for example with ffmpeg."
         ) from error
     except OSError as error:
+        if isinstance(error, BrokenPipeError) or str(error.filename) not in (str(source), "None"):
+            raise  # It comes from what the caller did with the audio.
         raise AudioError(f"{name!s}: {error.strerror}.") from error
     except AudioError as error:
         raise AudioError(f"{name!s}: {error}") from error
+
+
+def _has_header(start: bytes) -> bool:
+    """A pipe may so far hold only part of a signature. MP4's comes after a length."""
+    signatures = (*FILE_SIGNATURES, b".snd", b"caff", b"riff", b"\x1aE\xdf\xa3")
+    return any(signature.startswith(start[:4]) for signature in signatures) or start[4:8] == b"ftyp"
 
 
 def _decode(file: IO[bytes]) -> Decoded:
@@ -91,16 +107,20 @@ def _decode_wav_in_order(file: IO[bytes], block_seconds: float) -> Decoded:
     info = soundfile.info(io.BytesIO(header))
     if info.subtype not in _PLAIN_ENCODING_BYTES:
         raise AudioError(f"a streamed WAV must hold PCM, and this holds {info.subtype}.")
-    rate, frame_bytes = checked_rate(info.samplerate), info.channels * _PLAIN_ENCODING_BYTES[info.subtype]
-    layout = {"samplerate": rate, "channels": info.channels, "subtype": info.subtype, "endian": "LITTLE"}
+    rate, most = checked_rate(info.samplerate), size if 0 < size < _ENDLESS_WAV_BYTES else 2**63
+    return Decoded(
+        rate, _at_least_one(_pcm_blocks(file, rate, info.channels, info.subtype, block_seconds, most))
+    )
 
-    def blocks() -> Iterator[Floats]:
-        left = size if 0 < size < _ENDLESS_WAV_BYTES else 2**63
-        while len(data := file.read(min(left, round(block_seconds * rate) * frame_bytes))) >= frame_bytes:
-            left -= len(data)
-            yield soundfile.read(io.BytesIO(data), dtype="float32", format="RAW", **layout)[0]
 
-    return Decoded(rate, _at_least_one(blocks()))
+def _pcm_blocks(
+    file: IO[bytes], rate: int, channels: int, subtype: str, block_seconds: float, most_bytes: int
+) -> Iterator[Floats]:
+    frame_bytes = channels * _PLAIN_ENCODING_BYTES[subtype]
+    layout = {"samplerate": rate, "channels": channels, "subtype": subtype, "endian": "LITTLE"}
+    while len(data := file.read(min(most_bytes, round(block_seconds * rate) * frame_bytes))) >= frame_bytes:
+        most_bytes -= len(data)
+        yield soundfile.read(io.BytesIO(data), dtype="float32", format="RAW", **layout)[0]
 
 
 def _wav_header(file: IO[bytes]) -> tuple[bytes, int]:
@@ -116,7 +136,7 @@ def _wav_header(file: IO[bytes]) -> tuple[bytes, int]:
         if len(header) + size > _MAX_WAV_HEADER_BYTES:
             break
         header += file.read(size + size % 2)
-    raise AudioError("it does not start like a WAV. A pipe must carry WAV, as from `arecord -t wav`.")
+    raise AudioError("it does not start like a WAV. A pipe must carry WAV or raw 16-bit PCM.")
 
 
 def _at_least_one(blocks: Iterator[Floats]) -> Iterator[Floats]:

@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice, product
 from math import isfinite, log
 from typing import Any, Literal
 
-from ehtnn.errors import UsageError
+from ehtnn.errors import UsageError, nearest
 from ehtnn.frontend import FrontEnd
-from ehtnn.tree import Node
+from ehtnn.tree import RESERVED_LABELS, Node
 
 HELD_OUT_SCORES = "held_out_float"
 """A key of the provenance. The scores are true only of the label mix that they were measured under."""
@@ -104,8 +105,10 @@ class Mode:
     pooling: Literal["mean", "max"] | None = None
     windows: Literal["speech", "first", "parts"] = "speech"
     """Windows lie over the speech; or one opens the clip; or each tree has its own part of the clip."""
-    pause_seconds: float = 0.24
+    pause_seconds: float = 0.2
     """A stream takes a sound to have ended after a pause this long."""
+    sure_confidence: float = 0.0
+    """Below this, and down to `min_confidence`, a stream reports a label only if no talk is near it."""
 
 
 @dataclass(frozen=True)
@@ -150,6 +153,19 @@ class Manifest:
         """The formats in which every stage has a file."""
         first, *others = self.stages.values()
         return tuple(name for name in first.files if all(name in stage.files for stage in others))
+
+    @cached_property
+    def event_labels(self) -> tuple[str, ...]:
+        """Those that a stream can report. Columns can combine without end, so they stop at 100,000."""
+        columns = [[x for x in tree.root.labels if x not in RESERVED_LABELS] for tree in self.trees.values()]
+        return tuple(map(" ".join, islice(product(*columns), 100_000)))
+
+    def spelling_of(self, label: str) -> str:
+        """One of the `event_labels`, from any letter case."""
+        known = {name.casefold(): name for name in self.event_labels}
+        if label.casefold() not in known:
+            raise UsageError(f"The model has no label {label!r}. {nearest(label, list(known.values()))}")
+        return known[label.casefold()]
 
     def with_label_mix(self, weights: Mapping[str, float]) -> "Manifest":
         known = {label for tree in self.trees.values() for label in tree.root.labels}

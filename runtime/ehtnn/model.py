@@ -2,9 +2,8 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import Unpack
 
 import numpy as np
 
@@ -12,17 +11,17 @@ from ehtnn.audio import Floats, Samples, convert, is_inaudible
 from ehtnn.bundle import DEFAULT_MODEL, Source, open_bundle
 from ehtnn.engines import Runner, choose_engine
 from ehtnn.errors import BundleError, EhtnnError, UsageError
+from ehtnn.events import Event
 from ehtnn.files import FILE_SIGNATURES, FilePath, read_audio
+from ehtnn.listener import Listener
 from ehtnn.manifest import Manifest
+from ehtnn.microphone import open_microphone
 from ehtnn.router import LogitSource, Prediction, route
 from ehtnn.self_test import check_self_test, self_test_sound
 from ehtnn.stages import RunnerPool, Runners, WindowPass, Wiring, clip_source
-from ehtnn.stream import Stream
+from ehtnn.stream import Stream, StreamOptions
 from ehtnn.tree import SILENCE
 from ehtnn.windows import select_windows
-
-if TYPE_CHECKING:
-    from ehtnn.microphone import Listener
 
 
 class Model:
@@ -84,20 +83,25 @@ class Model:
             return WindowPass(self._wiring, runners, windows[0]).logits
         return clip_source(self.manifest, [WindowPass(self._wiring, runners, window) for window in windows])
 
-    def stream(self, *, sample_rate: int | None = None, min_confidence: float | None = None) -> Stream:
+    def stream(self, *, sample_rate: int | None = None, **options: Unpack[StreamOptions]) -> Stream:
         """A stream to feed with audio at `sample_rate`, which is the model's own unless given."""
         rate = self.sample_rate if sample_rate is None else sample_rate
-        return Stream(
-            self.manifest, partial(self.classify, sample_rate=self.sample_rate), rate, min_confidence
-        )
+        return Stream(self.manifest, partial(self.classify, sample_rate=self.sample_rate), rate, options)
 
     def listen(
-        self, *, device: str | int | None = None, min_confidence: float | None = None
-    ) -> AbstractContextManager["Listener"]:
-        """Events from a microphone, chosen by its number or by part of its name."""
-        from ehtnn.microphone import listen
+        self,
+        *,
+        device: str | int | None = None,
+        channel: int | None = None,
+        on_event: Callable[[Event], object] | None = None,
+        **options: Unpack[StreamOptions],
+    ) -> Listener:
+        """Events from a microphone, chosen by its number or by part of its name. `channel` counts from 1.
 
-        return listen(partial(self.stream, min_confidence=min_confidence), self.sample_rate, device)
+        With `on_event`, a thread of the listener's own calls that for each event.
+        """
+        microphone = open_microphone(self.sample_rate, device, channel)
+        return Listener(microphone, lambda rate: self.stream(sample_rate=rate, **options), on_event)
 
 
 def load(

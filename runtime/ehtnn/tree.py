@@ -56,8 +56,9 @@ class Node:
 
     @cached_property
     def branches(self) -> dict[str, int]:
-        """The child that leads to each label; the last, if several do."""
-        return {label: index for index, child in enumerate(self.children) for label in leaves_of(child)}
+        """The child that leads to each label; the first, if several do."""
+        numbered = reversed([*enumerate(self.children)])
+        return {label: index for index, child in numbered for label in leaves_of(child)}
 
     def branch_weights(self, label_weights: Mapping[str, float]) -> dict[str, list[float]]:
         """For each node, the weight under each child. A label's leaves share its weight equally."""

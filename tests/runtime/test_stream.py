@@ -1,10 +1,13 @@
+import asyncio
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+from itertools import permutations
 
 import numpy as np
 import pytest
 
 from ehtnn.manifest import Mode
-from helpers import RATE, scene, tone_model
+from helpers import RATE, TONES, scene, tone_model
 
 STARTS = {1.0: "low", 2.5: "high", 3.3: "mid"}
 
@@ -86,3 +89,48 @@ def test_memory_stays_flat():
     held, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert held < 3 * samples.nbytes
+
+
+def test_one_sample_at_a_time_and_random_sizes_change_nothing():
+    samples, stream = scene(2, {1.0: "low"}), tone_model()[0].stream()
+    cuts = np.sort(np.random.default_rng(0).integers(len(samples), size=40))
+    uneven = [event for chunk in np.split(samples, cuts) for event in stream.feed(chunk)]
+    assert uneven == hear(samples, 1) == hear(samples) != []
+
+
+def test_after_a_reset_silence_gives_nothing_and_the_scores_are_a_new_streams():
+    stream, samples = tone_model()[0].stream(), scene(2, {1.0: "low"})
+    for _ in range(200):
+        stream.feed(samples[: 6 * RATE // 5])
+        stream.reset()
+        assert stream.feed(np.zeros(RATE // 2, np.float32)) + stream.flush() == []
+    stream.reset()
+    assert stream.feed(samples) == hear(samples)
+
+
+def test_a_command_is_found_in_noise_that_flutters():
+    random = np.random.default_rng(0)
+    flutter = np.repeat(10 ** random.uniform(-0.25, 0.25, 125), RATE // 25) * random.normal(0, 0.01, 5 * RATE)
+    assert [event.label for event in hear(scene(5, {2.5: "mid", 4: "low"}) + flutter)][-2:] == ["mid", "low"]
+
+
+def test_streams_on_one_model_in_threads_and_in_asyncio_hear_what_each_would_alone():
+    model, scenes = (
+        tone_model()[0],
+        [scene(5, dict(zip(STARTS, order, strict=True))) for order in permutations(TONES)],
+    )
+    alone = [hear(samples) for samples in scenes]
+    with ThreadPoolExecutor(6) as threads:
+        assert list(threads.map(lambda samples: hear(samples, model=model), scenes)) == alone
+
+    async def listen(samples):
+        async def chunks():
+            for chunk in np.split(samples, 50):
+                yield chunk
+
+        return [event async for event in model.stream().events(chunks())]
+
+    async def main():
+        return await asyncio.gather(*map(listen, scenes))
+
+    assert asyncio.run(main()) == alone

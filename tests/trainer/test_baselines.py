@@ -15,6 +15,7 @@ from ehtnn_trainer.baselines import intent_report
 from ehtnn_trainer.baselines.grid_features import SAMPLE_RATE, grid, grid_features
 from ehtnn_trainer.baselines.resampling import resampled
 from ehtnn_trainer.comparison.systems import choose_systems
+from ehtnn_trainer.corpora.sources import Sources
 from ehtnn_trainer.dataset import prepare_dataset
 from ehtnn_trainer.decoding import at_rate
 from ehtnn_trainer.fitted import History
@@ -73,8 +74,8 @@ def test_each_classical_system_learns_and_routes_one_clip_as_it_does_many(words,
     monkeypatch.setattr(intent_report, "TREE_COUNTS", (20,))
     system = choose_systems([name])[1]
     recipe = system.recipe(Recipe())
-    model = system.classical_learner()(prepare_dataset(words / "train", recipe), recipe)
-    test = at_rate(prepare_dataset(words / "test", recipe).split.training, model.sample_rate)
+    model = system.classical_learner()(prepare_dataset(Sources.of(words / "train"), recipe), recipe)
+    test = at_rate(prepare_dataset(Sources.of(words / "test"), recipe).split.training, model.sample_rate)
     alone = [model.classify(item.samples()).label for item in test]
     assert alone == [route(model.trees, row.get).label for row in model.all_logits(i.samples() for i in test)]
     assert np.mean([label == item.label for label, item in zip(alone, test, strict=True)]) > 0.6
@@ -94,8 +95,8 @@ def test_only_training_folds_are_resampled_and_inaudible_clips_are_dropped(words
             return 0
 
     spy = intent_report.Learner(lambda *_: Spy(), lambda rows, labels, _: [({}, Spy().fit(rows, labels))], {})
-    recipe = Recipe(tree="flat", resampling="over")
-    intent_report.fit_intent_report(prepare_dataset(words / "train", recipe), recipe, spy)
+    recipe = Recipe(from_scratch=True, tree="flat", resampling="over")
+    intent_report.fit_intent_report(prepare_dataset(Sources.of(words / "train"), recipe), recipe, spy)
     assert all(len(set(counts)) == 1 for counts in fitted)
     assert len(set(scored[0])) == 3 and fitted[0][0] + scored[0][0] == fitted[-1][0] == 60
 
@@ -148,5 +149,5 @@ def test_a_tree_of_thesis_nodes_runs_in_the_runtime_and_an_update_keeps_a_node(t
 
 def test_the_thesis_window_can_be_the_loud_part(tmp_path):
     data, recipe = write_tones(tmp_path, 3, 0.4, ["a", "b"]), Recipe(nodes="thesis")
-    assert prepare_dataset(data, recipe).mode.windows == "first"
-    assert prepare_dataset(data, replace(recipe, windows="speech")).mode.windows == "speech"
+    assert prepare_dataset(Sources.of(data), recipe).mode.windows == "first"
+    assert prepare_dataset(Sources.of(data), replace(recipe, windows="speech")).mode.windows == "speech"

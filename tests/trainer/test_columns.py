@@ -49,7 +49,9 @@ def test_a_clip_with_no_pause_still_gives_its_parts(samples):
 
 @pytest.mark.parametrize(("mode", "pairs"), [("separate", PAIRS), ("cut", PAIRS[:3])])
 def test_the_runtime_gives_each_column_and_cutting_learns_a_new_pair(tmp_path, mode, pairs):
-    recipe = Recipe(columns=["Verb", "Noun"], column_mode=mode, steps=250, batch_size=24, width=0.5)
+    recipe = Recipe(
+        columns=["Verb", "Noun"], column_mode=mode, from_scratch=True, steps=250, batch_size=24, width=0.5
+    )
     result = train(write_table(tmp_path, "train", pairs, range(25)), tmp_path / "run", recipe)
     model = ehtnn.load(result.bundle)
     assert list(model.manifest.stages) == ["trunk", "c0n0", "c1n0"]
@@ -58,7 +60,7 @@ def test_the_runtime_gives_each_column_and_cutting_learns_a_new_pair(tmp_path, m
     soundfile.write(
         tmp_path / "said.wav", np.pad(two_words(("you", "way"), 200), RATE, "wrap")[RATE:-RATE], RATE
     )
-    for command in (["classify"], ["listen", "--min-confidence", 0, "--input"]):
+    for command in (["classify"], ["listen", "--input"]):
         (heard,) = json_lines(run_cli(*command, tmp_path / "said.wav", "--model", result.bundle, "--json"))
         assert (heard["label"], heard["columns"]) == ("you way", {"Verb": "you", "Noun": "way"})
 
@@ -68,7 +70,9 @@ def test_joined_columns_are_one_label_and_a_new_pair_is_a_mistake(tmp_path):
     with pytest.raises(RecipeError, match="two or more label columns"):
         train(table, tmp_path / "run", Recipe(columns=["verb"], column_mode="cut"))
     result = train(
-        table, tmp_path / "run", Recipe(columns=["verb", "noun"], column_mode="joined", steps=2, width=0.25)
+        table,
+        tmp_path / "run",
+        Recipe(columns=["verb", "noun"], column_mode="joined", from_scratch=True, steps=2, width=0.25),
     )
     model = ehtnn.load(result.bundle)
     assert model.labels == ("eye ear", "eye way", "you way")

@@ -100,7 +100,7 @@ def test_systems_are_named_in_groups_and_with_settings():
     systems = choose_systems(["Thesis", "ehtnn:alpha=1.5:windows=speech", "flat-cnn"])
     assert len(systems) == len({system.folder_name for system in systems}) == 9
     assert systems[-2].recipe(Recipe(epochs=3)) == Recipe(
-        nodes="thesis", alpha=1.5, windows="speech", epochs=3
+        from_scratch=True, nodes="thesis", alpha=1.5, windows="speech", epochs=3
     )
 
 

@@ -8,6 +8,7 @@ import soundfile
 
 from ehtnn_trainer import DataError, Recipe, RecipeError, decoding
 from ehtnn_trainer.corpora import Clip
+from ehtnn_trainer.corpora.sources import Sources
 from ehtnn_trainer.dataset import prepare_dataset
 from ehtnn_trainer.decoding import Recording
 from ehtnn_trainer.splits import split_recordings
@@ -28,7 +29,7 @@ def write_tones(root, seconds=1, length=0.4):
 
 
 def prepare(data, **settings):
-    return prepare_dataset(data, Recipe(**settings))
+    return prepare_dataset(Sources.of(data), Recipe(from_scratch=True, **settings))
 
 
 def recordings(*rows):
@@ -135,7 +136,7 @@ def test_a_recipe_turns_other_labels_into_unknown_and_noise_is_cut_up(tmp_path):
 
 
 def test_long_talk_is_many_examples_but_one_word_in_a_long_file_is_one(tmp_path):
-    write(write_tones(tmp_path), "_unknown_/talk.wav", scene(10, {0.5: "mid"}, length=9))
+    write(write_tones(tmp_path), "_unknown_/talk.wav", scene(11, dict.fromkeys(range(1, 11), "mid")))
     write(tmp_path, "_unknown_/word.wav", scene(10, {5: "mid"}))
     split = prepare(tmp_path).split
     assert sum(item.label == "_unknown_" for item in split.training + split.held_out) == 11

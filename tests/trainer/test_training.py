@@ -130,7 +130,11 @@ def test_training_outlasts_an_export_that_is_interrupted_or_fails(tmp_path, monk
     def fail(*arguments, **options):
         raise failure
 
-    arguments = write_tones(tmp_path / "data", 1, 0.4, ["a", "b"]), tmp_path / "run", Recipe(steps=3)
+    arguments = (
+        write_tones(tmp_path / "data", 1, 0.4, ["a", "b"]),
+        tmp_path / "run",
+        Recipe(steps=3, from_scratch=True),
+    )
     with monkeypatch.context() as patch, pytest.raises(failure):
         patch.setattr("ehtnn_exporter.export.export", fail)
         train(*arguments, network=tiny_network())

@@ -15,7 +15,9 @@ COUNTS = {"eye": 120, "you": 50, "way": 20}
 def first(tmp_path_factory):
     folder = tmp_path_factory.mktemp("first")
     synthetic.write_corpus(folder / "data", COUNTS)
-    return folder, train(folder / "data", folder / "run", Recipe(steps=300, batch_size=24, width=0.5))
+    return folder, train(
+        folder / "data", folder / "run", Recipe(from_scratch=True, steps=300, batch_size=24, width=0.5)
+    )
 
 
 def speakers(result):
@@ -28,24 +30,21 @@ def test_a_new_label_rearranges_the_tree_and_the_old_ones_are_not_forgotten(firs
     after = update(folder / "run", tmp_path / "run", tmp_path / "more", {"update_share": 0.3})
     model = ehtnn.load(after.bundle)
     assert model.manifest.provenance["steps"] == 90 and "The update added: ear." in after.notes
-    assert (
-        model.manifest.trees["label"].root.branches["ear"]
-        == model.manifest.trees["label"].root.branches["you"]
-    )
+    assert model.manifest.trees["label"].root != ehtnn.load(before.bundle).manifest.trees["label"].root
     assert speakers(after) & {f"voice{number}" for number in range(40)} == speakers(before)
     synthetic.write_corpus(tmp_path / "test", dict.fromkeys([*COUNTS, "ear"], 12), range(300, 330), seed=3)
     assert evaluate(model, tmp_path / "test").scores.worst_class_recall > 0.7
 
 
-def test_one_step_keeps_what_was_learnt_even_in_another_tree_and_a_copy_counts_once(first, tmp_path):
+def test_one_step_keeps_what_was_learnt_in_a_searched_tree_and_a_copy_counts_once(first, tmp_path):
     folder, before = first
-    options = ["-o", f"{tmp_path}/run", "--set", "update_share=0.001", "--confusion", f"{folder}/run"]
+    options = ["-o", f"{tmp_path}/run", "--set", "update_share=0.001", "--max-children", "2"]
     copy = shutil.copytree(folder / "data", tmp_path / "copy")
     result = CliRunner().invoke(main, ["update", f"{folder}/run", str(copy), "--tree", "search", *options])
     assert result.exit_code == 0, result.output
     old, new = (ehtnn.load(run / "run").manifest.provenance for run in (folder, tmp_path))
     assert new["training_clips"] == old["training_clips"]
-    assert new["held_out_float"]["accuracy"] > 0.75 * before.held_out.scores.accuracy
+    assert new["held_out_float"]["accuracy"] > 0.9 * before.held_out.scores.accuracy
     assert str(folder) not in json.dumps(new)
 
 
@@ -56,7 +55,7 @@ def test_an_update_that_would_forget_or_cannot_fit_is_refused(first, tmp_path):
     with pytest.raises(DataError, match="missing or damaged"):
         update(first[0] / "data", tmp_path / "next")
     record = json.loads((run / "float/run.json").read_text())
-    (run / "float/run.json").write_text(json.dumps(record | {"sources": [f"{tmp_path}/gone"]}))
+    (run / "float/run.json").write_text(json.dumps(record | {"sources": {"data": [f"{tmp_path}/gone"]}}))
     with pytest.raises(DataError, match="has moved"):
         update(run, tmp_path / "next")
     synthetic.write_corpus(tmp_path / "more", {"ear": 5, "wow": 5})

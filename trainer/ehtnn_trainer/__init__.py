@@ -3,6 +3,7 @@
 from ehtnn_trainer.comparison.run import compare
 from ehtnn_trainer.errors import DataError, RecipeError
 from ehtnn_trainer.evaluation import evaluate
+from ehtnn_trainer.listening.evaluation import evaluate_stream
 from ehtnn_trainer.pipeline import Result, train
 from ehtnn_trainer.recipe import Recipe, read_recipe
 from ehtnn_trainer.updating import update
@@ -14,6 +15,7 @@ __all__ = [
     "Result",
     "compare",
     "evaluate",
+    "evaluate_stream",
     "read_recipe",
     "train",
     "update",

@@ -13,8 +13,9 @@ _SHIFT_FRAMES = 6
 _STRETCH = 0.2
 _WARP_BANDS = 2.0
 _REVERB_CHANCE = 0.3
-_NOISE_CHANCE = 0.6
-_NOISE_BELOW_PEAK_DB = (8, 50)
+# The chance of noise, and its decibels below the peak. A model that knows background is left listening in it.
+_NOISE, _LISTENING_NOISE = (0.6, (8, 50)), (0.75, (9, 36))
+_CUT_OUT_CHANCE = 0.8
 _PEAK_POWER_DB = (-30, 35)
 _MASKS = 2
 _MASK_BANDS = _MASK_FRAMES = 9
@@ -23,9 +24,15 @@ _CURVE_TERMS = 6
 
 class Augmenter:
     def __init__(
-        self, bank: FrameBank, noise_clips: NDArray[Any], frontend: FrontEnd, frames: int, strength: float
+        self,
+        bank: FrameBank,
+        noise_clips: NDArray[Any],
+        is_talk: NDArray[Any],
+        frontend: FrontEnd,
+        frames: int,
+        strength: float,
     ) -> None:
-        self._strength = strength
+        self._strength, self._is_talk = strength, is_talk
         self._bank, self._noise_clips, self._frontend = bank, noise_clips, frontend
         self._times = np.arange(frames, dtype=np.float32)
         self._bands = np.arange(frontend.bands, dtype=np.float32)
@@ -38,6 +45,8 @@ class Augmenter:
     def __call__(self, clips: NDArray[Any], random: np.random.Generator) -> Floats:
         """Log-mel windows shaped (clips, frames, bands), each changed in its own way."""
         power = self._bank.cut(clips, self._time_offsets(len(clips), random), random)
+        if len(talk := np.flatnonzero(self._is_talk[clips])):
+            self._cut_out_words(power, talk[random.random(len(talk)) < _CUT_OUT_CHANCE], random)
         power = self._warp_bands(power, random)
         power *= self._random_curves(len(clips), self._strength * self._terms**-0.5, random)
         self._add_reverb(power, random)
@@ -54,6 +63,16 @@ class Augmenter:
             times / 8 + _uniform(random, 0, 2 * np.pi, count, 1)
         )
         return times * speed + wobble + _uniform(random, -_SHIFT_FRAMES, _SHIFT_FRAMES, count, 1)
+
+    def _cut_out_words(self, power: Floats, rows: NDArray[Any], random: np.random.Generator) -> None:
+        """Silence running speech outside two dips in its level, which leaves a new word in a real voice."""
+        level, place = np.log(power[rows].sum(axis=2) + 1e-9), self._times / len(self._times)
+        half = _uniform(random, 0.14, 0.36, len(rows), 1)
+        start, end = (
+            (level + 400 * (place - 0.5 - side * half) ** 2).argmin(axis=1)[:, None] for side in (-1, 1)
+        )
+        outside = np.maximum(0, np.maximum(2 * (start - self._times), self._times - end))
+        power[rows] *= np.exp(-np.minimum(outside * _uniform(random, 0.7, 3, len(rows), 1), 16))[:, :, None]
 
     def _warp_bands(self, power: Floats, random: np.random.Generator) -> Floats:
         """A longer or shorter vocal tract, and formants moved a little against each other."""
@@ -78,7 +97,8 @@ class Augmenter:
 
     def _add_noise(self, power: Floats, random: np.random.Generator) -> None:
         """Coloured hiss, or half the time the corpus's own noise if it has some."""
-        noisy = np.flatnonzero(random.random(len(power)) < _NOISE_CHANCE)
+        chance, below_peak = _LISTENING_NOISE if len(self._noise_clips) else _NOISE
+        noisy = np.flatnonzero(random.random(len(power)) < chance)
         frames = len(self._times)
         noise = self._hiss[
             random.integers(len(self._hiss) - frames, size=(len(noisy), 1)) + np.arange(frames)
@@ -87,7 +107,7 @@ class Augmenter:
             clips = random.choice(self._noise_clips, len(noisy) // 2)
             noise[: len(clips)] = self._bank.cut(clips, self._times - self._times.mean(), random)
         noise *= self._random_curves(len(noisy), 1.5 / self._terms, random)
-        ratio = 10 ** (-_uniform(random, *_NOISE_BELOW_PEAK_DB, len(noisy)) / 10)
+        ratio = 10 ** (-_uniform(random, *below_peak, len(noisy)) / 10)
         gain = ratio * power[noisy].sum(axis=2).max(axis=1) / (noise.sum(axis=2).max(axis=1) + 1e-6)
         power[noisy] += noise * gain[:, None, None]
 

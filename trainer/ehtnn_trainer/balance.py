@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from math import log, sqrt
 from typing import TypeVar
 
+from ehtnn.tree import RESERVED_LABELS
+
 Label = TypeVar("Label")
 
 _MEMORISED_CLIPS = 100
@@ -14,7 +16,7 @@ def expected_mix(counts: Mapping[str, int], given: Mapping[str, float] | str) ->
     """Equal weights, except that a label with too few clips to learn does not win every unclear clip."""
     if isinstance(given, str):
         return corpus_mix(counts)
-    enough = min(_LEARNABLE_CLIPS, max(counts.values()))
+    enough = min(_LEARNABLE_CLIPS, max(n for label, n in counts.items() if label not in RESERVED_LABELS))
     return {label: float(given.get(label, min(1, count / enough))) for label, count in counts.items()}
 
 

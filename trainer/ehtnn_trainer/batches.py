@@ -1,14 +1,14 @@
-"""Training batches. Each depends on the seed and its step alone, so a run repeats and resumes exactly."""
+"""Training batches. Each depends on the seed, its step and the last mining, so a run resumes exactly."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from ehtnn.audio import Floats
 from ehtnn.frontend import FrontEnd
 from ehtnn.manifest import Mode
-from ehtnn.tree import SILENCE, Node
+from ehtnn.tree import RESERVED_LABELS, SILENCE, UNKNOWN, Node
 from ehtnn_trainer.augment import Augmenter
 from ehtnn_trainer.balance import sampling_weights
 from ehtnn_trainer.decoding import Recording
@@ -17,6 +17,9 @@ from ehtnn_trainer.recipe import Recipe
 
 _BATCH_SIZE = 48
 _SMOOTHING = 0.05
+_MINING_BATCH = 256
+# A negative that is taken for a command is shown this much more. Some are commands, so there is a limit.
+_HARDEST = 12
 
 
 class Batches:
@@ -24,36 +27,65 @@ class Batches:
         self,
         recordings: Sequence[Recording],
         roots: Sequence[Node],
+        gated: bool,
         frontend: FrontEnd,
         mode: Mode,
         recipe: Recipe,
     ) -> None:
         self._seed, self._size = recipe.seed, recipe.batch_size or _BATCH_SIZE
         self._labels = label_numbers(recordings, roots)
-        # The last row, of zeros, is for an absent value.
-        sizes = [len(root.labels) for root in roots]
-        self._targets = [np.eye(size + 1, size, dtype=np.float32) * (1 - _SMOOTHING) for size in sizes]
-        for targets in self._targets:
-            targets[:-1] += _SMOOTHING / targets.shape[1]
-        weights = np.sum([_clip_weights(column) for column in self._labels.T], axis=0)
-        self._cumulative = np.cumsum(weights)
+        self._weights = np.sum([_clip_weights(column) for column in self._labels.T], axis=0)
         self.shown = [
-            {label: float(weights[column == number].sum()) for number, label in enumerate(root.labels)}
+            {label: float(self._weights[column == number].sum()) for number, label in enumerate(root.labels)}
             for column, root in zip(self._labels.T, roots, strict=True)
         ]
         """For each tree, how often each label is drawn, in proportion."""
+        names, sizes = np.array([item.label for item in recordings]), [len(root.labels) for root in roots]
+        if gated:
+            self._labels, sizes = np.column_stack([self._labels, names != SILENCE]), [*sizes, 2]
+        # The last row, of zeros, is for an absent value.
+        self._targets = [np.eye(size + 1, size, dtype=np.float32) * (1 - _SMOOTHING) for size in sizes]
+        for targets in self._targets:
+            targets[:-1] += _SMOOTHING / targets.shape[1]
+        self._negatives = [np.flatnonzero(names == label) for label in RESERVED_LABELS]
+        self._is_command = np.isin(roots[0].labels, RESERVED_LABELS, invert=True)
+        self.set_hardness(np.zeros(len(recordings)))
         self.frames = frontend.frame_count(round(mode.window_seconds * frontend.sample_rate))
-        noise = np.flatnonzero([item.label == SILENCE for item in recordings])
+        runs_on = np.array([item.speech_seconds >= mode.window_seconds for item in recordings])
         self._augment = Augmenter(
-            FrameBank(recordings, frontend, mode), noise, frontend, self.frames, recipe.augmentation
+            FrameBank(recordings, frontend, mode),
+            np.flatnonzero(names == SILENCE),
+            runs_on & (names == UNKNOWN) & (mode.kind == "events"),
+            frontend,
+            self.frames,
+            recipe.augmentation,
         )
 
     def __getitem__(self, step: int) -> tuple[Floats, Floats]:
-        """Windows, and each tree's targets side by side."""
+        """Windows, and each tree's targets side by side. The gate's come last."""
         random = np.random.default_rng([self._seed, step])
         clips = np.searchsorted(self._cumulative, random.uniform(0, self._cumulative[-1], self._size))
         targets = [table[column] for table, column in zip(self._targets, self._labels[clips].T, strict=True)]
         return self._augment(clips, random)[..., None], np.concatenate(targets, axis=1)
+
+    def mine(self, log_probabilities: Callable[[Floats], Floats], step: int) -> None:
+        """Hear every negative once, and from now on show more of those that pass for a command."""
+        random, hardness = np.random.default_rng([self._seed, step, 1]), self.hardness / 2
+        negatives = np.concatenate(self._negatives)
+        for at in range(0, len(negatives), _MINING_BATCH):
+            clips = negatives[at : at + _MINING_BATCH]
+            chances = np.exp(log_probabilities(self._augment(clips, random)[..., None]))
+            as_command = chances[:, : len(self._is_command)] @ self._is_command
+            hardness[clips] = np.maximum(hardness[clips], as_command**2)
+        self.set_hardness(hardness)
+
+    def set_hardness(self, hardness: np.ndarray) -> None:
+        """Each label keeps its share of a batch."""
+        self.hardness, weights = hardness, self._weights.copy()
+        for clips in filter(len, self._negatives):
+            emphasis = 1 + _HARDEST * hardness[clips]
+            weights[clips] *= emphasis / emphasis.mean()
+        self._cumulative = np.cumsum(weights)
 
 
 def label_numbers(recordings: Sequence[Recording], roots: Sequence[Node]) -> np.ndarray:

@@ -2,16 +2,20 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import click
 
 import ehtnn
-from ehtnn.cli import engine_option, json_option, model_option
+from ehtnn.commands.options import engine_option, json_option, model_option
 from ehtnn_exporter.cli import overwrite_option
 from ehtnn_trainer import evaluation, options, pipeline, updating
+from ehtnn_trainer.listening.evaluation import StreamEvaluation, evaluate_stream
 from ehtnn_trainer.report.destination import check_report_destination
+
+_NOT_SETTINGS = ("negatives", "noise", "overwrite", "with_audio")
 
 
 @click.command()
@@ -21,13 +25,16 @@ from ehtnn_trainer.report.destination import check_report_destination
 @options.tree_options
 @click.option("--seed", type=int, help="The default is 0.")
 @click.option("--steps", type=int, help="The default grows with the number of clips.")
-@click.option("--from-scratch", is_flag=True, expose_value=False, help="Start from random weights.")
+@click.option(
+    "--from-scratch", is_flag=True, default=None, help="Use neither the general trunk nor its negatives."
+)
+@options.background_options
 @options.audio_option
 @overwrite_option
-def train(data: tuple[Path, ...], run: Path, overwrite: bool, with_audio: bool, **settings: Any) -> None:
+def train(data: tuple[Path, ...], run: Path, **settings: Any) -> None:
     """Train on folders or tables of clips, and leave a bundle in RUN/model."""
-    recipe = options.given_recipe(**settings)
-    _run_training(lambda: pipeline.train(data, run, recipe, overwrite=overwrite, with_audio=with_audio))
+    arguments = {name: settings.pop(name) for name in _NOT_SETTINGS}
+    _run_training(lambda: pipeline.train(data, run, options.given_recipe(**settings), **arguments))
 
 
 @click.command()
@@ -37,19 +44,16 @@ def train(data: tuple[Path, ...], run: Path, overwrite: bool, with_audio: bool, 
 @options.set_option
 @options.tree_options
 @click.option("--seed", type=int, help="The default is the run's.")
+@options.background_options
 @options.audio_option
 @overwrite_option
-def update(
-    run: Path, data: tuple[Path, ...], output: Path, overwrite: bool, with_audio: bool, **settings: Any
-) -> None:
+def update(run: Path, data: tuple[Path, ...], output: Path, **settings: Any) -> None:
     """Bring a run up to date with new clips or labels, in a fraction of the time.
 
     It reads the run's own data as that is now, and any further DATA.
     """
-    given = options.given_settings(**settings)
-    _run_training(
-        lambda: updating.update(run, output, data, given, overwrite=overwrite, with_audio=with_audio)
-    )
+    arguments = {name: settings.pop(name) for name in _NOT_SETTINGS}
+    _run_training(lambda: updating.update(run, output, data, options.given_settings(**settings), **arguments))
 
 
 @click.command()
@@ -57,6 +61,12 @@ def update(
 @model_option
 @engine_option
 @options.column_option
+@click.option("--stream", is_flag=True, help="Splice the clips into noise, and score what `listen` reports.")
+@options.background_options
+@click.option(
+    "--snr", nargs=2, type=click.FloatRange(-20, 100), metavar="LOW HIGH", help="The default is 10 20 dB."
+)
+@click.option("--gain", type=click.FloatRange(-100, 20), metavar="DB", help="Makes the whole stream louder.")
 @click.option("--report", type=Path, metavar="FILE.html", help="Also write a page of the results.")
 @options.audio_option
 @click.option("--overwrite", is_flag=True, help="Replace a report that is already there.")
@@ -70,13 +80,25 @@ def evaluate(
     with_audio: bool,
     overwrite: bool,
     as_json: bool,
+    stream: bool,
+    **of_stream: Any,
 ) -> None:
     """Score a model on folders or tables of labelled clips."""
+    given = {
+        {"snr": "snr_db", "gain": "gain_db"}.get(k, k): v for k, v in of_stream.items() if v not in (None, ())
+    }
+    if given and not stream:
+        raise click.UsageError("--negatives, --noise, --snr and --gain need --stream.")
+    if stream and report:
+        raise click.UsageError("A report is of clips. Give --stream or --report, not both.")
     if with_audio and not report:
         raise click.UsageError("--with-audio needs --report.")
     if report:
         check_report_destination(report, overwrite)
     loaded = ehtnn.load(model, engine=engine)
+    if stream:
+        _print_stream(evaluate_stream(loaded, data, columns=columns, **given), as_json)
+        return
     result = evaluation.evaluate(loaded, data, columns)
     if as_json:
         click.echo(json.dumps(result.as_json()))
@@ -95,6 +117,14 @@ def evaluate(
         click.echo(
             "For a page with the tree, the confusions and the worst mistakes, add --report report.html."
         )
+
+
+def _print_stream(result: StreamEvaluation, as_json: bool) -> None:
+    if as_json:
+        click.echo(json.dumps(asdict(result.default) | asdict(result)))
+    else:
+        click.echo(result)
+        options.print_notes(result.notes)
 
 
 def _run_training(work: Callable[[], pipeline.Result]) -> None:

@@ -7,15 +7,19 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from ehtnn.errors import nearest
 from ehtnn.files import is_hidden
 from ehtnn.manifest import Mode
 from ehtnn.terminal import printable
 from ehtnn.tree import RESERVED_LABELS, SILENCE, UNKNOWN
-from ehtnn_trainer.corpora import Corpus, Data, label_key, read_corpus
+from ehtnn_trainer.corpora import Corpus, label_key
 from ehtnn_trainer.corpora.clip import ONE_COLUMN
+from ehtnn_trainer.corpora.sources import Sources
 from ehtnn_trainer.decoding import SAMPLE_RATE, Recording, decode
-from ehtnn_trainer.errors import DataError, RecipeError, nearest
-from ehtnn_trainer.framing import choose_mode, in_parts, with_background_in_pieces
+from ehtnn_trainer.errors import DataError, RecipeError
+from ehtnn_trainer.framing import choose_mode, in_parts
+from ehtnn_trainer.listening.background import in_pieces, set_talk_aside
+from ehtnn_trainer.listening.negatives import default_negatives
 from ehtnn_trainer.recipe import Recipe
 from ehtnn_trainer.selection import row_filter, select
 from ehtnn_trainer.splits import Split, split_recordings
@@ -34,6 +38,8 @@ class Pool:
     notes: list[str]
     skipped: list[str]
     """A line for each unusable clip, with its path."""
+    talk: list[Recording]
+    """Never trained on: streams that hold no command, to set thresholds by."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,9 @@ class Dataset:
     mode: Mode
     notes: list[str]
     skipped: list[str]
+    talk: list[Recording]
+    added: int
+    """How many of the training clips are ehtnn's own negatives."""
 
     @property
     def counts(self) -> dict[str, dict[str, int]]:
@@ -74,8 +83,8 @@ def fingerprint(*facts: object) -> str:
     return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
 
 
-def prepare_dataset(data: Data, recipe: Recipe) -> Dataset:
-    pool = load_pool(select(read_corpus(data, recipe.columns), recipe).without_test_list(), recipe)
+def prepare_dataset(sources: Sources, recipe: Recipe) -> Dataset:
+    pool = load_pool(select(sources.read(recipe.columns), recipe).without_test_list(), recipe)
     return make_dataset(pool, split_recordings(pool.recordings, recipe.held_out, recipe.seed), recipe)
 
 
@@ -85,7 +94,8 @@ def load_pool(corpus: Corpus, recipe: Recipe) -> Pool:
             raise DataError(f"{folder} is empty. Put that label's clips in it, or remove it.")
         log.warning("%s holds no audio, so it is no label.", printable(str(folder)))
     columns = range(len(corpus.columns))
-    check_labels([{clip.value(index) for clip in corpus.clips} for index in columns], {})
+    promised = RESERVED_LABELS if _adds_negatives(recipe) else ()
+    check_labels([{*promised, *(clip.value(index) for clip in corpus.clips)} for index in columns], {})
     row_filter(corpus.clips, recipe)  # A mistake in it is better found before the decoding.
     recordings, skipped = decode(corpus.clips, SAMPLE_RATE)
     report_skipped(skipped)
@@ -95,7 +105,12 @@ def load_pool(corpus: Corpus, recipe: Recipe) -> Pool:
             f"No usable clip is left for: {', '.join(sorted(emptied))}. Mend the files, or drop the label."
         )
     mode = choose_mode(recordings, len(columns), recipe)
-    return Pool(with_background_in_pieces(recordings, mode), corpus.columns, notes, skipped)
+    recordings, talk = set_talk_aside(recordings, mode)
+    return Pool(in_pieces(recordings, mode), corpus.columns, notes, skipped, talk)
+
+
+def _adds_negatives(recipe: Recipe) -> bool:
+    return recipe.nodes == "shared" and not recipe.from_scratch
 
 
 def make_dataset(pool: Pool, split: Split, recipe: Recipe) -> Dataset:
@@ -117,8 +132,12 @@ def make_dataset(pool: Pool, split: Split, recipe: Recipe) -> Dataset:
             replace(split, training=_joined(training), held_out=_joined(split.held_out)),
             ONE_COLUMN,
         )
+    added = []
+    if _adds_negatives(recipe) and mode.kind == "events":
+        added = default_negatives(split.training, mode, recipe.seed)
+        split = replace(split, training=split.training + added)
     check_labels(list(count_values(split.training, columns).values()), recipe.label_mix)
-    if mode.kind == "events" and UNKNOWN not in labels:
+    if mode.kind == "events" and UNKNOWN not in labels and not added:
         notes.append(
             f"There are no examples of anything else, so this model gives one of its labels for any word or "
             f"noise. To cure that, add clips labelled {UNKNOWN} (other words) and {SILENCE} (noise)."
@@ -126,7 +145,7 @@ def make_dataset(pool: Pool, split: Split, recipe: Recipe) -> Dataset:
     for label in sorted(labels):
         if (reserved := f"_{label_key(label)}_") in RESERVED_LABELS:
             notes.append(f"{label!r} is an ordinary label, which `listen` reports. Did you mean {reserved}?")
-    return Dataset(split, columns, mode, notes + split.notes, pool.skipped)
+    return Dataset(split, columns, mode, notes + split.notes, pool.skipped, pool.talk, len(added))
 
 
 def _values(recordings: Sequence[Recording]) -> set[str]:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -100,6 +101,18 @@ def at_rate(recordings: Sequence[Recording], sample_rate: int) -> list[Recording
     ]
 
 
+def from_samples(sounds: Sequence[Floats], clip: Clip) -> list[Recording]:
+    """Audio that we made, as spans of one file in the cache."""
+    whole, ends = np.concatenate(sounds, dtype=np.float16), np.cumsum([0, *map(len, sounds)]) / SAMPLE_RATE
+    cached = cache_folder() / f"{hashlib.sha256(whole.tobytes()).hexdigest()[:32]}.npy"
+    _store(whole, cached)
+    samples = whole.astype(np.float32)
+    outcomes = (
+        _describe(replace(clip, span=span), samples, cached, SAMPLE_RATE) for span in pairwise(ends.tolist())
+    )
+    return [item for item in outcomes if isinstance(item, Recording)]
+
+
 def _decode_file(clips: list[Clip], sample_rate: int, folder: Path) -> list[Recording | str]:
     try:
         cached, whole = _through_cache(clips[0].file, sample_rate, folder)
@@ -141,7 +154,11 @@ def _through_cache(file: Path, sample_rate: int, folder: Path) -> tuple[Path, Fl
         return cached, np.load(cached).astype(np.float32)
     # Half precision halves the cache, and its error lies below the range that the network looks at.
     samples = read_audio(file, sample_rate).astype(np.float16)
-    with tempfile.NamedTemporaryFile(dir=folder, delete=False) as partial:
+    _store(samples, cached)
+    return cached, samples.astype(np.float32)
+
+
+def _store(samples: np.ndarray, cached: Path) -> None:
+    with tempfile.NamedTemporaryFile(dir=cached.parent, delete=False) as partial:
         np.save(partial, samples)
     Path(partial.name).replace(cached)
-    return cached, samples.astype(np.float32)

@@ -7,7 +7,7 @@ import click
 import soundfile
 
 import ehtnn
-from ehtnn.cli import format_event
+from ehtnn.commands.listen import format_event
 from ehtnn_exporter.environment import require_keras
 from ehtnn_trainer import pipeline, synthetic
 from ehtnn_trainer.cli import print_result
@@ -29,7 +29,7 @@ def demo(output: Path | None) -> None:
     click.echo(f"1. Making a lopsided corpus of synthetic words in {folder / 'data'}")
     synthetic.write_corpus(folder / "data", synthetic.DEMO_COUNTS)
     click.echo("2. Training a Huffman tree of CNNs, and exporting it in int8")
-    result = pipeline.train(folder / "data", folder / "run", Recipe(steps=_DEMO_STEPS))
+    result = pipeline.train(folder / "data", folder / "run", Recipe(steps=_DEMO_STEPS, from_scratch=True))
     print_result(result)
 
     click.echo(f"\n3. Streaming a new synthetic voice that says: {', '.join(_DEMO_SCRIPT)}")

@@ -1,6 +1,6 @@
 """Scoring a model on labelled data, end to end through the runtime. It needs no Keras."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import lru_cache
 from itertools import product
@@ -105,35 +105,47 @@ def roots_of(model: Model) -> list[Node]:
     return [tree.root for tree in model.manifest.trees.values()]
 
 
-def evaluate(model: Model, data: Data, columns: Sequence[str] | None = None) -> Evaluation:
-    """Score every clip, or only the test list of a corpus that has one.
+class Readable:
+    """The clips to score a model on, with their samples: all, or the test list of a corpus that has one.
 
     A table is read with the label columns and the label map that the model was trained with.
     """
-    trained_by = model.manifest.provenance.get("recipe", {})
-    recipe = Recipe(columns=columns or trained_by.get("columns"), label_map=trained_by.get("label_map", {}))
-    corpus = read_corpus(data, recipe.columns)
-    notes = list(corpus.notes)
-    clips = [clip for clip in corpus.clips if clip.split == "test"] or corpus.clips
-    if len(clips) < len(corpus.clips):
-        notes.append("Only the clips on the corpus's test list were scored.")
-    whole_file = lru_cache(1)(read_audio)  # Spans of one file usually follow each other.
-    outcomes, skipped = [], []
-    for clip in progress(
-        _as_model_spells(model, renamed(clips, recipe.label_map), notes), "Evaluating", unit="clip"
-    ):
-        try:
-            samples = clip.cut(whole_file(clip.file, model.sample_rate), model.sample_rate)
-        except AudioError as error:
-            skipped.append(str(error))
-        else:
-            outcomes.append(hear(model, clip, samples))
-    report_skipped(skipped)
-    if not outcomes:
-        raise DataError("None of the clips could be read. Paths in a table are relative to the table.")
-    if skipped:
-        notes.append(f"Unreadable clips are left out of the scores: {len(skipped)}.")
-    return Evaluation.of(outcomes, roots_of(model), notes, skipped)
+
+    def __init__(self, model: Model, data: Data, columns: Sequence[str] | None) -> None:
+        trained_by = model.manifest.provenance.get("recipe", {})
+        recipe = Recipe(
+            columns=columns or trained_by.get("columns"), label_map=trained_by.get("label_map", {})
+        )
+        corpus = read_corpus(data, recipe.columns)
+        self.notes = list(corpus.notes)
+        self.skipped: list[str] = []
+        clips = [clip for clip in corpus.clips if clip.split == "test"] or corpus.clips
+        if len(clips) < len(corpus.clips):
+            self.notes.append("Only the clips on the corpus's test list were scored.")
+        self._clips = _as_model_spells(model, renamed(clips, recipe.label_map), self.notes)
+        self._rate = model.sample_rate
+
+    def __iter__(self) -> Iterator[tuple[Clip, Floats]]:
+        whole_file = lru_cache(1)(read_audio)  # Spans of one file usually follow each other.
+        for clip in progress(self._clips, "Evaluating", unit="clip"):
+            try:
+                samples = clip.cut(whole_file(clip.file, self._rate), self._rate)
+            except AudioError as error:
+                self.skipped.append(str(error))
+            else:
+                yield clip, samples
+        report_skipped(self.skipped)
+        if len(self.skipped) == len(self._clips):
+            raise DataError("None of the clips could be read. Paths in a table are relative to the table.")
+        if self.skipped:
+            self.notes.append(f"Unreadable clips are left out of the scores: {len(self.skipped)}.")
+
+
+def evaluate(model: Model, data: Data, columns: Sequence[str] | None = None) -> Evaluation:
+    """Score a model clip by clip."""
+    clips = Readable(model, data, columns)
+    outcomes = [hear(model, clip, samples) for clip, samples in clips]
+    return Evaluation.of(outcomes, roots_of(model), clips.notes, clips.skipped)
 
 
 def _as_model_spells(model: Model, clips: Sequence[Clip], notes: list[str]) -> list[Clip]:

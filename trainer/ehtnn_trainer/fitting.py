@@ -12,6 +12,7 @@ from statistics import fmean
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 from threadpoolctl import threadpool_limits
 
@@ -25,6 +26,7 @@ _WEIGHT_DECAY = 0.1
 _WARM_UP_SHARE = 0.08
 _CHECKPOINT_SECONDS = 60
 _CURVE_POINTS = 20
+_MINING_SHARES = (0.25, 0.45, 0.65, 0.8)
 
 log = logging.getLogger("ehtnn.trainer")
 
@@ -51,6 +53,7 @@ def fit(
     weights_file, history_file = checkpoint.with_suffix(".weights.h5"), checkpoint.with_suffix(".json")
     if weights_file.exists():
         model.load_weights(weights_file)
+        batches.set_hardness(np.load(checkpoint.with_suffix(".npy")))
         log.info("Resuming from the last checkpoint.")
     first, saved_at = int(ops.convert_to_numpy(model.optimizer.iterations)), time.monotonic()
     history = History.read(history_file)
@@ -58,6 +61,7 @@ def fit(
         [row for row in history.curve if row[0] <= first],
         time.process_time() - history.seconds,
     )
+    mining_steps = {round(share * steps) for share in _MINING_SHARES}
     losses: deque[float] = deque(maxlen=100)
     # The next batch is made while this one trains. Its small products gain nothing from BLAS threads,
     # which would only take cores from the back end.
@@ -68,7 +72,10 @@ def fit(
     ):
         upcoming = ahead.submit(batches.__getitem__, first)
         for done in bar:
-            batch, upcoming = upcoming.result(), ahead.submit(batches.__getitem__, done)
+            batch = upcoming.result()
+            if done in mining_steps:
+                batches.mine(model.predict_on_batch, done)
+            upcoming = ahead.submit(batches.__getitem__, done)
             losses.append(float(model.train_on_batch(*batch)))
             if not isfinite(losses[-1]):
                 raise RecipeError("Training diverged. Set a lower learning_rate in the recipe.")
@@ -78,6 +85,8 @@ def fit(
             if done == steps or time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
                 history.seconds = time.process_time() - began
                 history.write(history_file)
+                np.save(partial := checkpoint.with_suffix(".partial.npy"), batches.hardness)
+                partial.replace(checkpoint.with_suffix(".npy"))
                 save_weights(model, weights_file)
                 saved_at = time.monotonic()
     return history

@@ -9,7 +9,7 @@ import numpy as np
 from ehtnn.activity import loudest_window
 from ehtnn.audio import Floats
 from ehtnn.manifest import Mode
-from ehtnn.tree import RESERVED_LABELS, SILENCE, UNKNOWN
+from ehtnn.tree import RESERVED_LABELS
 from ehtnn.windows import part_spans
 from ehtnn_trainer.decoding import SAMPLE_RATE, Recording
 from ehtnn_trainer.errors import RecipeError
@@ -19,7 +19,6 @@ _LONGEST_EVENT_SECONDS = 2.5
 _UTTERANCE_WINDOW_SECONDS = 3.0
 _THESIS_WINDOW_SECONDS = 1.0
 _LONGEST_WINDOW_SECONDS = 10.0
-_EVENT_CONFIDENCE = 0.7
 _LONGEST_PAUSE_SECONDS = 1.2
 
 
@@ -33,10 +32,7 @@ def choose_mode(recordings: Sequence[Recording], column_count: int, recipe: Reci
         usual = _THESIS_WINDOW_SECONDS if is_thesis else _UTTERANCE_WINDOW_SECONDS
         mode = Mode("utterances", recipe.window_seconds or usual, recipe.min_confidence or 0.0, "mean")
     else:
-        confidence = _EVENT_CONFIDENCE if recipe.min_confidence is None else recipe.min_confidence
-        mode = Mode(
-            "events", recipe.window_seconds or needed, confidence, pause_seconds=_ending_pause(spoken)
-        )
+        mode = Mode("events", recipe.window_seconds or needed, 0.0, pause_seconds=_ending_pause(spoken))
     if recipe.column_mode == "cut":
         if column_count < 2 or mode.kind != "events":
             raise RecipeError(
@@ -85,16 +81,3 @@ def in_parts(recordings: Sequence[Recording], column_count: int, mode: Mode) -> 
             values = tuple(value if column == index else "" for column in range(column_count))
             parts.append(replace(part, clip=replace(part.clip, label=value, parts=values)))
     return parts
-
-
-def with_background_in_pieces(recordings: Sequence[Recording], mode: Mode) -> list[Recording]:
-    """A long recording of noise or talk is many examples, and each can go to either side of the split."""
-    result, window = [], mode.window_seconds
-    for item in recordings:
-        pieces = int(item.seconds // window)
-        is_talk = item.label == UNKNOWN and item.speech_seconds >= 3 * window
-        if pieces < 2 or not (item.label == SILENCE or is_talk):
-            result.append(item)
-        else:
-            result += (item.piece(index * window, (index + 1) * window) for index in range(pieces))
-    return result

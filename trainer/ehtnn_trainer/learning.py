@@ -13,7 +13,7 @@ from ehtnn.manifest import HELD_OUT_SCORES, LEARNING_CURVES, Decision, LabelTree
 from ehtnn.manifest_json import rounded
 from ehtnn.router import route
 from ehtnn.scores import score
-from ehtnn.tree import Node
+from ehtnn.tree import RESERVED_LABELS, Node
 from ehtnn_exporter.progress import progress
 from ehtnn_exporter.reference import float_logits
 from ehtnn_exporter.trained import CheckClip, Trained
@@ -22,11 +22,13 @@ from ehtnn_trainer.dataset import Dataset
 from ehtnn_trainer.decoding import Recording
 from ehtnn_trainer.device import start_device
 from ehtnn_trainer.fitted import FRONTEND
-from ehtnn_trainer.networks import LOGITS, Network
+from ehtnn_trainer.listening.thresholds import with_gate_threshold, with_stream_thresholds
+from ehtnn_trainer.networks import GATE, LOGITS, Network
 from ehtnn_trainer.recipe import Recipe
 from ehtnn_trainer.shared_nodes import fit_shared_nodes
 from ehtnn_trainer.temperatures import calibrate
 from ehtnn_trainer.thesis_nodes import fit_thesis_nodes
+from ehtnn_trainer.trees.gate import below_gate
 
 _CHECK_CLIPS_A_LABEL = 60
 _CHECK_CLIPS = 2_000
@@ -50,11 +52,13 @@ def learn(
         fitted = fit_shared_nodes(dataset, roots, recipe, network, checkpoints, earlier)
     trees = {}
     for column, root in roots.items():
-        decisions = {
-            node.name: Decision(node.name, LOGITS, (0.0,) * len(node.children)) for node in root.walk()
-        }
+        decisions = {}
+        for node in root.walk():
+            is_gate = below_gate(node) is not node
+            offsets = (0.0,) * len(node.children)
+            decisions[node.name] = Decision(GATE if is_gate else node.name, LOGITS, offsets)
         trees[column] = LabelTree(root, decisions, fitted.label_mixes[column])
-        if recipe.label_mix:
+        if recipe.nodes == "thesis" and recipe.label_mix:
             trees[column] = trees[column].with_label_mix(
                 expected_mix(dataset.counts[column], recipe.label_mix)
             )
@@ -72,23 +76,30 @@ def learn(
     manifest = Manifest(
         {FRONTEND: fitted.frontend}, fitted.stages, trees, dataset.mode, provenance=provenance
     )
-    return _calibrated(Trained(manifest, fitted.networks, _check_clips(dataset)), dataset.split.held_out)
+    return _calibrated(Trained(manifest, fitted.networks, _check_clips(dataset)), dataset, recipe)
 
 
-def _calibrated(trained: Trained, held_out: list[Recording]) -> Trained:
-    if not held_out:
-        return trained
-    manifest = trained.manifest
-    logits = list(
-        float_logits(trained, map(Recording.samples, progress(held_out, "Calibrating", unit="clip")))
-    )
+def _calibrated(trained: Trained, dataset: Dataset, recipe: Recipe) -> Trained:
+    """Temperatures first, since thresholds are of the confidence that they give."""
+    manifest, held_out = trained.manifest, dataset.split.held_out
+    truth = [item.label for item in held_out]
+    logits = [*float_logits(trained, map(Recording.samples, progress(held_out, "Calibrating", unit="clip")))]
     trees = {
         column: calibrate(tree, [item.clip.value(index) for item in held_out], logits)
         for index, (column, tree) in enumerate(manifest.trees.items())
     }
-    scores = score([item.label for item in held_out], [route(trees, clip.__getitem__) for clip in logits])
-    provenance = {**manifest.provenance, HELD_OUT_SCORES: rounded(asdict(scores))}
-    return replace(trained, manifest=replace(manifest, trees=trees, provenance=provenance))
+    manifest = with_gate_threshold(replace(manifest, trees=trees), truth, logits)
+    heard = [route(manifest.trees, clip.__getitem__) for clip in logits]
+    if heard:
+        scores = {HELD_OUT_SCORES: rounded(asdict(score(truth, heard)))}
+        manifest = replace(manifest, provenance={**manifest.provenance, **scores})
+    if manifest.mode.kind == "events":
+        pairs = zip(truth, heard, strict=True)
+        confidences = [item.confidence for label, item in pairs if item.label == label not in RESERVED_LABELS]
+        manifest = with_stream_thresholds(
+            replace(trained, manifest=manifest), confidences, dataset.talk, recipe
+        )
+    return replace(trained, manifest=manifest)
 
 
 def _check_clips(dataset: Dataset) -> list[CheckClip]:

@@ -3,7 +3,7 @@
 Only stock Keras layers are used, so any back end trains them and a stored run needs no code of ours.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -16,7 +16,8 @@ from ehtnn.tree import Node, leaves_of
 
 Tensor: TypeAlias = Any
 
-LOGITS, FEATURES, TRUNK = "logits", "features", "trunk"
+LOGITS, FEATURES = "logits", "features"
+TRUNK, GATE = "trunk", "gate"
 _RANGE_NATS = 14.0  # 61 dB
 _FOLD = 2
 _DROPOUT = 0.1
@@ -34,14 +35,18 @@ class Network:
     block: Callable[[Tensor], Tensor]
 
 
-def default_network(width: float = 1.0) -> Network:
+def default_network(width: float = 1.0, *, gated: bool = False) -> Network:
+    """Below a gate, the trunk gets the spectrogram that the gate has already normalised."""
+
     def trunk(spectrogram: Tensor) -> Tensor:
         def channels(count: int) -> int:
             return 4 * max(1, round(count * width / 4))
 
         frames, bands = spectrogram.shape[1:3]
         # Int8 kernels are slow on one input channel, so neighbouring bands are folded into channels.
-        x = layers.Reshape((frames, bands // _FOLD, _FOLD))(normalise_level(spectrogram))
+        x = layers.Reshape((frames, bands // _FOLD, _FOLD))(
+            spectrogram if gated else normalise_level(spectrogram)
+        )
         # Two convolutions over time and frequency let a sound be recognised at any pitch.
         x = _convolve(x, channels(8), (3, 2), (2, 1))
         x = _convolve(x, channels(16), (3, 3), (1, 2))
@@ -56,6 +61,14 @@ def normalise_level(spectrogram: Tensor, range_nats: float = _RANGE_NATS) -> Ten
     """Keep the top of a window's range, so that loudness and faint noise change nothing."""
     below_peak = layers.Subtract()([spectrogram, layers.GlobalMaxPooling2D(keepdims=True)(spectrogram)])
     return layers.ReLU()(layers.Rescaling(1.0, range_nats)(below_peak))
+
+
+def _gate_logits(normalised: Tensor) -> Tensor:
+    """Background, or worth a look? It does a fifteenth of the trunk's arithmetic."""
+    x = layers.Reshape((normalised.shape[1], 1, normalised.shape[2]))(normalised)
+    for _ in range(3):
+        x = _convolve(x, 16, (3, 1), (2, 1))
+    return layers.Dense(2)(layers.GlobalMaxPooling2D()(x))
 
 
 def residual_block(features: Tensor) -> Tensor:
@@ -84,13 +97,13 @@ class TreeNetwork:
     networks: dict[str, keras.Model]
     """One for each stage. A node's stage has its name."""
     joint: keras.Model
-    """All of them as one model, which gives the log-probability of each tree's labels, in order."""
+    """All of them as one model, which gives the log-probability of each tree's labels, then the gate's."""
 
 
 def build_tree_network(
-    roots: Sequence[Node], network: Network, source: FromFrontEnd, bands: int
+    roots: list[Node], network: Network, source: FromFrontEnd, bands: int, gated: bool
 ) -> TreeNetwork:
-    """A lone root holds the trunk. Several share it as a stage of its own."""
+    """`roots` lie below any gate. A lone one holds the trunk; several share it as a stage of its own."""
     stages, networks = {}, {}
     # Each of several columns is decided by a small part of the window, which a mean would dilute.
     pooling = layers.GlobalAveragePooling2D if len(roots) == 1 else layers.GlobalMaxPooling2D
@@ -103,7 +116,7 @@ def build_tree_network(
     def log_probabilities(node: Node, reads: FromFrontEnd | FromStage, tensor: Tensor) -> Iterator[Tensor]:
         """Of the children of this node and of all below it, parents first."""
         inputs = keras.Input(tensor.shape[1:])
-        features = (network.trunk if reads is source else network.block)(inputs)
+        features = (network.trunk if [node] == roots else network.block)(inputs)
         pooled = layers.Dropout(_DROPOUT)(pooling()(features))
         inner = [child for child in node.children if isinstance(child, Node)]
         outputs = {LOGITS: layers.Dense(len(node.children))(pooled)} | ({FEATURES: features} if inner else {})
@@ -114,11 +127,14 @@ def build_tree_network(
 
     top = spectrogram = keras.Input((source.max_frames, bands, 1))
     reads: FromFrontEnd | FromStage = source
+    gate = []
+    if gated:
+        normalised = normalise_level(inputs := keras.Input(spectrogram.shape[1:]))
+        logits, top = add(GATE, source, inputs, {LOGITS: _gate_logits(normalised), FEATURES: normalised})(top)
+        reads, gate = FromStage(GATE, FEATURES), [keras.ops.log_softmax(logits)]
     if len(roots) > 1:
         inputs = keras.Input(spectrogram.shape[1:])
-        (top,) = keras.tree.flatten(
-            add(TRUNK, source, inputs, {FEATURES: network.trunk(inputs)})(spectrogram)
-        )
+        (top,) = keras.tree.flatten(add(TRUNK, reads, inputs, {FEATURES: network.trunk(inputs)})(top))
         reads = FromStage(TRUNK, FEATURES)
     by_label = []
     for root in roots:
@@ -126,4 +142,4 @@ def build_tree_network(
         on_path = np.array([[label in below for label in root.labels] for below in children], np.float32)
         by_child = keras.ops.concatenate([*log_probabilities(root, reads, top)], -1)
         by_label.append(keras.ops.matmul(by_child, on_path))
-    return TreeNetwork(stages, networks, keras.Model(spectrogram, keras.ops.concatenate(by_label, -1)))
+    return TreeNetwork(stages, networks, keras.Model(spectrogram, keras.ops.concatenate(by_label + gate, -1)))

@@ -1,17 +1,16 @@
 """Command-line options that several of the trainer's commands have."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
+from ehtnn.commands.options import together
 from ehtnn.terminal import printable
 from ehtnn.tree import Nested
 from ehtnn_trainer.recipe import CHOICES, TREE_KINDS, Recipe, parse_settings, read_recipe
 from ehtnn_trainer.trees.own import read_tree
-
-Command = TypeVar("Command", bound=Callable[..., Any])
 
 TREE_HELP = f"One of {', '.join(TREE_KINDS)}; or a JSON file of your own tree. The default is extensive."
 
@@ -19,15 +18,6 @@ TREE_HELP = f"One of {', '.join(TREE_KINDS)}; or a JSON file of your own tree. T
 def tree_setting(text: str) -> str | Sequence[Nested]:
     """What `--tree` means in a recipe."""
     return read_tree(Path(text)) if text not in TREE_KINDS and (Path(text).is_file() or "." in text) else text
-
-
-def _together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
-    def decorate(command: Command) -> Command:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return decorate
 
 
 data_argument = click.argument("data", nargs=-1, required=True, type=Path)
@@ -38,22 +28,28 @@ column_option = click.option(
     multiple=True,
     help="A table's label column. Repeat it for several.",
 )
+background_options = together(
+    click.option(
+        "--negatives", type=Path, multiple=True, help="Talk or other words: a folder, file or table."
+    ),
+    click.option("--noise", type=Path, multiple=True, help="Room sound with no speech, given the same way."),
+)
 audio_option = click.option("--with-audio", is_flag=True, help="Put the worst mistakes' sound in the report.")
 set_option = click.option(
     "--set", "pairs", metavar="KEY=VALUE", multiple=True, help="Any setting of a recipe. It can be repeated."
 )
-recipe_options = _together(
+recipe_options = together(
     click.option("--config", type=Path, help="A TOML recipe. Other options override it."),
     set_option,
     column_option,
 )
-search_options = _together(
+search_options = together(
     click.option("--objective", type=click.Choice(CHOICES["objective"]), help="What a search makes least."),
     click.option("--max-height", type=int, help="For a search. The default is the binary tree's height."),
     click.option("--max-children", type=int, help="For a search. The default is no limit."),
     click.option("--confusion", metavar="MODEL", help="Search by the labels that this run mixes up."),
 )
-tree_options = _together(
+tree_options = together(
     click.option("--tree", type=tree_setting, metavar="KIND", help=TREE_HELP),
     click.option("--alpha", type=float, help="Larger gives a flatter extensive tree. The default is 0.5."),
     search_options,

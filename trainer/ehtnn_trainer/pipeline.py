@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import ehtnn
 from ehtnn.files import FilePath
@@ -15,7 +15,8 @@ from ehtnn_exporter.atomic import check_destination
 from ehtnn_exporter.environment import require_keras
 from ehtnn_exporter.errors import ExportError
 from ehtnn_exporter.options import BUNDLE_FILES, FLOAT_FILES, FLOAT_FOLDER, FORMATS
-from ehtnn_trainer.corpora import Data, sources_of
+from ehtnn_trainer.corpora import Data
+from ehtnn_trainer.corpora.sources import Sources
 from ehtnn_trainer.dataset import Dataset, prepare_dataset
 from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.evaluation import Evaluation, hear, roots_of
@@ -53,20 +54,22 @@ def train(
     recipe: Recipe | None = None,
     *,
     network: "Network | None" = None,
+    negatives: Data = (),
+    noise: Data = (),
     overwrite: bool = False,
     with_audio: bool = False,
 ) -> Result:
     """Train on folders or tables of clips, and leave a bundle in `run`/model.
 
+    `negatives` are recordings of talk and other words, and `noise` of any other sound.
     `network` replaces the default CNNs, and `with_audio` puts the worst mistakes' sound in the report.
     An interrupted call resumes when it is made again.
     """
     recipe, run = recipe or Recipe(), Path(run)
     check_ready(run, recipe, network, overwrite)
-    dataset = prepare_dataset(data, recipe)
-    make_run(
-        dataset, run, RunRecord.of(sources_of(data), recipe, dataset), network=network, overwrite=overwrite
-    )
+    sources = Sources.of(data, negatives, noise)
+    dataset = prepare_dataset(sources, recipe)
+    make_run(dataset, run, RunRecord.of(sources, recipe, dataset), network=network, overwrite=overwrite)
     return finish_run(run, dataset, with_audio)
 
 
@@ -92,7 +95,10 @@ def make_run(
     checkpoints: Path | None = None,
 ) -> None:
     """Train and export. A folder of `checkpoints` that is given is kept, for other runs to share."""
-    roots = trees_for(dataset.counts, record.recipe)
+    listens = dataset.mode.kind == "events" and dataset.mode.windows == "speech"
+    roots = trees_for(
+        dataset.counts, record.recipe, gate=listens and record.recipe.nodes == "shared" and not network
+    )
     run.mkdir(parents=True, exist_ok=True)
     log.info("%s", _describe(dataset, roots))
 
@@ -141,6 +147,7 @@ def finish_run(run: Path, dataset: Dataset, with_audio: bool) -> Result:
     from ehtnn_trainer.report.page import write_model_report
 
     model, notes = ehtnn.load(run / BUNDLE_FOLDER), list(dataset.notes)
+    notes += _threshold_notes(model.manifest.provenance.get("thresholds"), dataset.split.by_speaker)
     outcomes = [hear(model, item.clip, item.samples()) for item in dataset.split.held_out]
     held_out = Evaluation.of(outcomes, roots_of(model), skipped=dataset.skipped) if outcomes else None
     if held_out and held_out.scores.accuracy <= held_out.baseline.accuracy:
@@ -148,5 +155,20 @@ def finish_run(run: Path, dataset: Dataset, with_audio: bool) -> Result:
             "This model is no more accurate than always guessing the largest class. Do not rely on it."
         )
     title = f"{run.resolve().name}, on held-out {'speakers' if dataset.split.by_speaker else 'takes'}"
-    write_model_report(run / REPORT_FILE, title, model, held_out, dataset.notes, with_audio)
+    write_model_report(run / REPORT_FILE, title, model, held_out, notes, with_audio)
     return Result(run / BUNDLE_FOLDER, run / REPORT_FILE, held_out, dataset.split.by_speaker, notes)
+
+
+def _threshold_notes(facts: Mapping[str, Any] | None, by_speaker: bool) -> list[str]:
+    if not facts:
+        return []
+    if facts["set_on"] == "held-out talk":
+        accepts, hours = facts["false_accepts_in_it"], facts["talk_hours"]
+        return [
+            f"The thresholds for listening give {accepts} false accepts in {hours} hours of held-out talk."
+        ]
+    takes = "set on held-out speakers' takes" if by_speaker else "set on held-out takes of the same voices"
+    return [
+        f"The thresholds for listening are {'defaults' if facts['set_on'] == 'nothing' else takes}, "
+        "and the rate of false accepts is unmeasured. Hours of talk, given with --negatives, would set it."
+    ]

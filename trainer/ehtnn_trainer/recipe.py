@@ -7,10 +7,11 @@ from math import isfinite
 from pathlib import Path
 from typing import Any
 
+from ehtnn.errors import nearest
 from ehtnn.files import FilePath
 from ehtnn.manifest_json import MAX_DEPTH
 from ehtnn.tree import Nested
-from ehtnn_trainer.errors import RecipeError, nearest
+from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.trees.own import check_shape
 
 TREE_KINDS = ("extensive", "binary", "head-and-tail", "flat", "search")
@@ -40,6 +41,7 @@ _RANGES: dict[str, tuple[type, float, float]] = {
     "held_out": (float, 0.01, 0.5),
     "window_seconds": (float, 0.25, 10),
     "min_confidence": (float, 0, 1),
+    "false_accepts_an_hour": (float, 0.01, 1_000),
     "first_rows": (int, 1, 10**9),
     "min_clips": (int, 1, 10**9),
     "min_speakers": (int, 1, 10**9),
@@ -62,6 +64,7 @@ class Recipe:
     confusion: str | None = None
 
     nodes: str = "shared"
+    from_scratch: bool = False
     seed: int = 0
     steps: int | None = None
     epochs: int = 40
@@ -77,6 +80,7 @@ class Recipe:
     window_seconds: float | None = None
     windows: str | None = None
     min_confidence: float | None = None
+    false_accepts_an_hour: float = 0.5
 
     columns: Sequence[str] | None = None
     column_mode: str = "separate"
@@ -145,6 +149,7 @@ def _table_of(is_right: Callable[[Any], bool]) -> Callable[[Any], bool]:
     return lambda value: isinstance(value, Mapping) and all(map(is_right, value.values()))
 
 
+_SWITCH = (lambda value: isinstance(value, bool)), "true or false"
 _ROW_FILTER = _table_of(_is_texts), 'lists of text by column, such as { age = ["teens", "twenties"] }'
 _SHAPES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "confusion": (lambda value: isinstance(value, str), "the path of a model, as text"),
@@ -157,7 +162,8 @@ _SHAPES: dict[str, tuple[Callable[[Any], bool], str]] = {
     ),
     "keep": _ROW_FILTER,
     "drop": _ROW_FILTER,
-    "grid_search": (lambda value: isinstance(value, bool), "true or false"),
+    "grid_search": _SWITCH,
+    "from_scratch": _SWITCH,
 }
 
 

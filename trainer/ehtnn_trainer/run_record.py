@@ -1,11 +1,12 @@
 """What a run was trained from. An update needs it; it names paths, so it stays out of the bundle."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
+from ehtnn_trainer.corpora.sources import Sources
 from ehtnn_trainer.dataset import Dataset
 from ehtnn_trainer.errors import DataError
 from ehtnn_trainer.recipe import Recipe
@@ -15,20 +16,22 @@ from ehtnn_trainer.recipe import Recipe
 class RunRecord:
     FILE_NAME: ClassVar[str] = "run.json"
 
-    sources: Sequence[Path]
+    sources: Sources
     recipe: Recipe
     held_out: Mapping[bytes, bool]
     """For each clip's digest, whether it was held out."""
 
     @staticmethod
-    def of(sources: Sequence[Path], recipe: Recipe, dataset: Dataset) -> "RunRecord":
+    def of(sources: Sources, recipe: Recipe, dataset: Dataset) -> "RunRecord":
         sides = {item.digest: True for item in dataset.split.held_out}
         sides |= {item.digest: False for item in dataset.split.training}
-        return RunRecord([*dict.fromkeys(source.resolve() for source in sources)], recipe, sides)
+        return RunRecord(sources, recipe, sides)
 
     def to_json(self) -> str:
         sides = {digest.hex(): held for digest, held in self.held_out.items()}
-        sources = [str(source) for source in self.sources]
+        sources = {
+            kind: [str(path.resolve()) for path in paths] for kind, paths in vars(self.sources).items()
+        }
         return json.dumps({"sources": sources, "recipe": self.recipe.changes(), "held_out": sides})
 
     @staticmethod
@@ -37,7 +40,7 @@ class RunRecord:
         try:
             stored = json.loads(path.read_bytes())
             sides = {bytes.fromhex(digest): held for digest, held in stored["held_out"].items()}
-            return RunRecord([*map(Path, stored["sources"])], Recipe().overridden(stored["recipe"]), sides)
+            return RunRecord(Sources.of(**stored["sources"]), Recipe().overridden(stored["recipe"]), sides)
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise DataError(
                 f"{path} is missing or damaged. Give a folder that `ehtnn train -o` wrote, or train anew."

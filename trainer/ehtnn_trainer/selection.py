@@ -4,10 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
+from ehtnn.errors import nearest
 from ehtnn.tree import RESERVED_LABELS, UNKNOWN
 from ehtnn_trainer.corpora import Clip, Corpus, label_key
 from ehtnn_trainer.corpora.rows import column_key
-from ehtnn_trainer.errors import RecipeError, nearest
+from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.recipe import Recipe
 
 

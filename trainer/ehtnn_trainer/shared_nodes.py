@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from importlib.metadata import version
 from itertools import accumulate
 from math import sqrt
@@ -11,9 +12,10 @@ from pathlib import Path
 import keras
 import numpy as np
 
+from ehtnn.audio import Floats
 from ehtnn.frontend import FrontEnd
 from ehtnn.manifest import FromFrontEnd, Mode
-from ehtnn.tree import Node
+from ehtnn.tree import RESERVED_LABELS, UNKNOWN, Node
 from ehtnn_exporter.trained import Trained
 from ehtnn_trainer.balance import expected_mix, logit_adjustments
 from ehtnn_trainer.batches import Batches, label_numbers
@@ -22,20 +24,23 @@ from ehtnn_trainer.decoding import Recording
 from ehtnn_trainer.fitted import FRONTEND, Fitted
 from ehtnn_trainer.fitting import fit
 from ehtnn_trainer.framing import example_mode, one_window
-from ehtnn_trainer.networks import Network, build_tree_network, default_network
+from ehtnn_trainer.networks import GATE, TRUNK, Network, build_tree_network, default_network
 from ehtnn_trainer.recipe import Recipe
-from ehtnn_trainer.transfer import carry_over
+from ehtnn_trainer.transfer import carry_over, start_from_general
+from ehtnn_trainer.trees.gate import below_gate
 
-_LEARNING_RATE = 0.01
+_LEARNING_RATE, _GENERAL_LEARNING_RATE = 0.01, 0.004
+_MOST_STOPPED = 0.05
+_ADDED_NEGATIVES_WEIGHT = 4
 _UPDATE_RATE_SHARE = 0.4
-_CURVE_CLIPS = 256
+_SAMPLE_CLIPS = 256
 
 log = logging.getLogger("ehtnn.trainer")
 
 
-def default_steps(clip_count: int) -> int:
+def default_steps(clip_count: int, with_negatives: bool) -> int:
     """More data earns more steps, but fewer passes over it."""
-    return int(np.clip(round(110 * sqrt(clip_count), -2), 600, 30_000))
+    return int(np.clip(round(110 * sqrt(clip_count), -2), 2_000 if with_negatives else 600, 30_000))
 
 
 def fit_shared_nodes(
@@ -46,55 +51,71 @@ def fit_shared_nodes(
     checkpoints: Path,
     earlier: Trained | None,
 ) -> Fitted:
-    began, examples, frontend, trees = time.process_time(), dataset.examples, FrontEnd(), [*roots.values()]
-    mode = example_mode(examples.training, dataset.mode)
-    steps = recipe.steps or default_steps(len(examples.training))
-    learning_rate = recipe.learning_rate or _LEARNING_RATE
-    batches = Batches(examples.training, trees, frontend, mode, recipe)
+    began, examples, frontend = time.process_time(), dataset.examples, FrontEnd()
+    trees, mode = [below_gate(root) for root in roots.values()], example_mode(examples.training, dataset.mode)
+    gated = trees != list(roots.values())
+    is_general = not recipe.from_scratch and network is None and recipe.width == 1
+    steps = recipe.steps or default_steps(len(examples.training) - dataset.added, bool(dataset.added))
+    learning_rate = recipe.learning_rate or (_GENERAL_LEARNING_RATE if is_general else _LEARNING_RATE)
+    batches = Batches(examples.training, trees, gated, frontend, mode, recipe)
     source = FromFrontEnd(FRONTEND, batches.frames, batches.frames)
-    built = build_tree_network(trees, network or default_network(recipe.width), source, frontend.bands)
+    layers = network or default_network(recipe.width, gated=gated)
+    built = build_tree_network(trees, layers, source, frontend.bands, gated)
+    gate = built.networks.get(GATE)
+    if is_general:
+        start_from_general(built.networks.get(TRUNK) or built.networks[trees[0].name], gate)
+    if is_general and gate is not None:
+        # It has heard far more background than this data has, so it learns only if it stops the labels.
+        spoken = [item for item in examples.training if item.label not in RESERVED_LABELS]
+        logits, _ = gate.predict_on_batch(_windows(_sample(spoken), frontend, mode, batches.frames))
+        gate.trainable = bool(np.mean(logits[:, 1] < logits[:, 0]) > _MOST_STOPPED)
     if earlier:
         carry_over(earlier, roots, built.networks)
         steps, learning_rate = max(1, round(recipe.update_share * steps)), _UPDATE_RATE_SHARE * learning_rate
     log.info("Training %s parameters.", f"{built.joint.count_params():,}")
 
-    mixes = {column: expected_mix(counts, recipe.label_mix) for column, counts in dataset.counts.items()}
+    mix = recipe.label_mix
+    if dataset.added and not isinstance(mix, str):
+        mix = {UNKNOWN: _ADDED_NEGATIVES_WEIGHT, **mix}
+    mixes = {column: expected_mix(counts, mix) for column, counts in dataset.counts.items()}
     adjustments = [
         [*logit_adjustments(dataset.counts[column], shown, mixes[column]).values()]
         for column, shown in zip(roots, batches.shown, strict=True)
     ]
+    adjustments += [[0.0, 0.0]] if gated else []
     clips = [(item.digest, item.clip.values) for item in examples.training]
     shapes = [tuple(weight.shape) for weight in built.joint.weights]
     checkpoint = checkpoints / fingerprint(clips, trees, recipe, shapes, steps, version("ehtnn"))
-    accuracy = _accuracy_meter(built.joint, examples.held_out, trees, frontend, mode, batches.frames)
+    windows = partial(_windows, frontend=frontend, mode=mode, frames=batches.frames)
+    accuracy = _accuracy_meter(built.joint, examples.held_out, trees, windows)
     preparation = time.process_time() - began
     history = fit(built.joint, batches, adjustments, steps, learning_rate, checkpoint, accuracy)
     history.seconds += preparation
-    facts = {"steps": steps, "own_network": network is not None}
+    facts = {"steps": steps, "own_network": network is not None, "from_general_trunk": is_general}
     return Fitted(frontend, built.stages, built.networks, mixes, {"all nodes": history}, facts)
 
 
 def _accuracy_meter(
-    model: keras.Model,
-    held_out: Sequence[Recording],
-    roots: Sequence[Node],
-    frontend: FrontEnd,
-    mode: Mode,
-    frames: int,
+    model: keras.Model, held_out: Sequence[Recording], roots: Sequence[Node], windows: Callable[..., Floats]
 ) -> Callable[[], float | None]:
     """For the learning curve: the share of values that are right, on one window of some held-out clips."""
-    sample = [held_out[i] for i in np.random.default_rng(0).permutation(len(held_out))[:_CURVE_CLIPS]]
+    sample = _sample(held_out)
     truth, ends = label_numbers(sample, roots), [*accumulate(len(root.labels) for root in roots)]
     if not (truth >= 0).any():
         return lambda: None
-    windows = np.stack(
-        [frontend.fit(frontend(one_window(item.samples(), mode)), frames, frames) for item in sample]
-    )
+    inputs = windows(sample)
 
     def accuracy() -> float:
-        by_tree = np.split(model.predict_on_batch(windows[..., None]), ends[:-1], axis=1)
-        return float(
-            (np.stack([part.argmax(axis=1) for part in by_tree], axis=1) == truth)[truth >= 0].mean()
-        )
+        by_tree = np.split(model.predict_on_batch(inputs), ends, axis=1)[:-1]
+        return float((np.stack([part.argmax(axis=1) for part in by_tree], 1) == truth)[truth >= 0].mean())
 
     return accuracy
+
+
+def _sample(recordings: Sequence[Recording]) -> list[Recording]:
+    return [recordings[i] for i in np.random.default_rng(0).permutation(len(recordings))[:_SAMPLE_CLIPS]]
+
+
+def _windows(recordings: Sequence[Recording], frontend: FrontEnd, mode: Mode, frames: int) -> Floats:
+    spectrograms = (frontend(one_window(item.samples(), mode)) for item in recordings)
+    return np.stack([frontend.fit(item, frames, frames) for item in spectrograms])[..., None]

@@ -1,4 +1,4 @@
-"""Starting a rearranged tree from the weights of an earlier one."""
+"""Starting a tree from the weights of an earlier one, or from the general trunk."""
 
 from collections.abc import Iterable, Mapping
 from typing import TypeVar
@@ -8,22 +8,32 @@ import keras
 from ehtnn.tree import Node, leaves_of
 from ehtnn_exporter.trained import Trained
 from ehtnn_trainer.errors import RecipeError
-from ehtnn_trainer.networks import TRUNK
+from ehtnn_trainer.general import general_weights
+from ehtnn_trainer.networks import GATE, TRUNK
+from ehtnn_trainer.trees.gate import below_gate
 
 Branch = TypeVar("Branch", bound=Node | str)
 
 
 def carry_over(earlier: Trained, roots: Mapping[str, Node], networks: Mapping[str, keras.Model]) -> None:
     """Keep the trunk, and give each node the weights of the earlier node that is most like it."""
-    if TRUNK in networks:
-        _copy(earlier.networks[TRUNK].get_weights(), networks[TRUNK])
+    for stage in {TRUNK, GATE} & networks.keys() & earlier.networks.keys():
+        _copy(earlier.networks[stage].get_weights(), networks[stage])
     for column, root in roots.items():
-        old_root, *old_others = earlier.manifest.trees[column].root.walk()
-        for node in root.walk():
+        old_root, *old_others = below_gate(earlier.manifest.trees[column].root).walk()
+        for node in below_gate(root).walk():
             # A root's shape can differ from the other nodes', so only like is matched with like.
-            old = old_root if node is root else _most_like(node, old_others)
+            old = old_root if node is below_gate(root) else _most_like(node, old_others)
             if old is not None:
                 _copy_node(old, earlier.networks[old.name], node, networks[node.name])
+
+
+def start_from_general(trunk: keras.Model, gate: keras.Model | None) -> None:
+    """`trunk` is the stage that begins with it."""
+    weights = general_weights("trunk")
+    trunk.set_weights(weights + trunk.get_weights()[len(weights) :])
+    if gate is not None:
+        gate.set_weights(general_weights("gate"))
 
 
 def carry_over_node(earlier: Trained, column: str, node: Node, network: keras.Model) -> None:

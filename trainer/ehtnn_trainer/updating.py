@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 from ehtnn.files import FilePath
 from ehtnn.terminal import printable
 from ehtnn_exporter.options import FLOAT_FOLDER
-from ehtnn_trainer.corpora import Corpus, Data, read_corpus, sources_of
+from ehtnn_trainer.corpora import Corpus, Data
+from ehtnn_trainer.corpora.sources import Sources
 from ehtnn_trainer.dataset import Dataset, Pool, load_pool, make_dataset
 from ehtnn_trainer.errors import DataError, RecipeError
 from ehtnn_trainer.pipeline import Result, check_ready, finish_run, make_run
@@ -33,6 +34,8 @@ def update(
     settings: Mapping[str, Any] | None = None,
     *,
     network: "Network | None" = None,
+    negatives: Data = (),
+    noise: Data = (),
     overwrite: bool = False,
     with_audio: bool = False,
 ) -> Result:
@@ -46,14 +49,17 @@ def update(
         if getattr(recipe, name) != getattr(record.recipe, name):
             raise RecipeError(f"An update keeps the run's {name}. To change it, use `ehtnn train`.")
     check_ready(output, recipe, network, overwrite)
-    gone = [source for source in record.sources if not source.exists()]
+    gone = [path for paths in vars(record.sources).values() for path in paths if not path.exists()]
     for source in gone:
         log.warning("The run's data at %s is no longer there.", printable(str(source)))
-    given = [source.resolve() for source in sources_of(data)]
-    sources = [source for source in record.sources if source not in (*gone, *given)] + given
-    if not sources:
+    merged = {}
+    for kind, paths in vars(Sources.of(data, negatives, noise)).items():
+        given = [path.resolve() for path in paths]
+        merged[kind] = [path for path in vars(record.sources)[kind] if path not in (*gone, *given)] + given
+    sources = Sources(**merged)
+    if not sources.data:
         raise DataError("The run's data has moved. Give all the data, old and new, after the run's folder.")
-    pool = _without_repeats(load_pool(select(_latest(read_corpus(sources, recipe.columns)), recipe), recipe))
+    pool = _without_repeats(load_pool(select(_latest(sources.read(recipe.columns)), recipe), recipe))
     if (
         gone
         and len({item.digest for item in pool.recordings} & record.held_out.keys()) < len(record.held_out) / 2

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from ehtnn.cli import json_option
+from ehtnn.commands.options import json_option
 from ehtnn.terminal import table
 from ehtnn_trainer import options
 from ehtnn_trainer.comparison import run, summary

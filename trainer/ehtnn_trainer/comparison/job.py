@@ -16,6 +16,7 @@ from ehtnn_exporter.options import FLOAT_FOLDER
 from ehtnn_trainer.comparison.folds import Fold
 from ehtnn_trainer.comparison.results import RESULT_FILE, Trial
 from ehtnn_trainer.comparison.systems import System
+from ehtnn_trainer.corpora.sources import Sources
 from ehtnn_trainer.dataset import Dataset
 from ehtnn_trainer.decoding import Recording, at_rate
 from ehtnn_trainer.evaluation import hear
@@ -44,7 +45,7 @@ class Job:
     system: System
     fold: Fold
     recipe: Recipe
-    sources: Sequence[Path]
+    sources: Sources
     folder: Path
     checkpoints: Path
     unlabelled: Unlabelled | None

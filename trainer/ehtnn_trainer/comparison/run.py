@@ -18,7 +18,8 @@ from ehtnn_trainer.comparison.results import CLIP_HEADER, Trial, clip_cells
 from ehtnn_trainer.comparison.summary import LEGEND, Row
 from ehtnn_trainer.comparison.systems import choose_systems
 from ehtnn_trainer.comparison.workers import run_jobs, usable_cores
-from ehtnn_trainer.corpora import Data, sources_of
+from ehtnn_trainer.corpora import Data
+from ehtnn_trainer.corpora.sources import Sources
 from ehtnn_trainer.corpora.table import read_unlabelled
 from ehtnn_trainer.dataset import fingerprint, report_skipped
 from ehtnn_trainer.decoding import SAMPLE_RATE, decode
@@ -80,7 +81,7 @@ def compare(
             system,
             fold,
             replace(own, seed=fold.seed),
-            sources_of(data),
+            Sources.of(data),
             output / f"seed{fold.seed}" / system.folder_name,
             output / ".checkpoints",
             unlabelled,

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from ehtnn.errors import nearest
 from ehtnn_trainer.dataset import Dataset, fingerprint
-from ehtnn_trainer.errors import RecipeError, nearest
+from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.recipe import SEARCH_SETTINGS, Recipe, parse_settings
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ _KINDS: dict[str, tuple[str | None, dict[str, Any]]] = {
     "largest-class": ("largest-class", _FLAT),
     "default": (None, {}),
     "flat": (None, _FLAT),
+    "pretrained": (None, {"from_scratch": False}),
     "flat-cnn": (None, _THESIS),
     "bhtnn-cnn": (None, _THESIS | {"tree": "binary"}),
     "ehtnn": (None, _THESIS | {"tree": "extensive"}),
@@ -30,7 +32,7 @@ _KINDS: dict[str, tuple[str | None, dict[str, Any]]] = {
     "grid-svm": ("svm", _FLAT),
 }
 NAMES = tuple(_KINDS)
-GROUPS = {"all": NAMES, "thesis": NAMES[3:9], "intent-report": NAMES[9:]}
+GROUPS = {"all": NAMES, "thesis": NAMES[4:10], "intent-report": NAMES[10:]}
 USUAL = ("default", "flat-svm", "bhtnn-svm", "grid-forest", "grid-svm")
 _ALWAYS = ("largest-class", "flat")
 # These choose the clips and their labels, so they are the same for every system.
@@ -54,7 +56,8 @@ class System:
         return f"{kind}-{readable}-{fingerprint(self.name)[:6]}" if settings else kind
 
     def recipe(self, base: Recipe) -> Recipe:
-        return Recipe().overridden(base.changes() | dict(self.settings))
+        """Systems are compared on the data alone, so only one that says so starts from the general trunk."""
+        return Recipe().overridden(base.changes() | {"from_scratch": True, **self.settings})
 
     def classical_learner(self) -> Callable[[Dataset, Recipe], "Classical"]:
         from ehtnn_trainer.baselines.intent_report import FOREST, SVM, fit_intent_report

@@ -4,6 +4,7 @@ from collections import Counter
 from pathlib import Path
 
 from ehtnn.files import audio_files, is_hidden
+from ehtnn.takes import label_of_folder
 from ehtnn_trainer.corpora.clip import Clip, Corpus
 from ehtnn_trainer.errors import DataError
 
@@ -12,7 +13,7 @@ _SPLIT_NAMES = {"train", "training", "test", "testing", "val", "valid", "validat
 
 def read_folders(root: Path) -> Corpus:
     files = [(path, path.relative_to(root).parts) for path in audio_files(root)]
-    clips = [Clip(path, parts[0]) for path, parts in files if len(parts) > 1]
+    clips = [Clip(path, label_of_folder(parts[0])) for path, parts in files if len(parts) > 1]
     if not clips:
         raise DataError(
             f"{root} holds no labelled audio. Make a folder for each label, such as "
@@ -27,5 +28,5 @@ def read_folders(root: Path) -> Corpus:
     return Corpus(
         clips,
         [f"Files outside any label's folder were left out: {loose}."] if loose else [],
-        [folder for folder in folders if folder.name not in labels],
+        [folder for folder in folders if label_of_folder(folder.name) not in labels],
     )

@@ -102,7 +102,7 @@ def _column(
     nodes, total = evaluation.nodes if evaluation else {}, sum(counts.values())
 
     def row(drawing: str, item: Node | str) -> TreeRow:
-        clips = sum(counts[label] for label in leaves_of(item))
+        clips = sum(counts[label] for label in set(leaves_of(item)))
         if isinstance(item, str):
             recall = scores.classes[item].recall if scores and item in scores.classes else None
             return TreeRow(drawing, clips / total, clips, recall, None)

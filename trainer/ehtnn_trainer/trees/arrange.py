@@ -6,6 +6,7 @@ from ehtnn.manifest_json import MAX_DEPTH
 from ehtnn.tree import Node
 from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.recipe import SEARCH_SETTINGS, Recipe
+from ehtnn_trainer.trees.gate import gated
 from ehtnn_trainer.trees.huffman import build_tree
 from ehtnn_trainer.trees.own import as_nested, own_tree
 from ehtnn_trainer.trees.search import search_tree
@@ -24,13 +25,14 @@ def tree_for(counts: Mapping[str, int], recipe: Recipe) -> Node:
     return root
 
 
-def trees_for(counts: Mapping[str, Mapping[str, int]], recipe: Recipe) -> dict[str, Node]:
+def trees_for(
+    counts: Mapping[str, Mapping[str, int]], recipe: Recipe, *, gate: bool = False
+) -> dict[str, Node]:
     """One for each label column, with no node name in two of them."""
     if len(counts) > 1 and not isinstance(recipe.tree, str):
         raise RecipeError("A tree of your own is for one label column. Join the columns, or choose a kind.")
+    shape = gated if gate and isinstance(recipe.tree, str) and recipe.tree != "flat" else as_nested
     return {
-        column: Node.from_nested(
-            as_nested(tree_for(labels, recipe)), f"c{index}n" if len(counts) > 1 else "n"
-        )
+        column: Node.from_nested(shape(tree_for(labels, recipe)), f"c{index}n" if len(counts) > 1 else "n")
         for index, (column, labels) in enumerate(counts.items())
     }

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from ehtnn.cli import json_option
+from ehtnn.commands.options import json_option
 from ehtnn.terminal import printable, table
 from ehtnn_trainer import options
 from ehtnn_trainer.corpora import read_corpus

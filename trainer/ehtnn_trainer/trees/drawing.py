@@ -54,7 +54,7 @@ def trees_svg(trees: Mapping[str, Node], counts: Mapping[str, int]) -> str:
 
 
 def _load(item: Node | str, counts: Mapping[str, int]) -> int:
-    return sum(counts[label] for label in leaves_of(item))
+    return sum(counts[label] for label in set(leaves_of(item)))
 
 
 def _caption(item: Node | str, counts: Mapping[str, int]) -> str:

@@ -1,0 +1,53 @@
+"""`ehtnn classify`."""
+
+import json
+import sys
+from pathlib import Path
+
+import click
+
+from ehtnn.commands.options import engine_option, json_option, model_option
+from ehtnn.errors import AudioError
+from ehtnn.files import audio_files
+from ehtnn.model import load
+from ehtnn.terminal import printable
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True, type=Path)
+@model_option
+@engine_option
+@click.option("--top", type=click.IntRange(1), help="Also rank this many labels, which runs every node.")
+@json_option
+def classify(files: tuple[Path, ...], model: str, engine: str | None, top: int | None, as_json: bool) -> None:
+    """Label audio files, or every audio file in a folder."""
+    loaded = load(model, engine=engine)
+    failed = False
+    for given in files:
+        for path in (audio_files(given) if given.is_dir() else []) or [given]:
+            try:
+                if path.is_dir():
+                    raise AudioError(f"{path}: the folder holds no audio files.")
+                heard = loaded.classify(path, top=top or 0)
+            except AudioError as error:
+                click.echo(f"Error: {printable(str(error))}", err=True)
+                failed = True
+                continue
+            if as_json:
+                record = {
+                    "file": str(path),
+                    "label": heard.label,
+                    "confidence": heard.confidence,
+                    "path": heard.path,
+                }
+                if len(heard.columns) > 1:
+                    record["columns"] = heard.columns
+                if top:
+                    record["top"] = [{"label": label, "confidence": chance} for label, chance in heard.top]
+                click.echo(json.dumps(record))
+            else:
+                click.echo(f"{printable(str(path))}\t{printable(heard.label)}\t{heard.confidence:.3f}")
+                for label, chance in heard.top:
+                    click.echo(f"\t{printable(label)}\t{chance:.3f}")
+    if failed:
+        sys.exit(1)

@@ -1,0 +1,37 @@
+"""Options that several commands have."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from ehtnn.bundle import DEFAULT_MODEL
+from ehtnn.engines import ENGINES
+from ehtnn.events import DEFAULT_SENSITIVITY
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+model_option = click.option(
+    "--model", default=DEFAULT_MODEL, show_default=True, help="A bundle's path, or a shipped model's name."
+)
+engine_option = click.option(
+    "--engine", type=click.Choice(list(ENGINES)), help="The default is the first that is installed."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
+sensitivity_option = click.option(
+    "--sensitivity",
+    type=click.FloatRange(0, 1),
+    default=DEFAULT_SENSITIVITY,
+    show_default=True,
+    help="Higher misses fewer commands, and accepts more that are false.",
+)

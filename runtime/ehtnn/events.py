@@ -1,0 +1,92 @@
+"""Which of a stream's classified sounds are reported.
+
+Nearly every false accept is a word of somebody's talk. So only a sure command is reported at once.
+A doubtful one waits, and counts if nobody talks just before or after it.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from math import exp, inf
+
+from ehtnn.audio import Floats
+from ehtnn.errors import UsageError
+from ehtnn.manifest import Mode
+from ehtnn.router import Prediction
+from ehtnn.sounds import Sound
+from ehtnn.tree import SILENCE, UNKNOWN
+
+QUIET_SECONDS = 0.8
+DEFAULT_SENSITIVITY = 0.5
+DEFAULT_WAKE_SECONDS = 5.0
+_SENSITIVITY_LOG_ODDS = 6.0
+_AFTER_TALK = 0.5
+
+
+@dataclass(frozen=True)
+class Event:
+    label: str
+    confidence: float
+    start: float
+    """Seconds from the start of the stream."""
+    end: float
+    path: tuple[str, ...]
+    columns: Mapping[str, str]
+    samples: Floats = field(repr=False, compare=False)
+    """What the model heard, at its own sample rate."""
+
+
+def moved_threshold(threshold: float, sensitivity: float) -> float:
+    """A threshold as it is stored at 0.5. Its odds are 20 times as high at 0, and as low at 1."""
+    if not 0 <= sensitivity <= 1:
+        raise UsageError(f"sensitivity is {sensitivity}. Give a number from 0 to 1.")
+    raised = threshold * exp(_SENSITIVITY_LOG_ODDS * (DEFAULT_SENSITIVITY - sensitivity))
+    return raised / (raised + 1 - threshold)
+
+
+class Judge:
+    def __init__(self, mode: Mode, sensitivity: float = DEFAULT_SENSITIVITY) -> None:
+        self._least = moved_threshold(mode.min_confidence, sensitivity)
+        self._sure = moved_threshold(mode.sure_confidence, sensitivity)
+        self._talk_ended = -inf
+        self.doubtful: Event | None = None
+
+    def hear(self, sound: Sound, heard: Prediction) -> list[Event]:
+        events = self.wait(sound.start)
+        if heard.label == SILENCE:
+            return events
+        if heard.label == UNKNOWN or heard.confidence < self._least or not sound.whole:
+            self._talk_ended, self.doubtful = sound.end, None
+            return events
+        events += self.wait(inf)  # One command after another is not talk.
+        start, end = round(sound.start, 3), round(sound.end, 3)
+        event = Event(heard.label, heard.confidence, start, end, heard.path, heard.columns, sound.samples)
+        if self._sure and sound.start - self._talk_ended < QUIET_SECONDS:
+            # Talk came just before it, so it has to be surer still.
+            is_sure = 1 - heard.confidence <= (1 - self._sure) * _AFTER_TALK
+            self._talk_ended = self._talk_ended if is_sure else sound.end
+            return [*events, event] if is_sure else events
+        if heard.confidence >= self._sure:
+            return [*events, event]
+        self.doubtful = event
+        return events
+
+    def wait(self, quiet_until: float) -> list[Event]:
+        event = self.doubtful
+        if event is None or quiet_until - event.end < QUIET_SECONDS:
+            return []
+        self.doubtful = None
+        return [event]
+
+
+class WakeFilter:
+    """Lets events through only for a while after a wake label, which is itself reported."""
+
+    def __init__(self, label: str, seconds: float) -> None:
+        if not seconds > 0:
+            raise UsageError(f"wake_seconds is {seconds}. Give a number above zero.")
+        self._label, self._seconds, self._awake_until = label, seconds, -inf
+
+    def __call__(self, event: Event) -> bool:
+        if event.label == self._label:
+            self._awake_until = event.end + self._seconds
+        return event.start <= self._awake_until

@@ -1,0 +1,1 @@
+"""A Wyoming server, for Home Assistant. It needs the `wyoming` extra."""

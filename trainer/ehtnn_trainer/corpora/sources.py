@@ -1,0 +1,29 @@
+"""All that a training reads: labelled data, and recordings of what is not a command."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ehtnn.tree import SILENCE, UNKNOWN
+from ehtnn_trainer.corpora import Clip, Corpus, Data, read_corpus, sources_of
+from ehtnn_trainer.corpora.background import background_files
+
+
+@dataclass(frozen=True)
+class Sources:
+    data: list[Path]
+    negatives: list[Path]
+    noise: list[Path]
+
+    @staticmethod
+    def of(data: Data, negatives: Data = (), noise: Data = ()) -> "Sources":
+        return Sources(sources_of(data), sources_of(negatives), sources_of(noise))
+
+    def read(self, columns: Sequence[str] | None) -> Corpus:
+        corpus = read_corpus(self.data, columns)
+        given = dict.fromkeys(background_files(self.negatives), UNKNOWN)
+        given |= dict.fromkeys(background_files(self.noise), SILENCE)
+        # A folder of negatives is often inside the data's folder, where it would pass for a label.
+        taken = {file.resolve() for file in given}
+        clips = [clip for clip in corpus.clips if not taken or clip.file.resolve() not in taken]
+        return replace(corpus, clips=clips + [Clip(file, label) for file, label in given.items()])

@@ -1,0 +1,1 @@
+"""What a model needs to be left listening: negatives, thresholds, and scores as a stream."""

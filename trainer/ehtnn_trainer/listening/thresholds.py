@@ -1,0 +1,106 @@
+"""The gate's threshold and a stream's two, from held-out takes and talk."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ehtnn.manifest import Manifest, Mode
+from ehtnn.router import probabilities, route
+from ehtnn.sounds import sounds_in
+from ehtnn.tree import RESERVED_LABELS
+from ehtnn_exporter.progress import progress
+from ehtnn_exporter.reference import float_logits
+from ehtnn_exporter.trained import Trained
+from ehtnn_trainer.decoding import Recording
+from ehtnn_trainer.listening.replay import Heard, noted, replay
+from ehtnn_trainer.recipe import Recipe
+from ehtnn_trainer.trees.gate import below_gate
+
+Logits = Mapping[str, Sequence[float]]
+
+_CANDIDATES = [round(1 / (1 + float(np.exp(-x))), 4) for x in np.arange(-0.4, 9, 0.05)]
+_GATE_RANGE = (0.05, 0.5)
+_UNMEASURED_LEAST = (0.5, 0.8)
+_UNMEASURED_SURE = 0.97
+_FILES_AT_ONCE = 32
+
+
+def with_gate_threshold(manifest: Manifest, truth: Sequence[str], logits: Sequence[Logits]) -> Manifest:
+    """Half of what 99 in 100 held-out commands reach, since a closed gate cannot be undone below."""
+    trees = dict(manifest.trees)
+    for column, tree in manifest.trees.items():
+        if below_gate(tree.root) is not tree.root:
+            gate, name = tree.decisions[tree.root.name], tree.root.name
+            spoken = (row for label, row in zip(truth, logits, strict=True) if label not in RESERVED_LABELS)
+            chances = [probabilities(gate, row[name])[1] for row in spoken] or [0.0]
+            threshold = round(float(np.clip(np.percentile(chances, 1) / 2, *_GATE_RANGE)), 3)
+            trees[column] = replace(
+                tree, decisions={**tree.decisions, name: replace(gate, threshold=threshold)}
+            )
+    return replace(manifest, trees=trees)
+
+
+def with_stream_thresholds(
+    trained: Trained, confidences: Sequence[float], talk: Sequence[Recording], recipe: Recipe
+) -> Manifest:
+    """`confidences` are those of the held-out commands that the model got right."""
+    manifest, streams = trained.manifest, _hear(trained, talk)
+    hours = sum(item.seconds for item in talk) / 3_600
+    # The threshold that just admits n accepts lets n + 1 through in new talk of the same length, on average.
+    allowed = int(recipe.false_accepts_an_hour * hours) - 1
+    mode = stream_thresholds(manifest.mode, streams, allowed if allowed >= 0 else None, confidences, recipe)
+    facts = {
+        "set_on": "held-out talk" if allowed >= 0 else "held-out takes" if confidences else "nothing",
+        "talk_hours": round(hours, 2),
+        "false_accepts_in_it": _accepts(streams, mode),
+    }
+    return replace(manifest, mode=mode, provenance={**manifest.provenance, "thresholds": facts})
+
+
+def stream_thresholds(
+    mode: Mode, streams: Sequence[Heard], allowed: int | None, confidences: Sequence[float], recipe: Recipe
+) -> Mode:
+    """Half of the `allowed` accepts go to sounds that stand alone. It is None if the talk is too short."""
+
+    def lowest(floor: float, most: int, with_threshold: Callable[[float], Mode]) -> Mode:
+        modes = [*map(with_threshold, (floor, *(x for x in _CANDIDATES if x > floor)))]
+        return modes[
+            min(bisect_left(modes, True, key=lambda m: _accepts(streams, m) <= most), len(modes) - 1)
+        ]
+
+    def never_sure(least: float) -> Mode:
+        return replace(mode, min_confidence=least, sure_confidence=1.0)
+
+    if recipe.min_confidence is not None:
+        cautious = never_sure(recipe.min_confidence)
+    elif allowed is not None:
+        cautious = lowest(_CANDIDATES[0], allowed // 2, never_sure)
+    else:
+        # Short talk shows no rate, and one odd sound in it must not make the model deaf.
+        weak_take = np.percentile(confidences or [1], 10)
+        cautious = never_sure(round(float(np.clip(0.9 * weak_take, *_UNMEASURED_LEAST)), 3))
+    floor = max(cautious.min_confidence, _UNMEASURED_SURE if allowed is None else 0)
+    most = max(allowed or 0, _accepts(streams, cautious))
+    return lowest(floor, most, lambda sure: replace(cautious, sure_confidence=sure))
+
+
+def _accepts(streams: Sequence[Heard], mode: Mode) -> int:
+    return sum(1 for heard in streams for _ in replay(heard, mode))
+
+
+def _hear(trained: Trained, talk: Sequence[Recording]) -> list[Heard]:
+    manifest, streams = trained.manifest, []
+    starts = range(0, len(talk), _FILES_AT_ONCE)
+    for at in progress(starts, "Setting thresholds") if len(starts) > 1 else starts:
+        by_file = [
+            sounds_in(i.samples(), manifest.mode, i.sample_rate) for i in talk[at : at + _FILES_AT_ONCE]
+        ]
+        logits = float_logits(trained, (sound.samples for sounds in by_file for sound in sounds))
+        streams += [
+            noted(sounds, [route(manifest.trees, next(logits).__getitem__) for _ in sounds])
+            for sounds in by_file
+        ]
+    # Nearly all talk holds nothing like a command, and the search replays the rest many times.
+    return [heard for heard in streams if any(item.label not in RESERVED_LABELS for _, item in heard)]
