@@ -19,7 +19,8 @@ QUIET_SECONDS = 0.8
 DEFAULT_SENSITIVITY = 0.5
 DEFAULT_WAKE_SECONDS = 5.0
 _SENSITIVITY_LOG_ODDS = 6.0
-_AFTER_TALK = 0.5
+_DOUBT_IN_TALK = 0.1  # The share of a sure command's doubt that one in the midst of talk may have.
+_LONGEST_PAUSE = 3.0
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Judge:
     def __init__(self, mode: Mode, sensitivity: float = DEFAULT_SENSITIVITY) -> None:
         self._least = moved_threshold(mode.min_confidence, sensitivity)
         self._sure = moved_threshold(mode.sure_confidence, sensitivity)
-        self._talk_ended = -inf
+        self._talk_ended, self._talk_seconds = -inf, 0.0
         self.doubtful: Event | None = None
 
     def hear(self, sound: Sound, heard: Prediction) -> list[Event]:
@@ -55,20 +56,25 @@ class Judge:
         if heard.label == SILENCE:
             return events
         if heard.label == UNKNOWN or heard.confidence < self._least or not sound.whole:
-            self._talk_ended, self.doubtful = sound.end, None
+            self._note_talk(sound)
             return events
         events += self.wait(inf)  # One command after another is not talk.
         start, end = round(sound.start, 3), round(sound.end, 3)
         event = Event(heard.label, heard.confidence, start, end, heard.path, heard.columns, sound.samples)
-        if self._sure and sound.start - self._talk_ended < QUIET_SECONDS:
-            # Talk came just before it, so it has to be surer still.
-            is_sure = 1 - heard.confidence <= (1 - self._sure) * _AFTER_TALK
-            self._talk_ended = self._talk_ended if is_sure else sound.end
-            return [*events, event] if is_sure else events
-        if heard.confidence >= self._sure:
+        is_in_talk = self._sure and sound.start - self._talk_ended < QUIET_SECONDS
+        if 1 - heard.confidence <= (1 - self._sure) * (_DOUBT_IN_TALK if is_in_talk else 1):
             return [*events, event]
-        self.doubtful = event
+        if not self._is_wary(sound):
+            self.doubtful = event
         return events
+
+    def _is_wary(self, sound: Sound) -> bool:
+        """The longer somebody has talked, the longer a pause it takes to show that they have finished."""
+        return sound.start - self._talk_ended < min(max(QUIET_SECONDS, 2 * self._talk_seconds), _LONGEST_PAUSE)
+
+    def _note_talk(self, sound: Sound) -> None:
+        self._talk_seconds = (self._talk_seconds if self._is_wary(sound) else 0) + sound.end - sound.start
+        self._talk_ended, self.doubtful = sound.end, None
 
     def wait(self, quiet_until: float) -> list[Event]:
         event = self.doubtful

@@ -18,10 +18,11 @@ from ehtnn.manifest import Manifest
 from ehtnn.microphone import open_microphone
 from ehtnn.router import LogitSource, Prediction, route
 from ehtnn.self_test import check_self_test, self_test_sound
+from ehtnn.sounds import Sound
 from ehtnn.stages import RunnerPool, Runners, WindowPass, Wiring, clip_source
 from ehtnn.stream import Stream, StreamOptions
 from ehtnn.tree import SILENCE
-from ehtnn.windows import select_windows
+from ehtnn.windows import select_windows, sound_windows
 
 
 class Model:
@@ -52,7 +53,13 @@ class Model:
         if is_inaudible(samples) or len(samples) < self.sample_rate // 25:
             columns = dict.fromkeys(self.manifest.trees, SILENCE)
             return Prediction(SILENCE, 1.0, (), columns, ((SILENCE, 1.0),)[:top])
-        windows = select_windows(self.manifest, samples)
+        return self._route(select_windows(self.manifest, samples), top)
+
+    def classify_sound(self, sound: Sound) -> Prediction:
+        """Label one of a stream's sounds."""
+        return self._route(sound_windows(self.manifest, sound), 0)
+
+    def _route(self, windows: Sequence[Floats], top: int) -> Prediction:
         runners = self._pool.borrow()
         try:
             return route(self.manifest.trees, self._logit_source(windows, runners), top)
@@ -86,7 +93,7 @@ class Model:
     def stream(self, *, sample_rate: int | None = None, **options: Unpack[StreamOptions]) -> Stream:
         """A stream to feed with audio at `sample_rate`, which is the model's own unless given."""
         rate = self.sample_rate if sample_rate is None else sample_rate
-        return Stream(self.manifest, partial(self.classify, sample_rate=self.sample_rate), rate, options)
+        return Stream(self.manifest, self.classify_sound, rate, options)
 
     def listen(
         self,

@@ -27,7 +27,7 @@ class Stream:
     def __init__(
         self,
         manifest: Manifest,
-        classify: Callable[[Floats], Prediction],
+        classify: Callable[[Sound], Prediction],
         sample_rate: int,
         options: StreamOptions,
     ) -> None:
@@ -80,6 +80,6 @@ class Stream:
 
     def _events(self, sounds: list[Sound], quiet_until: float) -> list[Event]:
         events = [
-            event for sound in sounds for event in self._judge.hear(sound, self._classify(sound.samples))
+            event for sound in sounds for event in self._judge.hear(sound, self._classify(sound))
         ]
         return list(filter(self._is_awake, events + self._judge.wait(quiet_until)))

@@ -5,8 +5,10 @@ import numpy as np
 from ehtnn.activity import cut_at_pauses, loudest_start, loudest_window, speech_span
 from ehtnn.audio import Floats
 from ehtnn.manifest import Manifest
+from ehtnn.sounds import Sound
 
 _MAX_WINDOWS = 32
+_SHIFTS_A_SECOND = 50
 _PAUSE_POWER_RATIO = 0.01
 
 
@@ -29,6 +31,15 @@ def select_windows(manifest: Manifest, samples: Floats) -> list[Floats]:
     powers = np.array([window.var() for window in windows])
     loudest = np.argsort(-powers, kind="stable")[:_MAX_WINDOWS]
     return [windows[i] for i in sorted(loudest) if powers[i] >= _PAUSE_POWER_RATIO * powers.max()]
+
+
+def sound_windows(manifest: Manifest, sound: Sound) -> list[Floats]:
+    """A sound that may be a command is heard three times, a little shifted, which evens out noise."""
+    windows, hop = select_windows(manifest, sound.samples), manifest.sample_rate // _SHIFTS_A_SECOND
+    if not sound.whole or (manifest.mode.kind, manifest.mode.windows) != ("events", "speech"):
+        return windows
+    (window,) = windows
+    return [window, window[7 * hop // 3 :], window[2 * hop // 3 : -2 * hop]] if len(window) > 8 * hop else windows
 
 
 def part_spans(samples: Floats, sample_rate: int, size: int, count: int) -> list[tuple[int, int]]:

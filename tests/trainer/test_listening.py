@@ -109,7 +109,7 @@ def test_thresholds_are_the_lowest_that_keep_the_stated_rate():
 def test_with_little_talk_thresholds_follow_the_takes():
     mode = Mode("events", 1, 0)
     assert stream_thresholds(mode, [], None, [0.7] * 9, Recipe()) == replace(
-        mode, min_confidence=0.63, sure_confidence=0.97
+        mode, min_confidence=0.63, sure_confidence=0.92
     )
     assert stream_thresholds(mode, talk(0.99), None, [0.99], Recipe()).sure_confidence > 0.99
 

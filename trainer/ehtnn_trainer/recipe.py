@@ -80,7 +80,7 @@ class Recipe:
     window_seconds: float | None = None
     windows: str | None = None
     min_confidence: float | None = None
-    false_accepts_an_hour: float = 0.5
+    false_accepts_an_hour: float = 1.0
 
     columns: Sequence[str] | None = None
     column_mode: str = "separate"

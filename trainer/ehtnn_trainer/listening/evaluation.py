@@ -144,7 +144,7 @@ def hear_stream(model: Model, chunks: Iterable[Floats]) -> tuple[Heard, float]:
     for chunk in chain(chunks, [None]):
         sounds = finder.flush() if chunk is None else finder.feed(chunk)
         heard += noted(
-            sounds, [model.classify(item.samples, sample_rate=model.sample_rate) for item in sounds]
+            sounds, [model.classify_sound(item) for item in sounds]
         )
     return heard, finder.now
 

@@ -10,8 +10,9 @@ from ehtnn.manifest import Manifest, Mode
 from ehtnn.router import probabilities, route
 from ehtnn.sounds import sounds_in
 from ehtnn.tree import RESERVED_LABELS
+from ehtnn.windows import sound_windows
 from ehtnn_exporter.progress import progress
-from ehtnn_exporter.reference import float_logits
+from ehtnn_exporter.reference import window_logits
 from ehtnn_exporter.trained import Trained
 from ehtnn_trainer.decoding import Recording
 from ehtnn_trainer.listening.replay import Heard, noted, replay
@@ -23,7 +24,8 @@ Logits = Mapping[str, Sequence[float]]
 _CANDIDATES = [round(1 / (1 + float(np.exp(-x))), 4) for x in np.arange(-0.4, 9, 0.05)]
 _GATE_RANGE = (0.05, 0.5)
 _UNMEASURED_LEAST = (0.5, 0.8)
-_UNMEASURED_SURE = 0.97
+_UNMEASURED_SURE = 0.92
+_FEWEST_ACCEPTS = 2
 _FILES_AT_ONCE = 32
 
 
@@ -48,11 +50,11 @@ def with_stream_thresholds(
     """`confidences` are those of the held-out commands that the model got right."""
     manifest, streams = trained.manifest, _hear(trained, talk)
     hours = sum(item.seconds for item in talk) / 3_600
-    # The threshold that just admits n accepts lets n + 1 through in new talk of the same length, on average.
-    allowed = int(recipe.false_accepts_an_hour * hours) - 1
-    mode = stream_thresholds(manifest.mode, streams, allowed if allowed >= 0 else None, confidences, recipe)
+    allowed = int(recipe.false_accepts_an_hour * hours)
+    is_measured = allowed >= _FEWEST_ACCEPTS
+    mode = stream_thresholds(manifest.mode, streams, allowed if is_measured else None, confidences, recipe)
     facts = {
-        "set_on": "held-out talk" if allowed >= 0 else "held-out takes" if confidences else "nothing",
+        "set_on": "held-out talk" if is_measured else "held-out takes" if confidences else "nothing",
         "talk_hours": round(hours, 2),
         "false_accepts_in_it": _accepts(streams, mode),
     }
@@ -62,7 +64,7 @@ def with_stream_thresholds(
 def stream_thresholds(
     mode: Mode, streams: Sequence[Heard], allowed: int | None, confidences: Sequence[float], recipe: Recipe
 ) -> Mode:
-    """Half of the `allowed` accepts go to sounds that stand alone. It is None if the talk is too short."""
+    """The lowest that give the `allowed` accepts, which is None if the talk is too short to show a rate."""
 
     def lowest(floor: float, most: int, with_threshold: Callable[[float], Mode]) -> Mode:
         modes = [*map(with_threshold, (floor, *(x for x in _CANDIDATES if x > floor)))]
@@ -70,20 +72,25 @@ def stream_thresholds(
             min(bisect_left(modes, True, key=lambda m: _accepts(streams, m) <= most), len(modes) - 1)
         ]
 
-    def never_sure(least: float) -> Mode:
-        return replace(mode, min_confidence=least, sure_confidence=1.0)
+    weak, fair = np.percentile(confidences or [1], [10, 25]).tolist()
+    # Most commands must count as sure, or they would all be slow.
+    sure = _UNMEASURED_SURE if allowed is None else round(fair, 4)
+
+    def with_least(least: float) -> Mode:
+        return replace(mode, min_confidence=least, sure_confidence=max(least, sure))
 
     if recipe.min_confidence is not None:
-        cautious = never_sure(recipe.min_confidence)
+        found = with_least(recipe.min_confidence)
     elif allowed is not None:
-        cautious = lowest(_CANDIDATES[0], allowed // 2, never_sure)
+        found = lowest(_CANDIDATES[0], allowed, with_least)
     else:
-        # Short talk shows no rate, and one odd sound in it must not make the model deaf.
-        weak_take = np.percentile(confidences or [1], 10)
-        cautious = never_sure(round(float(np.clip(0.9 * weak_take, *_UNMEASURED_LEAST)), 3))
-    floor = max(cautious.min_confidence, _UNMEASURED_SURE if allowed is None else 0)
-    most = max(allowed or 0, _accepts(streams, cautious))
-    return lowest(floor, most, lambda sure: replace(cautious, sure_confidence=sure))
+        found = with_least(round(float(np.clip(0.9 * weak, *_UNMEASURED_LEAST)), 3))
+    if allowed is None:
+        # One odd sound in short talk must not make the model deaf, so it can only make it slower.
+        floor, most = found.sure_confidence, _accepts(streams, replace(found, sure_confidence=1.0))
+    else:
+        floor, most = found.min_confidence, _accepts(streams, found)
+    return lowest(floor, most, lambda sure: replace(found, sure_confidence=sure))
 
 
 def _accepts(streams: Sequence[Heard], mode: Mode) -> int:
@@ -97,7 +104,7 @@ def _hear(trained: Trained, talk: Sequence[Recording]) -> list[Heard]:
         by_file = [
             sounds_in(i.samples(), manifest.mode, i.sample_rate) for i in talk[at : at + _FILES_AT_ONCE]
         ]
-        logits = float_logits(trained, (sound.samples for sounds in by_file for sound in sounds))
+        logits = window_logits(trained, (sound_windows(manifest, sound) for sounds in by_file for sound in sounds))
         streams += [
             noted(sounds, [route(manifest.trees, next(logits).__getitem__) for _ in sounds])
             for sounds in by_file
