@@ -70,7 +70,9 @@ class Judge:
 
     def _is_wary(self, sound: Sound) -> bool:
         """The longer somebody has talked, the longer a pause it takes to show that they have finished."""
-        return sound.start - self._talk_ended < min(max(QUIET_SECONDS, 2 * self._talk_seconds), _LONGEST_PAUSE)
+        return sound.start - self._talk_ended < min(
+            max(QUIET_SECONDS, 2 * self._talk_seconds), _LONGEST_PAUSE
+        )
 
     def _note_talk(self, sound: Sound) -> None:
         self._talk_seconds = (self._talk_seconds if self._is_wary(sound) else 0) + sound.end - sound.start

@@ -6,7 +6,7 @@ from typing import TypedDict
 
 import numpy as np
 
-from ehtnn.audio import ChunkConverter, Floats, Samples
+from ehtnn.audio import ChunkConverter, Samples
 from ehtnn.events import DEFAULT_SENSITIVITY, DEFAULT_WAKE_SECONDS, Event, Judge, WakeFilter
 from ehtnn.manifest import Manifest
 from ehtnn.router import Prediction
@@ -79,7 +79,5 @@ class Stream:
         self._judge = Judge(self._manifest.mode, self._options.get("sensitivity", DEFAULT_SENSITIVITY))
 
     def _events(self, sounds: list[Sound], quiet_until: float) -> list[Event]:
-        events = [
-            event for sound in sounds for event in self._judge.hear(sound, self._classify(sound))
-        ]
+        events = [event for sound in sounds for event in self._judge.hear(sound, self._classify(sound))]
         return list(filter(self._is_awake, events + self._judge.wait(quiet_until)))

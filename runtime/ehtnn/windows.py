@@ -39,7 +39,11 @@ def sound_windows(manifest: Manifest, sound: Sound) -> list[Floats]:
     if not sound.whole or (manifest.mode.kind, manifest.mode.windows) != ("events", "speech"):
         return windows
     (window,) = windows
-    return [window, window[7 * hop // 3 :], window[2 * hop // 3 : -2 * hop]] if len(window) > 8 * hop else windows
+    return (
+        [window, window[7 * hop // 3 :], window[2 * hop // 3 : -2 * hop]]
+        if len(window) > 8 * hop
+        else windows
+    )
 
 
 def part_spans(samples: Floats, sample_rate: int, size: int, count: int) -> list[tuple[int, int]]:

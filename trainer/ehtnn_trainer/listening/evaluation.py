@@ -143,9 +143,7 @@ def hear_stream(model: Model, chunks: Iterable[Floats]) -> tuple[Heard, float]:
     finder, heard = SoundFinder(model.manifest.mode, model.sample_rate), []
     for chunk in chain(chunks, [None]):
         sounds = finder.flush() if chunk is None else finder.feed(chunk)
-        heard += noted(
-            sounds, [model.classify_sound(item) for item in sounds]
-        )
+        heard += noted(sounds, [model.classify_sound(item) for item in sounds])
     return heard, finder.now
 
 

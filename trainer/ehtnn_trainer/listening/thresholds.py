@@ -104,7 +104,9 @@ def _hear(trained: Trained, talk: Sequence[Recording]) -> list[Heard]:
         by_file = [
             sounds_in(i.samples(), manifest.mode, i.sample_rate) for i in talk[at : at + _FILES_AT_ONCE]
         ]
-        logits = window_logits(trained, (sound_windows(manifest, sound) for sounds in by_file for sound in sounds))
+        logits = window_logits(
+            trained, (sound_windows(manifest, sound) for sounds in by_file for sound in sounds)
+        )
         streams += [
             noted(sounds, [route(manifest.trees, next(logits).__getitem__) for _ in sounds])
             for sounds in by_file
