@@ -55,14 +55,14 @@ def test_unknown_keys_are_ignored(bundle):
         ("format_version", 2, "Upgrade ehtnn"),
         ("mode/kind", "songs", "manifest.mode.kind"),
         ("trees/label/root", "n9", "not defined"),
-        ("trees/label/nodes/n1/children", [{"label": "_unknown_"}, {"node": "n0"}], "reached twice"),
+        ("trees/label/nodes/n0/children", [{"label": "_unknown_"}, {"node": "n0"}], "reached twice"),
         ("trees/label/nodes/n1/offsets", [0], "an offset a child"),
         ("trees/label/nodes/n1/temperature", float("nan"), "NaN"),
         ("trees/label/nodes/n1/output", "nothing", "does not exist"),
         ("trees/label/nodes/n1/stage", "n2", "one logit a child"),
-        ("stages/n0/input", {"stage": "n1", "output": "features"}, "cycle"),
-        ("stages/n0/files/tflite/path", "../outside.tflite", "path"),
-        ("stages/n0/files/onnx/path", "/outside.onnx", "path"),
+        ("stages/gate/input", {"stage": "n1", "output": "features"}, "cycle"),
+        ("stages/gate/files/tflite/path", "../outside.tflite", "path"),
+        ("stages/gate/files/onnx/path", "/outside.onnx", "path"),
         ("frontends/log_mel/bands", 20, "cannot run it"),
         ("frontends/log_mel/max_hz", 2_000, "wrong answer"),
     ],
@@ -111,14 +111,14 @@ def test_a_harmed_stage_file_is_named(bundle, harm, message):
 def test_rubbish_with_the_right_checksum_is_refused(bundle):
     (bundle / "junk.bin").write_bytes(b"junk" * 99)
     file = {"path": "junk.bin", "sha256": hashlib.sha256(b"junk" * 99).hexdigest(), "precision": "int8"}
-    edit(bundle, "stages/n0/files", {"tflite": file, "onnx": file})
+    edit(bundle, "stages/gate/files", {"tflite": file, "onnx": file})
     with pytest.raises(ehtnn.BundleError, match="cannot run it"):
         ehtnn.load(bundle)
 
 
 def test_a_hub_stage_that_is_not_built_says_so(bundle):
-    stage = json.loads((bundle / "manifest.json").read_bytes())["stages"]["n0"]
-    edit(bundle, "stages/n0", stage | {"files": {}, "hub": {"name": "maker/encoder", "revision": "abc"}})
+    stage = json.loads((bundle / "manifest.json").read_bytes())["stages"]["gate"]
+    edit(bundle, "stages/gate", stage | {"files": {}, "hub": {"name": "maker/encoder", "revision": "abc"}})
     with pytest.raises(ehtnn.BundleError, match="not been built from maker/encoder"):
         ehtnn.load(bundle)
 

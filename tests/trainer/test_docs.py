@@ -8,6 +8,7 @@ import pytest
 
 import ehtnn
 from ehtnn_trainer import Recipe, read_recipe
+from ehtnn_trainer.recipe import parse_settings
 
 PROJECT = Path(__file__).parents[2]
 PAGES = [PROJECT / "README.md", *PROJECT.glob("docs/*.md"), *PROJECT.glob("models/*/*/*.md")]
@@ -31,5 +32,7 @@ def test_the_runtime_example_runs(monkeypatch, capsys):
 
 
 def test_the_shipped_model_was_trained_by_its_recipe():
-    recipe = read_recipe(PROJECT / "models/ehtnn_models/commands/recipe.toml")
+    folder = PROJECT / "models/ehtnn_models/commands"
+    later = parse_settings(re.findall(r"--set (\S+)", (folder / "MODEL_CARD.md").read_text("utf-8")))
+    recipe = read_recipe(folder / "recipe.toml").overridden(later)
     assert Recipe(**ehtnn.load("commands").manifest.provenance["recipe"]) == recipe

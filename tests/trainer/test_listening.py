@@ -42,7 +42,7 @@ def test_a_few_takes_of_one_word_give_a_model_that_refuses_other_words(tmp_path)
         )
     result = train(tmp_path / "data", tmp_path / "run", Recipe(steps=300))
     model = ehtnn.load(result.bundle)
-    assert [(e.label, round(e.start)) for e in model.stream().feed(SAID)] == [("halt", 12)]
+    assert [(e.label, int(e.start)) for e in model.stream().feed(SAID)] == [("halt", 12)]
     assert model.classify(scene(1, {}, hiss=0.02), sample_rate=RATE).path == ("n0",)
     gate = keras.saving.load_model(tmp_path / "run/float/stage0.keras")
     assert all(map(np.array_equal, gate.get_weights(), general_weights("gate")))

@@ -73,8 +73,12 @@ def stream_thresholds(
         ]
 
     weak, fair = np.percentile(confidences or [1], [10, 25]).tolist()
-    # Most commands must count as sure, or they would all be slow.
-    sure = _UNMEASURED_SURE if allowed is None else round(fair, 4)
+    sure = _UNMEASURED_SURE
+    if allowed is not None:
+        # Most commands should count as sure, or they would all be slow. That may cost half of the accepts.
+        slow = replace(mode, min_confidence=_CANDIDATES[0], sure_confidence=1.0)
+        most = _accepts(streams, slow) + (allowed + 1) // 2
+        sure = lowest(round(fair, 4), most, lambda x: replace(slow, sure_confidence=x)).sure_confidence
 
     def with_least(least: float) -> Mode:
         return replace(mode, min_confidence=least, sure_confidence=max(least, sure))
