@@ -19,12 +19,16 @@ def resident_megabytes() -> float:
     return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
+def _spread(files: list[Path]) -> list[Path]:
+    return files[:: max(1, len(files) // 50)]
+
+
 @click.command()
 @click.argument("folders", nargs=-1, required=True, type=Path)
 @click.option("--hours", default=24, show_default=True)
 def main(folders: tuple[Path, ...], hours: int) -> None:
-    """Feed one stream a loop of 50 files from each of FOLDERS, in chunks of 80 ms."""
-    files = [file for folder in folders for file in audio_files(folder)[::7][:50]]
+    """Feed one stream a loop of about 50 files from each of FOLDERS, in chunks of 80 ms."""
+    files = [file for folder in folders for file in _spread(audio_files(folder))]
     pcm = (
         (np.concatenate([np.pad(read_audio(file, RATE), RATE) for file in files]) * 20_000)
         .astype("<i2")

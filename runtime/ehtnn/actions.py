@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Self
 
 from ehtnn.errors import UsageError
@@ -66,6 +67,9 @@ def _has_ended(process: "subprocess.Popen[bytes]") -> bool:
 
 def _parse(rule: str, spelling_of: Callable[[str], str]) -> tuple[str, list[str]]:
     cut = rule.find("=", 1)
+    for place in (index for index, character in enumerate(rule) if character == "="):
+        with suppress(UsageError):  # A label can hold that sign too.
+            cut = place if spelling_of(rule[:place].strip()) else cut
     try:
         command = shlex.split(rule[cut + 1 :].replace("\\", "\\\\") if os.name == "nt" else rule[cut + 1 :])
     except ValueError as error:

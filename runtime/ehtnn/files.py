@@ -66,7 +66,7 @@ def open_audio(source: FilePath | bytes | int, raw: tuple[int, int] | None = Non
     except soundfile.LibsndfileError as error:
         raise AudioError(
             f"{name!s}: not readable as audio ({error.error_string.rstrip('.')}). "
-            "Convert it to WAV, FLAC, MP3 or Ogg, for example with ffmpeg."
+            f"Convert it to {'WAV' if source == 0 else 'WAV, FLAC, MP3 or Ogg'}, for example with ffmpeg."
         ) from error
     except OSError as error:
         if isinstance(error, BrokenPipeError) or str(error.filename) not in (str(source), "None"):

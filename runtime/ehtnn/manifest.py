@@ -163,8 +163,8 @@ class Manifest:
     def spelling_of(self, label: str) -> str:
         """One of the `event_labels`, from any letter case."""
         known = {name.casefold(): name for name in self.event_labels}
-        if label.casefold() not in known:
-            raise UsageError(f"The model has no label {label!r}. {nearest(label, list(known.values()))}")
+        if str(label).casefold() not in known:
+            raise UsageError(f"The model has no label {label!r}. {nearest(str(label), list(known.values()))}")
         return known[label.casefold()]
 
     def with_label_mix(self, weights: Mapping[str, float]) -> "Manifest":

@@ -78,6 +78,10 @@ class Segmenter:
     def flush(self) -> list[Segment]:
         if self._pending:
             self._follow_background()
+        if len(self._pending) == self._frames_seen <= self._longest and self._peak < self._onset < inf:
+            # A clip that is trimmed to its word has no background but its own faint ends.
+            self._sustain = min(self._recent) + _LEAST_SUSTAIN_DB
+            self._onset = max(self._sustain + _LEAST_SUSTAIN_DB, _QUIETEST_DB)
         return self._close(ended=True) if self._peak >= self._onset else []
 
     def _follow_background(self) -> None:

@@ -62,7 +62,7 @@ def test_a_closed_pipe_ends_quietly():
 def test_inspect_draws_the_tree():
     text = run_cli("inspect").stdout
     assert "├─ _silence_\n└─ [n1] reads gate, int8\n   ├─ _silence_\n   ├─ _unknown_" in text
-    assert "Label mix in use: _silence_ 6, _unknown_ 4, others 1" in text
+    assert "Label mix in use: _silence_ 3, _unknown_ 4, others 1" in text
     assert json_lines(run_cli("inspect", "commands", "--json"))[0]["format_version"] == 1
 
 

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import ehtnn
+from ehtnn.activity import speech_span
 from ehtnn.bundle import shipped_models
 from ehtnn.engines import ENGINES
 from ehtnn.files import read_audio
@@ -87,3 +88,11 @@ def test_nothing_heavy_is_imported_or_in_a_bare_install_even_present():
     assert not {*heavy, "sounddevice"} & set(imported.stdout.split())
     if "EHTNN_ONLY_ENGINE" in os.environ:
         assert not any(map(find_spec, heavy))
+
+
+def test_a_stream_hears_a_clip_that_is_trimmed_to_its_word():
+    model, said = ehtnn.load(), read_audio(TEN_COMMANDS, RATE)
+    for number, label in enumerate(COMMANDS):
+        clip, stream = said[number * 3 * RATE // 2 :][: 3 * RATE // 2], model.stream()
+        events = stream.feed(clip[slice(*speech_span(clip, RATE))]) + stream.flush()
+        assert [event.label for event in events] == [label] or label == "off"  # Its f is trimmed away.

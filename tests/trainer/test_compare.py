@@ -1,12 +1,15 @@
 import csv
 import shutil
+import signal
+import subprocess
+import time
 
 import pytest
 
 from ehtnn_trainer import DataError, Recipe, RecipeError, compare, synthetic
 from ehtnn_trainer.comparison.folds import make_folds
 from ehtnn_trainer.comparison.systems import choose_systems
-from helpers import json_lines, one_error, run_cli, without
+from helpers import command, json_lines, one_error, run_cli, without
 
 COUNTS = {"eye": 70, "you": 40, "way": 20}
 
@@ -126,3 +129,19 @@ def test_a_folder_of_other_files_is_left_alone_and_a_missing_extra_is_named(data
     assert "[compare]" in one_error(
         run_cli("compare", data, "-o", tmp_path / "o", env=without(tmp_path, "librosa"))
     )
+
+
+def test_ctrl_c_ends_it_and_its_workers(data, tmp_path):
+    arguments = command("compare", data, "-o", tmp_path / "out", "--system", "default", "--jobs", 1)
+    with subprocess.Popen(
+        arguments,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        while process.poll() is None and not (tmp_path / "out/seed0/default").exists():
+            time.sleep(0.1)
+        process.send_signal(signal.SIGINT)
+        errors = process.communicate(timeout=30)[1]
+    assert process.returncode == 130 and "Traceback" not in errors
+    assert not (tmp_path / "out/seed0/default/result.json").exists()

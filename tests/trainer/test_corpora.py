@@ -83,6 +83,7 @@ def test_labels_stay_text_and_spellings_merge(tmp_path):
         (b"path,label\n", "no labelled clips"),
         (b"path,label\na.wav,yes,please\n", "line 2.*more cells"),
         (b'path,label\na.wav,"yes\nb.wav,no\n', "not closed"),
+        (b'path,label,note\na.wav,yes,"soft\nb.wav,no,\n', "not closed"),
         (b"path,label,Label\na.wav,yes,no\n", "two columns"),
         (b"path,label,start,end\na.wav,yes,2,1\n", "line 2.*seconds"),
     ],

@@ -154,3 +154,13 @@ def test_a_table_can_name_spans_of_one_file(tmp_path):
     write(tmp_path, "long.wav", scene(4, {0.2: "low", 2.2: "high"}))
     (tmp_path / "t.csv").write_text("path;label;start;end\nlong.wav;low;0;1,5\nlong.wav;high;2;3\n")
     assert [len(item.samples()) for item in prepare(tmp_path).split.training] == [24_000, 16_000]
+
+
+def test_new_clips_of_no_named_speaker_do_not_pass_for_held_out_speakers():
+    old = recordings(*[("a", "me"), ("b", "me")] * 10)
+    first = split_recordings(old, 0.1, 0)
+    sides = {item.digest: item in first.held_out for item in old}
+    new = recordings(*[("a", "me"), ("b", "me")] * 10, *[("c", None)] * 10)
+    split = split_recordings(new, 0.1, 0, earlier=sides)
+    assert not split.by_speaker and split.held_out[:2] == first.held_out
+    assert [item.label for item in split.held_out[2:]] == ["c"]

@@ -76,6 +76,7 @@ def test_a_moved_run_exports_without_its_data(demo, tmp_path):
 def test_nothing_is_overwritten_unasked(demo):
     folder, _ = demo
     assert "--overwrite" in one_error(run_cli("train", folder / "data", "-o", folder / "run"))
+    assert "own folder" in one_error(run_cli("train", folder / "data", "-o", folder / "data"))
     assert "not a model" in one_error(run_cli("export", folder / "run", "-o", folder / "data", "--overwrite"))
 
 

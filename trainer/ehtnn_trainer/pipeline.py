@@ -18,7 +18,7 @@ from ehtnn_exporter.options import BUNDLE_FILES, FLOAT_FILES, FLOAT_FOLDER, FORM
 from ehtnn_trainer.corpora import Data
 from ehtnn_trainer.corpora.sources import Sources
 from ehtnn_trainer.dataset import Dataset, prepare_dataset
-from ehtnn_trainer.errors import RecipeError
+from ehtnn_trainer.errors import DataError, RecipeError
 from ehtnn_trainer.evaluation import Evaluation, hear, roots_of
 from ehtnn_trainer.recipe import Recipe
 from ehtnn_trainer.report.destination import REPORT_FILE, check_report_destination
@@ -66,15 +66,19 @@ def train(
     An interrupted call resumes when it is made again.
     """
     recipe, run = recipe or Recipe(), Path(run)
-    check_ready(run, recipe, network, overwrite)
     sources = Sources.of(data, negatives, noise)
+    check_ready(run, sources, recipe, network, overwrite)
     dataset = prepare_dataset(sources, recipe)
     make_run(dataset, run, RunRecord.of(sources, recipe, dataset), network=network, overwrite=overwrite)
     return finish_run(run, dataset, with_audio)
 
 
-def check_ready(run: Path, recipe: Recipe, network: "Network | None", overwrite: bool) -> None:
+def check_ready(
+    run: Path, sources: Sources, recipe: Recipe, network: "Network | None", overwrite: bool
+) -> None:
     """All that can be refused before any work is done."""
+    if run.resolve() in {path.resolve() for paths in vars(sources).values() for path in paths}:
+        raise DataError(f"{run} is the data's own folder. Give the run a folder of its own.")
     check_destination(run / BUNDLE_FOLDER, BUNDLE_FILES, overwrite)
     check_destination(run / FLOAT_FOLDER, FLOAT_FILES, overwrite)
     if network and recipe.nodes != "shared":

@@ -15,6 +15,15 @@ from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.trees.own import check_shape
 
 TREE_KINDS = ("extensive", "binary", "head-and-tail", "flat", "search")
+DATA_SETTINGS = (
+    "columns",
+    "labels",
+    "label_map",
+    "first_rows",
+    "max_clips_a_speaker",
+    "min_clips",
+    "min_speakers",
+)
 SEARCH_SETTINGS = ("objective", "max_height", "max_children", "confusion")
 CHOICES = {
     "objective": ("latency", "entropy", "gini", "confusion"),

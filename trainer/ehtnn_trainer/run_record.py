@@ -43,5 +43,5 @@ class RunRecord:
             return RunRecord(Sources.of(**stored["sources"]), Recipe().overridden(stored["recipe"]), sides)
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise DataError(
-                f"{path} is missing or damaged. Give a folder that `ehtnn train -o` wrote, or train anew."
+                f"{path} is missing or damaged. Give the run's own folder, not its model, or train anew."
             ) from error

@@ -1,7 +1,7 @@
 """Which of a corpus's clips a recipe takes, and under which labels."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from ehtnn.errors import nearest
@@ -14,6 +14,8 @@ from ehtnn_trainer.recipe import Recipe
 
 def select(corpus: Corpus, recipe: Recipe) -> Corpus:
     """The steps run in this order: label map, first rows, cap a speaker, least sizes, chosen labels."""
+    if recipe.label_map and "*" not in recipe.label_map:  # With "*", a map is written for many corpora.
+        _require_labels("label_map", recipe.label_map, {v for clip in corpus.clips for v in clip.values})
     clips, notes = renamed(corpus.clips, recipe.label_map)[: recipe.first_rows], list(corpus.notes)
     if recipe.max_clips_a_speaker:
         before, clips = len(clips), _capped(clips, recipe.max_clips_a_speaker)
@@ -23,12 +25,17 @@ def select(corpus: Corpus, recipe: Recipe) -> Corpus:
         clips = [clip for clip in clips if clip.label not in small]
         notes.append(f"Labels with too few clips or speakers were left out: {len(small)}.")
     if recipe.labels is not None:
-        found = sorted({clip.label for clip in clips})
-        for label in recipe.labels:
-            if label_key(label) not in map(label_key, found):
-                raise RecipeError(f"labels names {label!r}, which the data lacks. {nearest(label, found)}")
+        _require_labels("labels", recipe.labels, {clip.label for clip in clips})
         clips = with_others_unknown(clips, recipe.labels)
     return replace(corpus, clips=clips, notes=notes)
+
+
+def _require_labels(setting: str, named: Iterable[str], found: set[str]) -> None:
+    for label in named:
+        if label_key(label) not in map(label_key, found):
+            raise RecipeError(
+                f"{setting} names {label!r}, which the data lacks. {nearest(label, sorted(found))}"
+            )
 
 
 def renamed(clips: Sequence[Clip], label_map: Mapping[str, str]) -> list[Clip]:

@@ -50,7 +50,9 @@ def split_recordings(
         held |= _choose(recordings, unlisted, share, seed)
     else:
         held = _choose(recordings, groups, share, seed)
-    if by_speaker and all(recordings[i].label in RESERVED_LABELS for i in held):
+    if by_speaker and not any(
+        recordings[i].clip.group and recordings[i].label not in RESERVED_LABELS for i in held
+    ):
         by_speaker = False
         takes = _groups(recordings, use_speakers=False)
         held = _choose_as_before(recordings, takes, share, seed, earlier or {})

@@ -48,7 +48,6 @@ def update(
     for name in _FIXED_SETTINGS:
         if getattr(recipe, name) != getattr(record.recipe, name):
             raise RecipeError(f"An update keeps the run's {name}. To change it, use `ehtnn train`.")
-    check_ready(output, recipe, network, overwrite)
     gone = [path for paths in vars(record.sources).values() for path in paths if not path.exists()]
     for source in gone:
         log.warning("The run's data at %s is no longer there.", printable(str(source)))
@@ -57,6 +56,7 @@ def update(
         given = [path.resolve() for path in paths]
         merged[kind] = [path for path in vars(record.sources)[kind] if path not in (*gone, *given)] + given
     sources = Sources(**merged)
+    check_ready(output, sources, recipe, network, overwrite)
     if not sources.data:
         raise DataError("The run's data has moved. Give all the data, old and new, after the run's folder.")
     pool = _without_repeats(load_pool(select(_latest(sources.read(recipe.columns)), recipe), recipe))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ehtnn.errors import nearest
 from ehtnn_trainer.dataset import Dataset, fingerprint
 from ehtnn_trainer.errors import RecipeError
-from ehtnn_trainer.recipe import SEARCH_SETTINGS, Recipe, parse_settings
+from ehtnn_trainer.recipe import DATA_SETTINGS, SEARCH_SETTINGS, Recipe, parse_settings
 
 if TYPE_CHECKING:
     from ehtnn_trainer.baselines.classical import Classical
@@ -35,11 +35,6 @@ NAMES = tuple(_KINDS)
 GROUPS = {"all": NAMES, "thesis": NAMES[4:10], "intent-report": NAMES[10:]}
 USUAL = ("default", "flat-svm", "bhtnn-svm", "grid-forest", "grid-svm")
 _ALWAYS = ("largest-class", "flat")
-# These choose the clips and their labels, so they are the same for every system.
-_OF_THE_DATA = (
-    "columns", "labels", "label_map", "first_rows", "max_clips_a_speaker", "min_clips", "min_speakers",
-    "held_out", "seed",
-)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -77,7 +72,7 @@ def choose_systems(wanted: Sequence[str]) -> list[System]:
         name, settings = name.lower(), parse_settings(pairs)
         if name not in (*NAMES, *GROUPS):
             raise RecipeError(f"There is no system {name!r}. {nearest(name, [*NAMES, *GROUPS])}")
-        if shared := [key for key in settings if key in _OF_THE_DATA]:
+        if shared := [key for key in settings if key in (*DATA_SETTINGS, "held_out", "seed")]:
             raise RecipeError(
                 f"{shared[0]} must be the same for every system. Set it for the whole comparison."
             )

@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
+from ehtnn.files import AUDIO_SUFFIXES
 from ehtnn_trainer.errors import DataError
 
 TABLE_SUFFIXES = (".csv", ".tsv")
@@ -57,7 +58,7 @@ class Table:
                     if any(cells[len(names) :]):
                         raise csv.Error(f"it has more cells than the header; quote any with {separator!r}")
                     row = dict(zip(names, cells + [""] * len(names), strict=False))
-                    if any("\n" in row[name] for name in required):
+                    if any("\n" in row[name] for name in required) or _holds_rows(cells, separator):
                         raise csv.Error("a quote that opens on or before this line is not closed in its cell")
                     if any(cells) and any(row[name].casefold() != name for name in required):
                         yield reader.line_num, row
@@ -73,6 +74,14 @@ class Table:
                 if set(required) <= set(names):
                     return separator, index, names
         return None
+
+
+def _holds_rows(cells: Sequence[str], separator: str) -> bool:
+    """A note may have several lines. If a later one names a clip, a stray quote has swallowed rows."""
+    later = (line for cell in cells if "\n" in cell for line in cell.split("\n")[1:])
+    return any(
+        Path(x.strip(' "')).suffix.lower() in AUDIO_SUFFIXES for line in later for x in line.split(separator)
+    )
 
 
 def column_key(name: str) -> str:

@@ -15,8 +15,8 @@ from ehtnn_trainer import options
 from ehtnn_trainer.corpora import read_corpus
 from ehtnn_trainer.corpora.counts import read_counts
 from ehtnn_trainer.dataset import check_labels
-from ehtnn_trainer.recipe import SEARCH_SETTINGS, Recipe
-from ehtnn_trainer.selection import select
+from ehtnn_trainer.recipe import DATA_SETTINGS, SEARCH_SETTINGS, Recipe
+from ehtnn_trainer.selection import row_filter, select
 from ehtnn_trainer.trees.arrange import tree_for
 from ehtnn_trainer.trees.drawing import tree_text, trees_svg
 from ehtnn_trainer.trees.measures import measure_tree
@@ -59,10 +59,12 @@ def tree(
         raise click.ClickException(f"{svg} already exists. Choose another name, or pass --overwrite.")
     base = options.given_recipe(**settings)
     if counts_file:
+        if chosen := [name for name in base.changes() if name in (*DATA_SETTINGS, "keep", "drop")]:
+            raise click.UsageError(f"{chosen[0]} chooses clips, so it needs DATA. Or edit the counts.")
         counts = read_counts(counts_file)
     else:
         corpus = select(read_corpus(data, base.columns), base).without_test_list()
-        counts = Counter(clip.label for clip in corpus.clips)
+        counts = Counter(clip.label for clip in filter(row_filter(corpus.clips, base), corpus.clips))
     check_labels([counts], base.label_mix)
     recipes = _recipes(base, kinds, alphas)
     found = {name: search_tree(counts, recipe) for name, recipe in recipes.items() if recipe.tree == "search"}

@@ -43,6 +43,7 @@ def search_tree(counts: Mapping[str, int], recipe: Recipe) -> Found:
     if height < 0 or width**height < len(labels):
         raise RecipeError(
             f"No tree of {len(counts)} labels is within these limits. Raise max_height or max_children."
+            + (" Each reserved label takes one level." if above else "")
         )
     total = sum(counts[label] for label in labels)
     leaves = [Subtree((index,), counts[label] / total) for index, label in enumerate(labels)]
