@@ -14,7 +14,7 @@ from ehtnn_trainer.errors import DataError
 NO_VALUE = "none"
 # Ours, Fluent Speech Commands' and the intent report's.
 _KNOWN_LABEL_COLUMNS = (ONE_COLUMN, ("action", "object", "location"), ("action", "object"))
-_SPEAKER_COLUMNS = ("speaker", "speakerid")
+_SPEAKER_COLUMNS = ("speaker", "speakerid", "speaker_id", "speaker id", "speaker-id")
 _OWN_COLUMNS = ("", "path", "start", "end", *_SPEAKER_COLUMNS)
 
 
