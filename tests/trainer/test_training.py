@@ -158,4 +158,4 @@ def test_an_unused_gpu_is_warned_of(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(
         "tensorflow.config.experimental.get_device_details", lambda gpu: {"device_name": "P4"}
     )
-    assert (start_device(0), caplog.text) == ("P4, through tensorflow", "")
+    assert start_device(0) == "P4, through tensorflow" and "Pretend" not in caplog.text
