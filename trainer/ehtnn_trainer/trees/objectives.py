@@ -12,7 +12,7 @@ from ehtnn.manifest import HELD_OUT_SCORES
 from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.recipe import Recipe
 
-# What one more child adds to a node's time, as a share of it. docs/trees.md gives the measurement.
+# Roughly what one more child adds to a node's time, as a share of it.
 _CHILD_COST = {"shared": 0.006, "thesis": 0.0003}
 _TIE_BREAK = 1e-3
 
