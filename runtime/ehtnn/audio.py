@@ -126,3 +126,8 @@ class ChunkConverter:
             self._channel_energy *= 0.5 ** (len(samples) / self._from_rate)
             self._channel_energy += len(samples) * samples.var(axis=0)
         return int(self._channel_energy.argmax())
+
+
+def peak_db(samples: Floats) -> float:
+    """In dBFS, and no lower than -100."""
+    return 20 * float(np.log10(np.abs(samples).max(initial=1e-5)))

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from ehtnn.audio import Floats
+from ehtnn.audio import Floats, peak_db
 from ehtnn.errors import UsageError
 from ehtnn.events import Event
 from ehtnn.microphone import Source
@@ -74,7 +74,7 @@ class Listener:
     @property
     def level_db(self) -> float:
         """The peak of the latest audio, in dBFS."""
-        return 20 * float(np.log10(np.abs(self._latest).max(initial=1e-5)))
+        return peak_db(self._latest)
 
     def poll(self) -> list[Event]:
         """Hear one more block of audio, which takes about 40 ms, and return the events that ended."""

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ehtnn.activity import levels_db
-from ehtnn.audio import ChunkConverter, Floats
+from ehtnn.audio import ChunkConverter, Floats, peak_db
 from ehtnn.errors import AudioError
 from ehtnn.manifest import Mode
 from ehtnn.microphone import Source
@@ -60,14 +60,14 @@ class Recorder:
             self._unread = np.concatenate([self._unread, self._converter.feed(block.samples)])
         samples, self._unread = self._unread[:_STEP], self._unread[_STEP:]
         self._sounds += self._finder.feed(samples)
-        self._on_level(_peak_db(samples))
+        self._on_level(peak_db(samples))
         return samples
 
 
 def level_fault(samples: Floats) -> str | None:
     if np.count_nonzero(np.abs(samples) >= _CLIPPED) > _MOST_CLIPPED_SAMPLES:
         return "That clipped. Move back, or turn the input down."
-    if _peak_db(samples) < _QUIETEST_PEAK_DB:
+    if peak_db(samples) < _QUIETEST_PEAK_DB:
         return "That was too quiet. Come closer, or turn the input up."
     return None
 
@@ -81,7 +81,3 @@ def _fault(sound: Sound) -> str | None:
     if levels.max() - np.percentile(levels, 20) < _LEAST_ABOVE_ROOM_DB:
         return "That hardly stood out from the room. Come closer, or find a quieter place."
     return "That was too short for a word." if sound.end - sound.start < _SHORTEST_SECONDS else None
-
-
-def _peak_db(samples: Floats) -> float:
-    return 20 * float(np.log10(np.abs(samples).max(initial=1e-5)))

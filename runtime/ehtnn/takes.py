@@ -36,12 +36,11 @@ def write_take(root: Path, label: str, stem: str, samples: Floats, sample_rate: 
     (folder := root / folder_name(label)).mkdir(exist_ok=True)
     path = next(path for number in count() if not (path := folder / f"{stem}_{number}.wav").exists())
     partial = path.with_name(f".{path.name}")
-    with partial.open("wb") as file:
-        file.write(_wav(samples, sample_rate))
+    partial.write_bytes(wav_bytes(samples, sample_rate))
     return partial.rename(path)
 
 
-def _wav(samples: Floats, sample_rate: int) -> bytes:
+def wav_bytes(samples: Floats, sample_rate: int) -> bytes:
     soundfile.write(content := io.BytesIO(), np.clip(samples, -1, 1), sample_rate, "PCM_16", format="WAV")
     return content.getvalue()
 

@@ -5,7 +5,6 @@ import io
 from dataclasses import dataclass
 
 import numpy as np
-import soundfile
 from PIL import Image, ImageOps
 
 from ehtnn.activity import loudest_window
@@ -13,6 +12,7 @@ from ehtnn.audio import Floats
 from ehtnn.errors import AudioError
 from ehtnn.files import read_audio
 from ehtnn.frontend import FrontEnd
+from ehtnn.takes import wav_bytes
 from ehtnn_trainer.corpora import Clip
 
 _FRONTEND = FrontEnd(fft_size=512, hop_size=160, bands=64, padding="constant")
@@ -35,7 +35,8 @@ def media_of(clip: Clip, with_audio: bool) -> Media | None:
         samples = loudest_window(clip.cut(read_audio(clip.file, rate), rate), rate, _LONGEST_SECONDS * rate)
     except AudioError:
         return None
-    return Media(_picture(samples), len(samples) / rate, _sound(samples) if with_audio else None)
+    sound = _as_address("audio/wav", wav_bytes(samples, rate)) if with_audio else None
+    return Media(_picture(samples), len(samples) / rate, sound)
 
 
 def _picture(samples: Floats) -> str:
@@ -43,13 +44,8 @@ def _picture(samples: Floats) -> str:
     shades = np.rint(np.clip(1 + (frames - frames.max()) / _RANGE_NATS, 0, 1) * _SHADES) * (255 / _SHADES)
     picture = ImageOps.colorize(Image.fromarray(shades.astype(np.uint8)), "#0b1220", "#ffe9a8", "#3f7fb5")
     picture.quantize(_SHADES + 1).save(content := io.BytesIO(), "PNG")
-    return _as_address("image/png", content)
+    return _as_address("image/png", content.getvalue())
 
 
-def _sound(samples: Floats) -> str:
-    soundfile.write(content := io.BytesIO(), np.clip(samples, -1, 1), _FRONTEND.sample_rate, format="WAV")
-    return _as_address("audio/wav", content)
-
-
-def _as_address(kind: str, content: io.BytesIO) -> str:
-    return f"data:{kind};base64,{base64.b64encode(content.getvalue()).decode()}"
+def _as_address(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
