@@ -1,9 +1,9 @@
 """Misses of "alexa" at equal false accepts: one of our models, openWakeWord and microWakeWord.
 
-Install the peers first: pip install pymicro-wakeword && pip install --no-deps openwakeword==0.5.1
+peers.py says how to install them.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import click
@@ -11,27 +11,25 @@ import numpy as np
 
 import ehtnn
 from ehtnn.audio import Floats
-from ehtnn.engines import import_onnxruntime
+from ehtnn.bench.measure import pcm_chunks
 from ehtnn.files import read_audio
 from ehtnn.terminal import table
 from ehtnn_trainer.corpora import read_corpus
 from ehtnn_trainer.corpora.background import background_files
 from ehtnn_trainer.listening.evaluation import hear_stream
 from ehtnn_trainer.listening.replay import replay
+from peers import CHUNK, RATE, WAKE_WORD, Scorer, micro_wake_word, open_wake_word
 
-RATE, WORD = 16_000, "alexa"
-_CHUNK = 1_280
 _BUDGETS = (0, 1, 5)
 
 Curve = Iterator[tuple[int, int]]
 """Misses and false accepts, at each setting."""
-Scorer = Callable[[np.ndarray], float]
 """A peer's score after one more chunk of 16-bit samples."""
 
 
 def with_room(samples: Floats) -> Floats:
     """Every system hears each file between two seconds of the same faint noise."""
-    padded = np.pad(samples, (RATE, RATE + -len(samples) % _CHUNK))
+    padded = np.pad(samples, (RATE, RATE + -len(samples) % CHUNK))
     return padded + np.random.default_rng(0).normal(0, 1e-4, len(padded)).astype(np.float32)
 
 
@@ -39,7 +37,8 @@ def ours(model: ehtnn.Model, positives: Sequence[Path], negatives: Sequence[Path
     heard = [hear_stream(model, [with_room(read_audio(file, RATE))])[0] for file in (*positives, *negatives)]
     for sensitivity in np.linspace(0, 1, 101).tolist():
         counts = [
-            sum(e.label == WORD for e, _ in replay(item, model.manifest.mode, sensitivity)) for item in heard
+            sum(e.label == WAKE_WORD for e, _ in replay(item, model.manifest.mode, sensitivity))
+            for item in heard
         ]
         yield counts[: len(positives)].count(0), sum(counts[len(positives) :])
 
@@ -48,31 +47,13 @@ def peer(scorer: Scorer, positives: Sequence[Path], negatives: Sequence[Path]) -
     """A file counts as at most one false accept, which favours the peer."""
 
     def best_score(file: Path) -> float:
-        pcm = (np.clip(with_room(read_audio(file, RATE)), -1, 1) * 32_767).astype(np.int16)
+        chunks = pcm_chunks(with_room(read_audio(file, RATE)), CHUNK)
         # The first chunks are left out, since they still hold the end of the last file.
-        return max([scorer(chunk) for chunk in pcm.reshape(-1, _CHUNK)][RATE // _CHUNK :])
+        return max([*map(scorer, chunks)][RATE // CHUNK :])
 
     wanted, unwanted = (np.array([*map(best_score, files)]) for files in (positives, negatives))
     for threshold in np.unique(unwanted):
         yield int((wanted <= threshold).sum()), int((unwanted > threshold).sum())
-
-
-def open_wake_word() -> Scorer:
-    import_onnxruntime()
-    from openwakeword.model import Model
-
-    model = Model(wakeword_models=[WORD], inference_framework="onnx")
-    return lambda chunk: float(model.predict(chunk)[WORD])
-
-
-def micro_wake_word() -> Scorer:
-    from pymicro_wakeword import MicroWakeWord, MicroWakeWordFeatures, Model
-
-    model, features = MicroWakeWord.from_builtin(Model.ALEXA), MicroWakeWordFeatures()
-    return lambda chunk: max(
-        (model.process_streaming_prob(frame) or 0.0 for frame in features.process_streaming(chunk.tobytes())),
-        default=0.0,
-    )
 
 
 @click.command()
@@ -81,7 +62,10 @@ def micro_wake_word() -> Scorer:
 @click.option("--negatives", type=Path, multiple=True, required=True)
 def main(data: Path, model: str, negatives: tuple[Path, ...]) -> None:
     """DATA holds labelled clips, of which those of "alexa" are used."""
-    files = [clip.file for clip in read_corpus(data).clips if clip.label == WORD], background_files(negatives)
+    files = (
+        [clip.file for clip in read_corpus(data).clips if clip.label == WAKE_WORD],
+        background_files(negatives),
+    )
     curves = {
         "ehtnn": ours(ehtnn.load(model), *files),
         "openWakeWord": peer(open_wake_word(), *files),
@@ -94,7 +78,7 @@ def main(data: Path, model: str, negatives: tuple[Path, ...]) -> None:
             min((misses for misses, false in points if false <= most), default=None) for most in _BUDGETS
         )
         rows.append([name, *("none" if n is None else f"{n / len(files[0]):.1%}" for n in fewest)])
-    click.echo(f"{len(files[0])} clips of {WORD}, and {len(files[1])} files of negatives\n{table(rows)}")
+    click.echo(f"{len(files[0])} clips of {WAKE_WORD}, and {len(files[1])} files of negatives\n{table(rows)}")
 
 
 if __name__ == "__main__":

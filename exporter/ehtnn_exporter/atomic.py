@@ -66,7 +66,11 @@ def replacing(target: Path, own_files: str, overwrite: bool) -> Iterator[Path]:
 
 
 def write_text(target: Path, text: str) -> None:
+    write_bytes(target, text.encode("utf-8", "backslashreplace"))
+
+
+def write_bytes(target: Path, content: bytes) -> None:
     """Replace one file of our own."""
     with tempfile.TemporaryDirectory(prefix=f".{target.name}-", dir=target.parent) as scratch:
-        Path(scratch, "new").write_text(text, "utf-8", "backslashreplace", "")
+        Path(scratch, "new").write_bytes(content)
         Path(scratch, "new").replace(target)

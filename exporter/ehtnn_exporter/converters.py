@@ -1,21 +1,27 @@
 """One Keras network to one TFLite or ONNX file. Tensors go in and out as float32 at any precision."""
 
+import hashlib
 import logging
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
+from importlib.metadata import version
 from io import StringIO
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
 from ehtnn.audio import Floats
+from ehtnn.cache import private_cache
 from ehtnn.engines import import_onnxruntime
+from ehtnn_exporter.atomic import write_bytes
+from ehtnn_exporter.options import FLOAT32, INT8, INT8_WEIGHTS
 
 _INPUT_NAME = "input"
 _ONNX_OPSET = 17
@@ -26,28 +32,46 @@ def _as_function(network: keras.Model) -> Any:
     return tf.function(lambda x: keras.tree.flatten(network(x, training=False)), [spec], autograph=False)
 
 
-def to_tflite(network: keras.Model, calibration: Sequence[Floats] | None) -> bytes:
-    """Full int8 when there is calibration data, else float32."""
+def to_tflite(network: keras.Model, precision: str, calibration: Sequence[Floats]) -> bytes:
     # Freezing is several times quicker than a round trip through a SavedModel, and keeps outputs in order.
     frozen = convert_variables_to_constants_v2(_as_function(network).get_concrete_function())
     converter = tf.lite.TFLiteConverter.from_concrete_functions([frozen])
-    if calibration is not None:
+    if precision != FLOAT32:
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
+    if precision == INT8:
         converter.representative_dataset = lambda: ([tensor] for tensor in calibration)
         converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
     return converter.convert()
 
 
-def to_onnx(network: keras.Model, calibration: Sequence[Floats] | None) -> bytes:
-    """Int8 (QDQ) when there is calibration data, else float32."""
+def to_onnx(network: keras.Model, precision: str, calibration: Sequence[Floats]) -> bytes:
     import_onnxruntime()
     import tf2onnx
-    from onnxruntime import quantization
 
     function = _as_function(network)
     graph, _ = tf2onnx.convert.from_function(function, function.input_signature, opset=_ONNX_OPSET)
-    if calibration is None:
-        return graph.SerializeToString()
+    if precision == INT8_WEIGHTS:
+        _store_kernels_as_int8(graph.graph)
+    return _quantised_onnx(graph, calibration) if precision == INT8 else graph.SerializeToString()
+
+
+def _store_kernels_as_int8(graph: Any) -> None:
+    """Behind a cast and a product, which ONNX Runtime works out once, unlike a DequantizeLinear."""
+    from onnx import TensorProto, helper, numpy_helper
+
+    kernels = {node.input[1] for node in graph.node if node.op_type == "Conv"}
+    for stored in [item for item in graph.initializer if item.name in kernels]:
+        name, kernel = stored.name, numpy_helper.to_array(stored)
+        scale = np.abs(kernel).max(axis=(1, 2, 3), keepdims=True, initial=1e-12) / 127
+        stored.CopyFrom(numpy_helper.from_array(np.rint(kernel / scale).astype(np.int8), f"{name}/int8"))
+        graph.initializer.append(numpy_helper.from_array(scale, f"{name}/scale"))
+        graph.node.insert(0, helper.make_node("Mul", [f"{name}/float", f"{name}/scale"], [name]))
+        graph.node.insert(0, helper.make_node("Cast", [stored.name], [f"{name}/float"], to=TensorProto.FLOAT))
+
+
+def _quantised_onnx(graph: Any, calibration: Sequence[Floats]) -> bytes:
+    from onnxruntime import quantization
+
     feeds = iter({graph.graph.input[0].name: tensor} for tensor in calibration)
     with tempfile.TemporaryDirectory() as scratch:
         plain, prepared, quantised = (Path(scratch, f"{name}.onnx") for name in ("a", "b", "c"))
@@ -67,10 +91,32 @@ def to_onnx(network: keras.Model, calibration: Sequence[Floats] | None) -> bytes
         return quantised.read_bytes()
 
 
-CONVERTERS: dict[str, Callable[[keras.Model, Sequence[Floats] | None], bytes]] = {
+CONVERTERS: dict[str, Callable[[keras.Model, str, Sequence[Floats]], bytes]] = {
     "tflite": to_tflite,
     "onnx": to_onnx,
 }
+
+
+def convert(network: keras.Model, file_format: str, precision: str, calibration: Sequence[Floats]) -> bytes:
+    """Only full int8 needs `calibration`. An encoder can take a minute and never changes, so it is cached."""
+    cached = (
+        private_cache("encoders") / f"{_digest(network)}.{file_format}" if precision == INT8_WEIGHTS else None
+    )
+    if cached and cached.exists():
+        return cached.read_bytes()
+    with quietly():
+        content = CONVERTERS[file_format](network, precision, calibration)
+    if cached:
+        write_bytes(cached, content)
+    return content
+
+
+def _digest(network: keras.Model) -> str:
+    structure = [(type(step).__name__, step.output.shape) for step in network.operations]
+    digest = hashlib.sha256(ascii((version("ehtnn"), tf.__version__, structure)).encode())
+    for weight in network.weights:
+        digest.update(weight.numpy().tobytes())
+    return digest.hexdigest()[:32]
 
 
 @contextmanager

@@ -22,10 +22,10 @@ from ehtnn.model import Model
 from ehtnn.self_test import self_test_sound
 from ehtnn_exporter.atomic import replacing
 from ehtnn_exporter.calibration import stage_inputs
-from ehtnn_exporter.converters import CONVERTERS, quietly
+from ehtnn_exporter.converters import convert, quietly
 from ehtnn_exporter.errors import ExportError
 from ehtnn_exporter.fidelity import Fidelity, Logits, clip_logits, compare, likeliest_culprit
-from ehtnn_exporter.options import BUNDLE_FILES, FORMATS, PRECISIONS
+from ehtnn_exporter.options import BUNDLE_FILES, FLOAT32, FORMATS, INT8, INT8_WEIGHTS, PRECISIONS
 from ehtnn_exporter.progress import progress
 from ehtnn_exporter.reference import float_logits
 from ehtnn_exporter.trained import Trained
@@ -52,7 +52,7 @@ def export(
     target: Path,
     *,
     formats: Sequence[str] = FORMATS,
-    precision: str = "int8",
+    precision: str = INT8,
     overwrite: bool = False,
 ) -> dict[str, Fidelity]:
     """Write a bundle to a folder, or to a zip if `target` ends in .zip, and say how faithful it is.
@@ -68,11 +68,12 @@ def export(
         raise ExportError("Only TensorFlow can export. Run `ehtnn export` with KERAS_BACKEND=tensorflow.")
     with replacing(target, BUNDLE_FILES, overwrite) as new:
         with quietly():
-            calibration = stage_inputs(trained) if precision == "int8" else {}
+            precisions = _precisions(trained.manifest, precision)
+            calibration = stage_inputs(trained) if INT8 in precisions.values() else {}
             reference: list[Logits] = [*float_logits(trained, (clip.samples for clip in trained.check_clips))]
         files, fidelity = {}, {}
         for name in dict.fromkeys(formats):
-            files[name], fidelity[name] = _export_format(trained, name, calibration, reference)
+            files[name], fidelity[name] = _export_format(trained, name, precisions, calibration, reference)
         checks = {name: rounded(asdict(item)) for name, item in fidelity.items()}
         manifest = replace(trained.manifest, provenance={**trained.manifest.provenance, "export": checks})
         _write(manifest, files, new, as_zip=target.suffix.lower() == ".zip")
@@ -81,11 +82,22 @@ def export(
     return fidelity
 
 
+def _precisions(manifest: Manifest, wanted: str) -> dict[str, str]:
+    """A pretrained encoder does not survive int8 activations, and the heads on it are too small to matter."""
+    if wanted == INT8 and any(stage.hub for stage in manifest.stages.values()):
+        return {name: INT8_WEIGHTS if stage.hub else FLOAT32 for name, stage in manifest.stages.items()}
+    return dict.fromkeys(manifest.stages, wanted)
+
+
 def _export_format(
-    trained: Trained, file_format: str, calibration: Mapping[str, Sequence[Floats]], reference: list[Logits]
+    trained: Trained,
+    file_format: str,
+    precisions: Mapping[str, str],
+    calibration: Mapping[str, Sequence[Floats]],
+    reference: list[Logits],
 ) -> tuple[dict[str, _Converted], Fidelity]:
     files = {
-        stage: _convert(trained, stage, file_format, calibration.get(stage))
+        stage: _convert(trained, stage, file_format, precisions[stage], calibration.get(stage, ()))
         for stage in progress(trained.manifest.stages, f"Exporting {file_format}", unit="stage")
     }
     truth = [clip.label for clip in trained.check_clips]
@@ -97,7 +109,7 @@ def _export_format(
         damage = "; ".join(fidelity.damage())
         if not damage:
             return files, fidelity
-        suspects = [stage for stage, file in files.items() if file.precision == "int8"]
+        suspects = [stage for stage, file in files.items() if file.precision != FLOAT32]
         if not suspects:
             raise ExportError(
                 f"Even in float32 the {file_format} files differ from the trained model: {damage}. "
@@ -107,21 +119,22 @@ def _export_format(
         log.warning(
             "Int8 harms the %s model (%s), so stage %s stays in float32.", file_format, damage, culprit
         )
-        files[culprit] = _convert(trained, culprit, file_format, None)
+        files[culprit] = _convert(trained, culprit, file_format, FLOAT32, ())
 
 
 def _convert(
-    trained: Trained, stage: str, file_format: str, calibration: Sequence[Floats] | None
+    trained: Trained, stage: str, file_format: str, precision: str, calibration: Sequence[Floats]
 ) -> _Converted:
     try:
-        with quietly():
-            content = CONVERTERS[file_format](trained.networks[stage], calibration)
+        content = convert(trained.networks[stage], file_format, precision, calibration)
+    except OSError:
+        raise
     except Exception as error:  # The converters' exceptions have no common root.
         raise ExportError(
             f"Stage {stage} does not convert to {file_format} ({str(error)[:400]}). "
             "Try --precision float32, or the other format."
         ) from error
-    return _Converted(content, "float32" if calibration is None else "int8")
+    return _Converted(content, precision)
 
 
 def _write(manifest: Manifest, files: _Files, path: Path, *, as_zip: bool) -> None:

@@ -1,7 +1,8 @@
 """Names that the command line needs before TensorFlow is imported."""
 
 FORMATS = ("tflite", "onnx")
-PRECISIONS = ("int8", "float32")
+INT8, INT8_WEIGHTS, FLOAT32 = "int8", "int8-weights", "float32"
+PRECISIONS = (INT8, FLOAT32)
 FLOAT_FOLDER = "float"
 """Where a run keeps its Keras networks."""
 BUNDLE_FILES = r"manifest\.json|stage\d+\.(tflite|onnx)"

@@ -1,13 +1,18 @@
 """Small, fast, offline audio classifiers. Start with `load`."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from ehtnn.errors import AudioError, BundleError, DependencyError, EhtnnError, MicrophoneError, UsageError
-from ehtnn.events import Event
-from ehtnn.listener import Listener
-from ehtnn.microphone import input_devices
-from ehtnn.model import Model, load
-from ehtnn.router import Prediction
-from ehtnn.stream import Stream
-from ehtnn.tree import SILENCE, UNKNOWN
+
+if TYPE_CHECKING:
+    from ehtnn.events import Event
+    from ehtnn.listener import Listener
+    from ehtnn.microphone import input_devices
+    from ehtnn.model import Model, load
+    from ehtnn.router import Prediction
+    from ehtnn.stream import Stream
+    from ehtnn.tree import SILENCE, UNKNOWN
 
 __all__ = [
     "SILENCE",
@@ -26,3 +31,16 @@ __all__ = [
     "input_devices",
     "load",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """Imports wait for their first use, so that the command can set up the process before NumPy starts."""
+    homes = ("tree", "router", "events", "stream", "model", "microphone", "listener")
+    for home in homes if name in __all__ else ():
+        if hasattr(module := import_module(f"ehtnn.{home}"), name):
+            return globals().setdefault(name, getattr(module, name))
+    raise AttributeError(f"module 'ehtnn' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -13,6 +13,7 @@ from ehtnn.frontend import FrontEnd
 FRAMES_PER_SECOND = 50
 _SUSTAIN_DB = 4.0  # A sound lasts while it is this far above the background...
 RANGE_DB = 22.0  # ...and no further than this below its own peak.
+TRIM_MARGIN_SECONDS = 0.2
 _GAP_FRAMES = 7  # Longer than the closure of a p, t or k, so that a cut prefers the gap between words.
 
 
@@ -39,6 +40,8 @@ class Speech(NamedTuple):
     start: int
     end: int
     longest_pause: int
+    sounding: int = 0
+    """How much of it stands out from the background."""
 
 
 def find_speech(samples: Floats, sample_rate: int) -> Speech:
@@ -50,11 +53,16 @@ def find_speech(samples: Floats, sample_rate: int) -> Speech:
     if not len(loud):
         return Speech(0, len(samples), 0)
     hop, pause = meter.hop_size, int(np.diff(loud).max(initial=1)) - 1
-    return Speech(int(loud[0]) * hop, int(loud[-1]) * hop + meter.fft_size, pause * hop)
+    return Speech(int(loud[0]) * hop, int(loud[-1]) * hop + meter.fft_size, pause * hop, len(loud) * hop)
 
 
 def speech_span(samples: Floats, sample_rate: int) -> tuple[int, int]:
     return find_speech(samples, sample_rate)[:2]
+
+
+def trimmed(samples: Floats, sample_rate: int) -> Floats:
+    (start, end), margin = speech_span(samples, sample_rate), round(TRIM_MARGIN_SECONDS * sample_rate)
+    return samples[max(0, start - margin) : end + margin]
 
 
 def cut_at_pauses(samples: Floats, sample_rate: int, count: int) -> list[tuple[int, int]]:

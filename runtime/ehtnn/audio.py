@@ -15,6 +15,7 @@ MIN_RATE, MAX_RATE = 4_000, 384_000
 MAX_CHANNELS = 64
 _MAX_FLOAT_PEAK = 16.0  # Decoders overshoot 1.0 a little; unscaled integers overshoot it hugely.
 _INAUDIBLE_SWING = 1e-4  # Three steps of 16-bit audio.
+_PCM, _PCM_STEP = np.dtype("<i2"), np.array(2.0**-15, np.float32)
 
 
 def checked_rate(sample_rate: Any) -> int:
@@ -30,7 +31,7 @@ def as_float(samples: Samples) -> Floats:
     if isinstance(samples, (bytes, bytearray, memoryview)):
         if memoryview(samples).nbytes % 2:
             raise AudioError("16-bit PCM needs an even number of bytes.")
-        samples = np.frombuffer(samples, "<i2")
+        return _from_pcm(bytes(samples))
     array = np.asarray(samples)
     if array.ndim not in (1, 2) or (array.ndim == 2 and not 1 <= array.shape[1] <= MAX_CHANNELS):
         raise AudioError(
@@ -46,6 +47,12 @@ def as_float(samples: Samples) -> Floats:
     if kind == "u" and size == 1:
         return (array.astype(np.float32) - np.float32(128)) / np.float32(128)
     raise AudioError(f"The audio has type {array.dtype}. Use float32, float64, int16, int32 or uint8.")
+
+
+def _from_pcm(data: bytes) -> Floats:
+    samples = np.frombuffer(data, _PCM, len(data) // 2).astype(np.float32)
+    samples *= _PCM_STEP
+    return samples
 
 
 def _check_float_scale(array: NDArray[Any]) -> None:
@@ -109,10 +116,9 @@ class ChunkConverter:
     def feed(self, chunk: Samples, *, last: bool = False) -> Floats:
         if isinstance(chunk, (bytes, bytearray, memoryview)):
             data = self._odd_byte + bytes(chunk)
-            whole = len(data) - len(data) % 2
-            chunk, self._odd_byte = data[:whole], data[whole:]
-        samples = as_float(chunk)
-        if samples.ndim == 2:
+            self._odd_byte = data[-1:] if len(data) % 2 else b""
+            samples = _from_pcm(data)
+        elif (samples := as_float(chunk)).ndim == 2:
             samples = samples[:, self._strongest_channel(samples)]
         if self._resampler is None:
             return samples

@@ -9,12 +9,14 @@ from pathlib import Path
 from typing import IO, TypeAlias
 
 import ehtnn_models
+from ehtnn.cache import cache_path
 from ehtnn.errors import BundleError
 from ehtnn.files import FilePath
 from ehtnn.manifest import Manifest
 from ehtnn.manifest_json import parse_manifest
 
 MANIFEST_NAME = "manifest.json"
+NODES_NAME = "nodes.npz"
 DEFAULT_MODEL = "commands"
 MAX_MANIFEST_BYTES = 8 << 20
 MAX_MODEL_BYTES = 1 << 30
@@ -71,7 +73,7 @@ def _locate(source: FilePath) -> Path:
     """A shipped model's name wins over a folder of that name, which is often the training data."""
     shipped = shipped_models()
     if isinstance(source, str) and source in shipped:
-        return shipped[source]
+        return _built(source) if (shipped[source].parent / NODES_NAME).exists() else shipped[source]
     path = Path(source)
     for folder in (path, path / "model"):
         if os.path.lexists(folder / MANIFEST_NAME):
@@ -84,6 +86,21 @@ def _locate(source: FilePath) -> Path:
         return path
     problem = f"{path} has no {MANIFEST_NAME}" if os.path.lexists(path) else f"{path} does not exist"
     raise BundleError(problem, f"Give a bundle's folder or zip, or a shipped model: {', '.join(shipped)}.")
+
+
+def built_path(name: str) -> Path:
+    """Where a shipped model that needs a download is built. Another release's nodes get another place."""
+    nodes = (shipped_models()[name].parent / NODES_NAME).read_bytes()
+    return cache_path("models") / f"{name}-{hashlib.sha256(nodes).hexdigest()[:12]}"
+
+
+def _built(name: str) -> Path:
+    if not (path := built_path(name)).exists():
+        raise BundleError(
+            f"{name} needs a pretrained encoder, which has not been downloaded",
+            f"Run `ehtnn build {name}`, which needs the 'train' extra, or copy the bundle that it builds.",
+        )
+    return path
 
 
 def _folder_reader(folder: Path) -> _Reader:

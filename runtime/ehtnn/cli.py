@@ -1,9 +1,12 @@
 """The `ehtnn` command. The trainer and exporter add their sub-commands through entry points."""
 
+import gc
 import io
 import logging
+import os
 import sys
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 import click
@@ -11,8 +14,25 @@ import click
 from ehtnn.errors import EhtnnError
 from ehtnn.terminal import native_logs_hidden
 
-_BUILT_IN = ("classify", "inspect", "listen", "record", "serve")
+_BUILT_IN = ("bench", "classify", "inspect", "listen", "record", "serve")
 _INTERRUPTED = 130
+_BLAS_THREADS = "OPENBLAS_NUM_THREADS"
+
+
+def _import_quickly(module: str) -> ModuleType:
+    """Imports make no garbage to collect, and the runtime's small products gain nothing from BLAS threads."""
+    if "numpy" in sys.modules:
+        return import_module(module)
+    chosen = os.environ.get(_BLAS_THREADS)
+    os.environ[_BLAS_THREADS] = chosen or "1"
+    gc.disable()
+    try:
+        return import_module(module)
+    finally:
+        gc.freeze()
+        gc.enable()
+        if chosen is None:
+            del os.environ[_BLAS_THREADS]  # Programs that `listen` starts must not inherit it.
 
 
 class _Commands(click.Group):
@@ -23,7 +43,7 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in _BUILT_IN:
-            return getattr(import_module(f"ehtnn.commands.{cmd_name}"), cmd_name)
+            return getattr(_import_quickly(f"ehtnn.commands.{cmd_name}"), cmd_name)
         return next((entry.load() for entry in self._plugins().select(name=cmd_name)), None)
 
     def invoke(self, ctx: click.Context) -> Any:

@@ -26,8 +26,12 @@ def describe_bundle(manifest: Manifest, files: Mapping[str, Mapping[str, bytes]]
     mode = manifest.mode
     lines = [f"Hears {mode.kind}, in windows of {mode.window_seconds:g} s at {manifest.sample_rate} Hz."]
     lines.append(f"A stream reports a label at a confidence of {mode.min_confidence:g} or more.")
-    if mode.sure_confidence > mode.min_confidence:
+    if mode.kind == "utterances" and mode.sure_confidence:
+        lines.append(f"Below {mode.sure_confidence:g} it says that it is unsure.")
+    elif mode.sure_confidence > mode.min_confidence:
         lines.append(f"Below {mode.sure_confidence:g} it waits, and needs there to be no talk nearby.")
+    for hub in filter(None, (stage.hub for stage in manifest.stages.values())):
+        lines.append(printable(f"Its encoder is from {hub.name}, revision {hub.revision[:12]}."))
     for name, contents in files.items():
         lines.append(f"{printable(name)}: {sum(map(len, contents.values())) / 1000:.0f} kB of model files")
     for column, tree in manifest.trees.items():

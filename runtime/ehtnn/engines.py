@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ehtnn.audio import Floats
-from ehtnn.errors import BundleError, DependencyError, UsageError, missing_extra
+from ehtnn.errors import BundleError, DependencyError, EhtnnError, UsageError, missing_extra
 
 Runner: TypeAlias = Callable[[Floats], Sequence[Floats]]
 """One stage, ready to run. It belongs to one thread at a time."""
@@ -122,3 +122,12 @@ def choose_engine(formats: Sequence[str], name: str | None = None) -> Engine:
     if engine.name == "tflite-runtime" and not np.__version__.startswith("1."):
         raise DependencyError('tflite-runtime crashes under NumPy 2. Run: pip install "numpy<2"')
     return engine
+
+
+def usable_engines(formats: Sequence[str]) -> list[str]:
+    """All that can run one of `formats` here. With none, the error says what to install."""
+    found = [choose_engine(formats).name]
+    for name in ENGINES:
+        with suppress(EhtnnError):
+            found.append(choose_engine(formats, name).name)
+    return list(dict.fromkeys(found))

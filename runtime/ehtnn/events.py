@@ -4,6 +4,7 @@ Nearly every false accept is a word of somebody's talk. So only a sure command i
 A doubtful one waits, and counts if nobody talks just before or after it.
 """
 
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import exp, inf
@@ -11,7 +12,7 @@ from math import exp, inf
 from ehtnn.audio import Floats
 from ehtnn.errors import UsageError
 from ehtnn.manifest import Mode
-from ehtnn.router import Prediction
+from ehtnn.router import TOO_LITTLE_SPEECH, Prediction
 from ehtnn.sounds import Sound
 from ehtnn.tree import SILENCE, UNKNOWN
 
@@ -21,6 +22,8 @@ DEFAULT_WAKE_SECONDS = 5.0
 _SENSITIVITY_LOG_ODDS = 6.0
 _DOUBT_IN_TALK = 0.1  # The share of a sure command's doubt that one in the midst of talk may have.
 _LONGEST_PAUSE = 3.0
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,9 @@ class Event:
     columns: Mapping[str, str]
     samples: Floats = field(repr=False, compare=False)
     """What the model heard, at its own sample rate."""
+    top: tuple[tuple[str, float], ...] = ()
+    doubt: str | None = None
+    """These two are as in a `Prediction`."""
 
 
 def moved_threshold(threshold: float, sensitivity: float) -> float:
@@ -53,14 +59,26 @@ class Judge:
 
     def hear(self, sound: Sound, heard: Prediction) -> list[Event]:
         events = self.wait(sound.start)
-        if heard.label == SILENCE:
+        if heard.doubt == TOO_LITTLE_SPEECH:
+            log.info("At %.2f s there was too little speech to tell.", sound.start)
+        if heard.label == SILENCE or heard.doubt == TOO_LITTLE_SPEECH:
             return events
         if heard.label == UNKNOWN or heard.confidence < self._least or not sound.whole:
             self._note_talk(sound)
             return events
         events += self.wait(inf)  # One command after another is not talk.
         start, end = round(sound.start, 3), round(sound.end, 3)
-        event = Event(heard.label, heard.confidence, start, end, heard.path, heard.columns, sound.samples)
+        event = Event(
+            heard.label,
+            heard.confidence,
+            start,
+            end,
+            heard.path,
+            heard.columns,
+            sound.samples,
+            heard.top,
+            heard.doubt,
+        )
         is_in_talk = self._sure and sound.start - self._talk_ended < QUIET_SECONDS
         if 1 - heard.confidence <= (1 - self._sure) * (_DOUBT_IN_TALK if is_in_talk else 1):
             return [*events, event]

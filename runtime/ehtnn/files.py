@@ -3,8 +3,9 @@
 import io
 import os
 import struct
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, NamedTuple, TypeAlias
 
@@ -24,6 +25,7 @@ AUDIO_SUFFIXES = frozenset(
 )
 FILE_SIGNATURES = (b"RIFF", b"RF64", b"fLaC", b"OggS", b"FORM", b"ID3\x03", b"ID3\x04")
 _BLOCK_FRAMES = 65_536
+_STRETCH_SAMPLES = 1 << 21
 _PIPE_BLOCK_SECONDS = 0.04  # A pipe may be live, and a long block would delay its events.
 _MAX_WAV_HEADER_BYTES = 1 << 20
 _ENDLESS_WAV_BYTES = 0x7FF00000  # A recorder that cannot know the size writes 0, or about this or more.
@@ -43,6 +45,16 @@ def read_audio(source: FilePath | bytes, sample_rate: int) -> Floats:
     """A whole file as mono float32 at `sample_rate`."""
     with open_audio(source) as decoded:
         return convert(np.concatenate(list(decoded.blocks)), decoded.sample_rate, sample_rate)
+
+
+def read_stretches(source: FilePath | bytes, sample_rate: int) -> Generator[Floats, None, None]:
+    """The same in pieces, so that a file of any length fits in memory. A clip is one piece."""
+    with open_audio(source) as decoded:
+        first = next(decoded.blocks)
+        blocks = chain([first], decoded.blocks)
+        count = max(1, _STRETCH_SAMPLES // first.size)
+        while stretch := list(islice(blocks, count)):
+            yield convert(np.concatenate(stretch), decoded.sample_rate, sample_rate)
 
 
 @contextmanager

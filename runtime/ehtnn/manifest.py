@@ -103,12 +103,16 @@ class Mode:
     window_seconds: float
     min_confidence: float
     pooling: Literal["mean", "max"] | None = None
-    windows: Literal["speech", "first", "parts"] = "speech"
-    """Windows lie over the speech; or one opens the clip; or each tree has its own part of the clip."""
+    windows: Literal["speech", "trimmed", "first", "parts"] = "speech"
+    """Windows lie over the speech, or also end with it; or one opens the clip; or each tree has a part."""
     pause_seconds: float = 0.2
     """A stream takes a sound to have ended after a pause this long."""
     sure_confidence: float = 0.0
     """Below this, and down to `min_confidence`, a stream reports a label only if no talk is near it."""
+    min_speech_seconds: float = 0.0
+    """An answer from less speech than this is marked as doubtful, and a stream does not report it."""
+    top: int = 0
+    """How many labels are ranked unless the caller says."""
 
 
 @dataclass(frozen=True)

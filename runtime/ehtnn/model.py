@@ -2,26 +2,32 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Unpack
+from contextlib import closing
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar, Unpack
 
 import numpy as np
 
+from ehtnn.activity import find_speech
 from ehtnn.audio import Floats, Samples, convert, is_inaudible
 from ehtnn.bundle import DEFAULT_MODEL, Source, open_bundle
 from ehtnn.engines import Runner, choose_engine
 from ehtnn.errors import BundleError, EhtnnError, UsageError
 from ehtnn.events import Event
-from ehtnn.files import FILE_SIGNATURES, FilePath, read_audio
-from ehtnn.listener import Listener
+from ehtnn.files import FILE_SIGNATURES, FilePath, read_stretches
 from ehtnn.manifest import Manifest
-from ehtnn.microphone import open_microphone
-from ehtnn.router import LogitSource, Prediction, route
+from ehtnn.router import TOO_LITTLE_SPEECH, UNSURE, LogitSource, Prediction, route
 from ehtnn.self_test import check_self_test, self_test_sound
 from ehtnn.sounds import Sound
 from ehtnn.stages import RunnerPool, Runners, WindowPass, Wiring, clip_source
 from ehtnn.stream import Stream, StreamOptions
 from ehtnn.tree import SILENCE
-from ehtnn.windows import select_windows, sound_windows
+from ehtnn.windows import condensed, select_windows, sound_windows
+
+if TYPE_CHECKING:
+    from ehtnn.listener import Listener
+
+Evidence = TypeVar("Evidence")
 
 
 class Model:
@@ -40,23 +46,42 @@ class Model:
         return tuple(dict.fromkeys(label for t in self.manifest.trees.values() for label in t.root.labels))
 
     def classify(
-        self, audio: FilePath | Samples, *, sample_rate: int | None = None, top: int = 0
+        self, audio: FilePath | Samples, *, sample_rate: int | None = None, top: int | None = None
     ) -> Prediction:
         """Label one clip: a file's path or bytes, a (samples,) or (samples, channels) array, or 16-bit PCM.
 
         Samples need their `sample_rate` in hertz. `top` also ranks that many labels, and runs every node.
         """
+        top = self.manifest.mode.top if top is None else top
         if top < 0:
             raise UsageError(f"top is {top}. Give the number of labels to rank.")
         samples = self._samples(audio, sample_rate)
-        if is_inaudible(samples) or len(samples) < self.sample_rate // 25:
-            columns = dict.fromkeys(self.manifest.trees, SILENCE)
-            return Prediction(SILENCE, 1.0, (), columns, ((SILENCE, 1.0),)[:top])
-        return self._route(select_windows(self.manifest, samples), top)
+        return self._answer(samples, top, self._route, select_windows(self.manifest, samples))
 
     def classify_sound(self, sound: Sound) -> Prediction:
         """Label one of a stream's sounds."""
-        return self._route(sound_windows(self.manifest, sound), 0)
+        windows = sound_windows(self.manifest, sound)
+        return self._answer(sound.samples, self.manifest.mode.top, self._route, windows)
+
+    def explain(self, samples: Floats) -> tuple[Prediction, dict[str, Sequence[float]]]:
+        """The label for samples at the model's rate, and every node's logits, from one pass."""
+        logits = self.all_logits(select_windows(self.manifest, samples))
+        return self._answer(samples, 0, partial(route, self.manifest.trees), logits.__getitem__), logits
+
+    def _answer(
+        self, samples: Floats, top: int, decide: Callable[[Evidence, int], Prediction], evidence: Evidence
+    ) -> Prediction:
+        mode, rate = self.manifest.mode, self.sample_rate
+        speech = find_speech(samples, rate).sounding if mode.min_speech_seconds else len(samples)
+        if is_inaudible(samples) or speech < rate // 25:
+            columns = dict.fromkeys(self.manifest.trees, SILENCE)
+            return Prediction(SILENCE, 1.0, (), columns, ((SILENCE, 1.0),)[:top])
+        heard = decide(evidence, top)
+        if mode.kind == "events":
+            return heard
+        if speech < mode.min_speech_seconds * rate:
+            return heard._replace(doubt=TOO_LITTLE_SPEECH)
+        return heard._replace(doubt=UNSURE) if heard.confidence < mode.sure_confidence else heard
 
     def _route(self, windows: Sequence[Floats], top: int) -> Prediction:
         runners = self._pool.borrow()
@@ -66,11 +91,13 @@ class Model:
             self._pool.give_back(runners)
 
     def _samples(self, audio: FilePath | Samples, sample_rate: int | None) -> Floats:
-        if isinstance(audio, bytes) and (sample_rate is None or audio.startswith(FILE_SIGNATURES)):
-            return read_audio(audio, self.sample_rate)
         # The test for PathLike is slow, so arrays skip it.
-        if not isinstance(audio, np.ndarray) and isinstance(audio, (str, os.PathLike)):
-            return read_audio(audio, self.sample_rate)
+        if not isinstance(audio, np.ndarray) and (
+            isinstance(audio, (str, os.PathLike))
+            or (isinstance(audio, bytes) and (sample_rate is None or audio.startswith(FILE_SIGNATURES)))
+        ):
+            with closing(read_stretches(audio, self.sample_rate)) as stretches:
+                return condensed(self.manifest, stretches)
         if sample_rate is None:
             raise UsageError("Samples need their rate, as in classify(samples, sample_rate=16_000).")
         return convert(audio, sample_rate, self.sample_rate)
@@ -101,11 +128,14 @@ class Model:
         channel: int | None = None,
         on_event: Callable[[Event], object] | None = None,
         **options: Unpack[StreamOptions],
-    ) -> Listener:
+    ) -> "Listener":
         """Events from a microphone, chosen by its number or by part of its name. `channel` counts from 1.
 
         With `on_event`, a thread of the listener's own calls that for each event.
         """
+        from ehtnn.listener import Listener
+        from ehtnn.microphone import open_microphone
+
         microphone = open_microphone(self.sample_rate, device, channel)
         return Listener(microphone, lambda rate: self.stream(sample_rate=rate, **options), on_event)
 
@@ -124,7 +154,7 @@ def load(
             if stage.hub and not stage.files:
                 raise BundleError(
                     f"stage {name!r} has not been built from {stage.hub.name}",
-                    "Use the bundle that its recipe builds.",
+                    "Use the bundle that `ehtnn build` makes.",
                 )
         chosen = choose_engine(manifest.formats, engine)
         files = bundle.stage_files(chosen.file_format)

@@ -11,6 +11,7 @@ from ehtnn.manifest import Decision, LabelTree
 from ehtnn.tree import RESERVED_LABELS, Node
 
 LogitSource: TypeAlias = Callable[[str], Sequence[float]]
+UNSURE, TOO_LITTLE_SPEECH = "unsure", "too little speech"
 
 
 class Prediction(NamedTuple):
@@ -24,6 +25,8 @@ class Prediction(NamedTuple):
     """The value of each label column."""
     top: tuple[tuple[str, float], ...] = ()
     """The likeliest labels with their probabilities, if they were asked for."""
+    doubt: str | None = None
+    """For an utterance: `UNSURE` or `TOO_LITTLE_SPEECH` if the label is only a guess."""
 
 
 def _odds(decision: Decision, logits: Sequence[float]) -> list[float]:

@@ -57,18 +57,31 @@ class Segmenter:
         quiet = self._loud_frames()[0] if self._peak >= self._onset else len(self._pending)
         return self.pending_start + quiet * self._meter.hop_size
 
+    @property
+    def samples_to_next_close(self) -> int:
+        """It takes at least this much more audio for a sound to end in a pause."""
+        frames = self._pause + _SHORTEST_FRAMES
+        if self._peak >= self._onset:
+            frames = self._pause - (len(self._pending) - 1 - self._loud_frames()[-1])
+        return (frames - 1) * self._meter.hop_size + self._meter.fft_size - len(self._unframed)
+
     def feed(self, samples: Floats) -> list[Segment]:
         self._unframed = np.concatenate([self._unframed, samples])
         if len(self._unframed) < self._meter.fft_size:
             return []
-        levels = levels_db(self._unframed, self._meter.sample_rate)
+        levels = levels_db(self._unframed, self._meter.sample_rate).tolist()
         self._unframed = self._unframed[len(levels) * self._meter.hop_size :]
-        segments = []
-        for level in levels.tolist():
-            self._frames_seen += 1
-            self._recent.append(level)
-            self._pending.append(level)
-            self._peak = max(self._peak, level)
+        segments, at = [], 0
+        while at < len(levels):
+            # In quiet, nothing happens until the background is next looked at.
+            step = levels[at : at + _BACKGROUND_EVERY - self._frames_seen % _BACKGROUND_EVERY]
+            peak = max(self._peak, *step)
+            if peak >= self._onset:
+                step, peak = step[:1], max(self._peak, step[0])
+            at, self._peak = at + len(step), peak
+            self._frames_seen += len(step)
+            self._recent += step
+            self._pending += step
             if not self._frames_seen % _BACKGROUND_EVERY:
                 self._follow_background()
             if self._peak >= self._onset:

@@ -46,6 +46,10 @@ class SoundFinder:
         """Every sound that began before this has been returned."""
         return self._seconds(self._segmenter.quiet_until)
 
+    @property
+    def samples_to_next_sound(self) -> int:
+        return self._segmenter.samples_to_next_close
+
     def feed(self, samples: Floats) -> list[Sound]:
         self._kept = np.concatenate([self._kept, samples])
         sounds = [*map(self._sound, self._segmenter.feed(samples))]

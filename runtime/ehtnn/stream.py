@@ -6,7 +6,7 @@ from typing import TypedDict
 
 import numpy as np
 
-from ehtnn.audio import ChunkConverter, Samples
+from ehtnn.audio import ChunkConverter, Floats, Samples
 from ehtnn.events import DEFAULT_SENSITIVITY, DEFAULT_WAKE_SECONDS, Event, Judge, WakeFilter
 from ehtnn.manifest import Manifest
 from ehtnn.router import Prediction
@@ -47,10 +47,25 @@ class Stream:
         self._is_awake = None if wake is None else WakeFilter(self._manifest.spelling_of(wake), seconds)
         self._restart(0.0)
 
+    def _restart(self, origin: float) -> None:
+        self._waiting, self._bytes_wanted = bytearray(), 0
+        self._converter = ChunkConverter(self._input_rate, self._manifest.sample_rate)
+        self._finder = SoundFinder(self._manifest.mode, self._manifest.sample_rate, origin)
+        self._judge = Judge(self._manifest.mode, self._options.get("sensitivity", DEFAULT_SENSITIVITY))
+
     def feed(self, chunk: Samples) -> list[Event]:
         """Take any number of samples, as an array or 16-bit PCM bytes, and return the events that ended."""
-        sounds = self._finder.feed(self._converter.feed(chunk))
-        return self._events(sounds, self._finder.quiet_until) if sounds or self._judge.doubtful else []
+        # A call into NumPy costs more than a chunk's arithmetic, so audio waits until it could end an event.
+        samples = self._converter.feed(chunk)
+        self._waiting += samples.tobytes()
+        if len(self._waiting) < self._bytes_wanted:
+            return []
+        sounds = self._finder.feed(self._take_waiting())
+        events = self._events(sounds, self._finder.quiet_until) if sounds or self._judge.doubtful else []
+        self._bytes_wanted = (
+            0 if self._judge.doubtful else samples.itemsize * self._finder.samples_to_next_sound
+        )
+        return events
 
     def flush(self) -> list[Event]:
         """Report a sound that was still going when the audio ended. The stream can be fed again."""
@@ -58,8 +73,8 @@ class Stream:
 
     def skip(self, seconds: float) -> list[Event]:
         """Flush, and let time pass for audio that was lost."""
-        rest = self._converter.feed(np.zeros(0, np.float32), last=True)
-        events = self._events(self._finder.feed(rest) + self._finder.flush(), inf)
+        self._waiting += self._converter.feed(np.zeros(0, np.float32), last=True).tobytes()
+        events = self._events(self._finder.feed(self._take_waiting()) + self._finder.flush(), inf)
         self._restart(self._finder.now + seconds)
         return events
 
@@ -73,10 +88,9 @@ class Stream:
         for event in await to_thread(self.flush):
             yield event
 
-    def _restart(self, origin: float) -> None:
-        self._converter = ChunkConverter(self._input_rate, self._manifest.sample_rate)
-        self._finder = SoundFinder(self._manifest.mode, self._manifest.sample_rate, origin)
-        self._judge = Judge(self._manifest.mode, self._options.get("sensitivity", DEFAULT_SENSITIVITY))
+    def _take_waiting(self) -> Floats:
+        waiting, self._waiting = self._waiting, bytearray()
+        return np.frombuffer(waiting, np.float32)
 
     def _events(self, sounds: list[Sound], quiet_until: float) -> list[Event]:
         events = [event for sound in sounds for event in self._judge.hear(sound, self._classify(sound))]

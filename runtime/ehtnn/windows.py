@@ -1,8 +1,10 @@
 """Which parts of a clip the network sees."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from ehtnn.activity import cut_at_pauses, loudest_start, loudest_window, speech_span
+from ehtnn.activity import cut_at_pauses, loudest_start, loudest_window, speech_span, trimmed
 from ehtnn.audio import Floats
 from ehtnn.manifest import Manifest
 from ehtnn.sounds import Sound
@@ -19,6 +21,9 @@ def select_windows(manifest: Manifest, samples: Floats) -> list[Floats]:
         return [samples[:size]]
     if manifest.mode.windows == "parts":
         return [samples[start:end] for start, end in part_spans(samples, rate, size, len(manifest.trees))]
+    if manifest.mode.windows == "trimmed":
+        is_event = manifest.mode.kind == "events"
+        samples = trimmed(loudest_window(samples, rate, size) if is_event else samples, rate)
     if len(samples) <= size:
         return [samples]
     if manifest.mode.kind == "events":
@@ -31,6 +36,19 @@ def select_windows(manifest: Manifest, samples: Floats) -> list[Floats]:
     powers = np.array([window.var() for window in windows])
     loudest = np.argsort(-powers, kind="stable")[:_MAX_WINDOWS]
     return [windows[i] for i in sorted(loudest) if powers[i] >= _PAUSE_POWER_RATIO * powers.max()]
+
+
+def condensed(manifest: Manifest, stretches: Iterator[Floats]) -> Floats:
+    """A recording, cut down as it is read to the parts that `select_windows` could choose."""
+    kept, size = next(stretches), manifest.window_size
+    most = size if manifest.mode.kind == "events" else size * _MAX_WINDOWS // 2
+    for stretch in () if manifest.mode.windows == "first" else stretches:
+        if len(kept) > most + 2 * size:
+            # The end stays too, since a word may lie across the joint.
+            best = loudest_window(kept, manifest.sample_rate, most)
+            kept = np.concatenate([best, np.zeros(size, np.float32), kept[-size:]])
+        kept = np.concatenate([kept, stretch])
+    return kept
 
 
 def sound_windows(manifest: Manifest, sound: Sound) -> list[Floats]:

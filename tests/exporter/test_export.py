@@ -162,8 +162,8 @@ def test_files_that_stay_wrong_are_refused_and_the_old_bundle_is_left_whole(tmp_
     before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
     swapped = two_levels(lambda x: dense(x, [[0, 0, 1], [0, 1, 0]])).networks["n1"]
 
-    def faulty(model, calibration):
-        return converters.to_tflite(swapped if len(model.outputs) == 1 else model, calibration)
+    def faulty(model, precision, calibration):
+        return converters.to_tflite(swapped if len(model.outputs) == 1 else model, precision, calibration)
 
     monkeypatch.setitem(converters.CONVERTERS, "tflite", faulty)
     with pytest.raises(ExportError, match="recall of 'high' falls from 100% to 0%"):
@@ -203,7 +203,7 @@ def test_a_damaged_run_is_one_clear_error(tmp_path):
 
 def test_an_onnx_file_cannot_read_weights_from_outside(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    content = converters.to_onnx(network((300,), layers.Dense(4)), None)
+    content = converters.to_onnx(network((300,), layers.Dense(4)), "float32", ())
     assert engines.ENGINES["onnx"].open(content)(np.ones((1, 300), np.float32))[0].shape == (1, 4)
     onnx.save(onnx.load_from_string(content), "m.onnx", save_as_external_data=True, location="weights.bin")
     with pytest.raises(Exception, match=r"weights\.bin|[Ee]xternal"):

@@ -11,6 +11,7 @@ from ehtnn_trainer.frame_bank import FrameBank
 
 _SHIFT_FRAMES = 6
 _STRETCH = 0.2
+_MOST_SLOWED = 2.0  # A piece of running speech is quicker than a word said alone.
 _WARP_BANDS = 2.0
 _REVERB_CHANCE = 0.3
 # The chance of noise, and its decibels below the peak. A model that knows background is left listening in it.
@@ -28,11 +29,12 @@ class Augmenter:
         bank: FrameBank,
         noise_clips: NDArray[Any],
         is_talk: NDArray[Any],
+        is_hurried: NDArray[Any],
         frontend: FrontEnd,
         frames: int,
         strength: float,
     ) -> None:
-        self._strength, self._is_talk = strength, is_talk
+        self._strength, self._is_talk, self._is_hurried = strength, is_talk, is_hurried
         self._bank, self._noise_clips, self._frontend = bank, noise_clips, frontend
         self._times = np.arange(frames, dtype=np.float32)
         self._bands = np.arange(frontend.bands, dtype=np.float32)
@@ -44,7 +46,9 @@ class Augmenter:
 
     def __call__(self, clips: NDArray[Any], random: np.random.Generator) -> Floats:
         """Log-mel windows shaped (clips, frames, bands), each changed in its own way."""
-        power = self._bank.cut(clips, self._time_offsets(len(clips), random), random)
+        offsets, hurried = self._time_offsets(len(clips), random), np.flatnonzero(self._is_hurried[clips])
+        offsets[hurried] /= _uniform(random, 1, _MOST_SLOWED, len(hurried), 1)
+        power = self._bank.cut(clips, offsets, random)
         if len(talk := np.flatnonzero(self._is_talk[clips])):
             self._cut_out_words(power, talk[random.random(len(talk)) < _CUT_OUT_CHANCE], random)
         power = self._warp_bands(power, random)

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from math import ceil, sqrt
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,11 +17,25 @@ from ehtnn_trainer.decoding import Recording
 from ehtnn_trainer.frame_bank import FrameBank
 from ehtnn_trainer.recipe import Recipe
 
-_BATCH_SIZE = 48
+_BATCH_SIZE, _TAUGHT_BATCH_SIZE = 48, 64
+_PIECE_SHARES = (0.35, 0.7)
 _SMOOTHING = 0.05
 _MINING_BATCH = 256
 # A negative that is taken for a command is shown this much more. Some are commands, so there is a limit.
 _HARDEST = 12
+
+
+class Lessons(NamedTuple):
+    """From a teacher."""
+
+    pieces: list[Recording]
+    """Of unlabelled speech."""
+    emphasis: np.ndarray
+    """How often each piece is shown, in proportion."""
+    answers: Floats
+    """For each piece, the teacher's probabilities of every tree's labels."""
+    hints: Floats
+    """For each training clip and then each piece, a summary of the encoder's view of it; or zeros."""
 
 
 class Batches:
@@ -31,8 +47,17 @@ class Batches:
         frontend: FrontEnd,
         mode: Mode,
         recipe: Recipe,
+        lessons: Lessons | None = None,
+        devices: int = 1,
     ) -> None:
-        self._seed, self._size = recipe.seed, recipe.batch_size or _BATCH_SIZE
+        size = recipe.batch_size or (_TAUGHT_BATCH_SIZE if lessons else _BATCH_SIZE)
+        self._seed, self.size, self._lessons = recipe.seed, devices * ceil(size / devices), lessons
+        pieces = lessons.pieces if lessons else []
+        self._piece_ends = np.cumsum(lessons.emphasis if lessons else [])
+        # The fewer clips have labels, the more of a batch is the teacher's.
+        spoken = sum(item.label not in RESERVED_LABELS for item in recordings)
+        share = np.clip(1 / (1 + 6 * sqrt(spoken / len(pieces))), *_PIECE_SHARES) if pieces else 0
+        self._piece_count = min(round(share * self.size), self.size - 1)
         self._labels = label_numbers(recordings, roots)
         self._weights = np.sum([_clip_weights(column) for column in self._labels.T], axis=0)
         self.shown = [
@@ -53,19 +78,26 @@ class Batches:
         self.frames = frontend.frame_count(round(mode.window_seconds * frontend.sample_rate))
         runs_on = np.array([item.speech_seconds >= mode.window_seconds for item in recordings])
         self._augment = Augmenter(
-            FrameBank(recordings, frontend, mode),
+            FrameBank([*recordings, *pieces], frontend, mode),
             np.flatnonzero(names == SILENCE),
-            runs_on & (names == UNKNOWN) & (mode.kind == "events"),
+            np.pad(runs_on & (names == UNKNOWN) & (mode.kind == "events"), (0, len(pieces))),
+            np.repeat([False, mode.kind == "events"], [len(recordings), len(pieces)]),
             frontend,
             self.frames,
             recipe.augmentation,
         )
 
     def __getitem__(self, step: int) -> tuple[Floats, Floats]:
-        """Windows, and each tree's targets side by side. The gate's come last."""
+        """Windows; and side by side each tree's targets, the gate's, and any teacher's answers and hints."""
         random = np.random.default_rng([self._seed, step])
-        clips = np.searchsorted(self._cumulative, random.uniform(0, self._cumulative[-1], self._size))
+        clips = _draw(self._cumulative, self.size - self._piece_count, random)
         targets = [table[column] for table, column in zip(self._targets, self._labels[clips].T, strict=True)]
+        if lessons := self._lessons:
+            pieces = _draw(self._piece_ends, self._piece_count, random)
+            targets = [np.pad(part, ((0, len(pieces)), (0, 0))) for part in targets]
+            targets.append(np.pad(lessons.answers[pieces], ((len(clips), 0), (0, 0))))
+            clips = np.concatenate([clips, len(self._labels) + pieces])
+            targets.append(lessons.hints[clips])
         return self._augment(clips, random)[..., None], np.concatenate(targets, axis=1)
 
     def mine(self, log_probabilities: Callable[[Floats], Floats], step: int) -> None:
@@ -74,8 +106,8 @@ class Batches:
         negatives = np.concatenate(self._negatives)
         for at in range(0, len(negatives), _MINING_BATCH):
             clips = negatives[at : at + _MINING_BATCH]
-            chances = np.exp(log_probabilities(self._augment(clips, random)[..., None]))
-            as_command = chances[:, : len(self._is_command)] @ self._is_command
+            outputs = log_probabilities(self._augment(clips, random)[..., None])
+            as_command = np.exp(outputs[:, : len(self._is_command)]) @ self._is_command
             hardness[clips] = np.maximum(hardness[clips], as_command**2)
         self.set_hardness(hardness)
 
@@ -86,6 +118,10 @@ class Batches:
             emphasis = 1 + _HARDEST * hardness[clips]
             weights[clips] *= emphasis / emphasis.mean()
         self._cumulative = np.cumsum(weights)
+
+
+def _draw(cumulative_weights: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
+    return np.searchsorted(cumulative_weights, random.uniform(0, cumulative_weights[-1], count))
 
 
 def label_numbers(recordings: Sequence[Recording], roots: Sequence[Node]) -> np.ndarray:

@@ -15,7 +15,7 @@ from ehtnn_trainer import evaluation, options, pipeline, updating
 from ehtnn_trainer.listening.evaluation import StreamEvaluation, evaluate_stream
 from ehtnn_trainer.report.destination import check_report_destination
 
-_NOT_SETTINGS = ("negatives", "noise", "overwrite", "with_audio")
+_NOT_SETTINGS = ("negatives", "noise", "unlabelled", "overwrite", "with_audio")
 
 
 @click.command()
@@ -28,6 +28,8 @@ _NOT_SETTINGS = ("negatives", "noise", "overwrite", "with_audio")
 @click.option(
     "--from-scratch", is_flag=True, default=None, help="Use neither the general trunk nor its negatives."
 )
+@options.encoder_option
+@options.teacher_options
 @options.background_options
 @options.audio_option
 @overwrite_option
@@ -44,6 +46,7 @@ def train(data: tuple[Path, ...], run: Path, **settings: Any) -> None:
 @options.set_option
 @options.tree_options
 @click.option("--seed", type=int, help="The default is the run's.")
+@options.teacher_options
 @options.background_options
 @options.audio_option
 @overwrite_option

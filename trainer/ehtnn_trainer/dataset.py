@@ -12,7 +12,8 @@ from ehtnn.files import is_hidden
 from ehtnn.manifest import Mode
 from ehtnn.terminal import printable
 from ehtnn.tree import RESERVED_LABELS, SILENCE, UNKNOWN
-from ehtnn_trainer.corpora import Corpus, label_key
+from ehtnn_trainer.corpora import Clip, Corpus, label_key
+from ehtnn_trainer.corpora.background import background_files
 from ehtnn_trainer.corpora.clip import ONE_COLUMN
 from ehtnn_trainer.corpora.sources import Sources
 from ehtnn_trainer.decoding import SAMPLE_RATE, Recording, decode
@@ -25,6 +26,7 @@ from ehtnn_trainer.selection import row_filter, select
 from ehtnn_trainer.splits import Split, split_recordings
 
 MAX_LABELS = 1_000
+_ENCODER_NEGATIVES_STEP = 3  # An encoder is slow to hear them, and needs fewer.
 
 log = logging.getLogger("ehtnn.trainer")
 
@@ -53,6 +55,17 @@ class Dataset:
     talk: list[Recording]
     added: int
     """How many of the training clips are ehtnn's own negatives."""
+    unlabelled: Sequence[Recording] = ()
+    """For a teacher to label."""
+
+    @property
+    def speaker_counts(self) -> dict[str, dict[str, int]]:
+        """Named training speakers by column and label."""
+        clips, counts = [item.clip for item in self.split.training if item.clip.group], {}
+        for index, column in enumerate(self.columns):
+            pairs = {(clip.value(index), clip.group) for clip in clips}
+            counts[column] = dict(sorted(Counter(value for value, _ in pairs).items()))
+        return counts
 
     @property
     def counts(self) -> dict[str, dict[str, int]]:
@@ -85,7 +98,22 @@ def fingerprint(*facts: object) -> str:
 
 def prepare_dataset(sources: Sources, recipe: Recipe) -> Dataset:
     pool = load_pool(select(sources.read(recipe.columns), recipe).without_test_list(), recipe)
-    return make_dataset(pool, split_recordings(pool.recordings, recipe.held_out, recipe.seed), recipe)
+    dataset = make_dataset(pool, split_recordings(pool.recordings, recipe.held_out, recipe.seed), recipe)
+    return with_unlabelled(dataset, sources)
+
+
+def with_unlabelled(dataset: Dataset, sources: Sources) -> Dataset:
+    """Copies of held-out clips are left out, or the scores would not be for unseen audio."""
+    if not sources.unlabelled:
+        return dataset
+    recordings, skipped = decode(
+        [Clip(file, "") for file in background_files(sources.unlabelled)], SAMPLE_RATE
+    )
+    report_skipped(skipped)
+    held_out = {item.cached for item in [*dataset.split.held_out, *dataset.talk]}
+    copies = {item.digest for item in dataset.split.held_out}
+    unseen = [item for item in recordings if item.cached not in held_out and item.digest not in copies]
+    return replace(dataset, unlabelled=unseen, skipped=dataset.skipped + skipped)
 
 
 def load_pool(corpus: Corpus, recipe: Recipe) -> Pool:
@@ -135,6 +163,7 @@ def make_dataset(pool: Pool, split: Split, recipe: Recipe) -> Dataset:
     added = []
     if _adds_negatives(recipe) and mode.kind == "events":
         added = default_negatives(split.training, mode, recipe.seed)
+        added = added[:: _ENCODER_NEGATIVES_STEP if recipe.has_encoder else 1]
         split = replace(split, training=split.training + added)
     check_labels(list(count_values(split.training, columns).values()), recipe.label_mix)
     if mode.kind == "events" and UNKNOWN not in labels and not added:

@@ -12,10 +12,10 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-import platformdirs
 
 from ehtnn.activity import find_speech
 from ehtnn.audio import Floats, is_inaudible
+from ehtnn.cache import private_cache
 from ehtnn.errors import AudioError
 from ehtnn.files import read_audio
 from ehtnn.tree import SILENCE
@@ -62,10 +62,7 @@ class Recording:
 
 
 def cache_folder() -> Path:
-    """It holds copies of the user's audio, so only they can read it."""
-    folder = Path(os.environ.get("EHTNN_CACHE") or platformdirs.user_cache_dir("ehtnn"), "decoded")
-    folder.mkdir(0o700, parents=True, exist_ok=True)
-    return folder
+    return private_cache("decoded")
 
 
 def decode(clips: Sequence[Clip], sample_rate: int) -> tuple[list[Recording], list[str]]:
@@ -130,7 +127,7 @@ def _describe(clip: Clip, whole: Floats, cached: Path, sample_rate: int) -> Reco
         return f"{clip.file}: it is too short to hear."
     if clip.label != SILENCE and is_inaudible(samples):
         return f"{clip.file}: it is inaudible."
-    start, end, pause = find_speech(samples, sample_rate)
+    start, end, pause, _ = find_speech(samples, sample_rate)
     digest = hashlib.sha256(samples.tobytes()).digest()[:16]
     seconds, speech_seconds = len(samples) / sample_rate, (end - start) / sample_rate
     return Recording(clip, cached, sample_rate, seconds, speech_seconds, digest, pause / sample_rate)

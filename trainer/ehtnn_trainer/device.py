@@ -1,24 +1,28 @@
-"""What training runs on. Only this module knows one Keras back end from another."""
+"""What training runs on. Only this module and `distribution` know one Keras back end from another."""
 
 import logging
+import os
 import shutil
 import subprocess
 from importlib import import_module
 
 import keras
 
+from ehtnn_trainer.distribution import choose_devices
+
 log = logging.getLogger("ehtnn.trainer")
 
 
 def start_device(seed: int) -> str:
     """Make training repeatable, and name the device that it will use."""
+    count = choose_devices().count
     keras.utils.set_random_seed(seed)
     backend = keras.backend.backend()
     if backend == "tensorflow":
         tensorflow = import_module("tensorflow")
         tensorflow.config.experimental.enable_op_determinism()
         tensorflow.get_logger().setLevel(logging.ERROR)
-    usable, present = _usable_gpu(backend), _present_gpu()
+    usable, present = usable_gpu(), _present_gpu()
     if present and not usable:
         log.warning(
             "This machine has a GPU (%s), but %s cannot use it, so training runs on the CPU. "
@@ -26,12 +30,17 @@ def start_device(seed: int) -> str:
             present,
             backend,
         )
-    device = f"{usable or 'CPU'}, through {backend}"
+    device = f"{f'{count} x ' * (count > 1)}{usable or 'CPU'}, through {backend}"
     log.info("The device is %s.", device)
     return device
 
 
-def _usable_gpu(backend: str) -> str | None:
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def usable_gpu() -> str | None:
+    backend = keras.backend.backend()
     library = import_module(backend)
     if backend == "tensorflow":
         for gpu in library.config.get_visible_devices("GPU"):

@@ -13,7 +13,6 @@ from ehtnn.router import joined_label
 from ehtnn.scores import Scores, largest_class_baseline, score
 from ehtnn.terminal import table
 from ehtnn.tree import SILENCE, Node
-from ehtnn.windows import select_windows
 from ehtnn_exporter.progress import progress
 from ehtnn_trainer.corpora import Clip, Data, label_key, read_corpus
 from ehtnn_trainer.dataset import report_skipped
@@ -96,8 +95,7 @@ class Evaluation:
 
 
 def hear(model: Model, clip: Clip, samples: Floats) -> Outcome:
-    heard = model.classify(samples, sample_rate=model.sample_rate)
-    logits = model.all_logits(select_windows(model.manifest, samples))
+    heard, logits = model.explain(samples)
     return Outcome.of(clip, heard, model.manifest.trees, logits)
 
 

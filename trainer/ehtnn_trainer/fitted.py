@@ -1,7 +1,7 @@
 """What either kind of node hands back from training, and how its progress is kept."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -46,3 +46,5 @@ class Fitted:
     """By column: how often the networks expect each label."""
     histories: Mapping[str, History]
     provenance: Mapping[str, Any]
+    held_out_logits: Sequence[Mapping[str, Sequence[float]]] | None = None
+    """By clip and node, if training has them already."""

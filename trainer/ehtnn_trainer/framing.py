@@ -18,6 +18,9 @@ from ehtnn_trainer.recipe import Recipe
 _LONGEST_EVENT_SECONDS = 2.5
 _UTTERANCE_WINDOW_SECONDS = 3.0
 _THESIS_WINDOW_SECONDS = 1.0
+_ENCODER_WINDOW_SECONDS = 8.0
+_SENTENCE_PAUSE_SECONDS = 0.8
+_SURE_UTTERANCE = 0.5
 _LONGEST_WINDOW_SECONDS = 10.0
 _LONGEST_PAUSE_SECONDS = 1.2
 
@@ -30,9 +33,19 @@ def choose_mode(recordings: Sequence[Recording], column_count: int, recipe: Reci
     fits = needed <= _LONGEST_EVENT_SECONDS or column_count > 1
     if (recipe.mode or ("events" if fits else "utterances")) == "utterances":
         usual = _THESIS_WINDOW_SECONDS if is_thesis else _UTTERANCE_WINDOW_SECONDS
-        mode = Mode("utterances", recipe.window_seconds or usual, recipe.min_confidence or 0.0, "mean")
+        seconds = recipe.window_seconds or (_ENCODER_WINDOW_SECONDS if recipe.has_encoder else usual)
+        mode = Mode(
+            "utterances",
+            seconds,
+            recipe.min_confidence or 0.0,
+            "mean",
+            pause_seconds=_SENTENCE_PAUSE_SECONDS,
+            sure_confidence=_SURE_UTTERANCE,
+            min_speech_seconds=recipe.min_speech_seconds,
+        )
     else:
         mode = Mode("events", recipe.window_seconds or needed, 0.0, pause_seconds=_ending_pause(spoken))
+    mode = replace(mode, top=recipe.top, windows="trimmed" if recipe.has_encoder else "speech")
     if recipe.column_mode == "cut":
         if column_count < 2 or mode.kind != "events":
             raise RecipeError(

@@ -1,9 +1,10 @@
 """From a dataset and its trees to a calibrated float model."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from importlib.metadata import version
+from math import ceil
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,7 @@ from ehtnn_trainer.dataset import Dataset
 from ehtnn_trainer.decoding import Recording
 from ehtnn_trainer.device import start_device
 from ehtnn_trainer.fitted import FRONTEND
-from ehtnn_trainer.listening.thresholds import with_gate_threshold, with_stream_thresholds
+from ehtnn_trainer.listening.thresholds import Logits, with_gate_threshold, with_stream_thresholds
 from ehtnn_trainer.networks import GATE, LOGITS, Network
 from ehtnn_trainer.recipe import Recipe
 from ehtnn_trainer.shared_nodes import fit_shared_nodes
@@ -31,7 +32,7 @@ from ehtnn_trainer.thesis_nodes import fit_thesis_nodes
 from ehtnn_trainer.trees.gate import below_gate
 
 _CHECK_CLIPS_A_LABEL = 60
-_CHECK_CLIPS = 2_000
+_CHECK_CLIPS, _ENCODER_CHECK_CLIPS = 2_000, 32
 _CHECK_CLIP_SECONDS = 30
 
 
@@ -48,6 +49,10 @@ def learn(
     checkpoints.mkdir(parents=True, exist_ok=True)
     if recipe.nodes == "thesis":
         fitted = fit_thesis_nodes(dataset, roots, recipe, checkpoints, earlier)
+    elif recipe.encoder:
+        from ehtnn_trainer.encoders.nodes import fit_encoder_nodes
+
+        fitted = fit_encoder_nodes(dataset, roots, recipe)
     else:
         fitted = fit_shared_nodes(dataset, roots, recipe, network, checkpoints, earlier)
     trees = {}
@@ -71,19 +76,26 @@ def learn(
         "training_seconds": round(sum(history.seconds for history in fitted.histories.values()), 1),
         "training_clips": dataset.counts,
         "notes": dataset.notes,
-        LEARNING_CURVES: rounded({name: history.curve for name, history in fitted.histories.items()}),
+        LEARNING_CURVES: rounded(
+            {name: history.curve for name, history in fitted.histories.items() if history.curve}
+        ),
     }
     manifest = Manifest(
         {FRONTEND: fitted.frontend}, fitted.stages, trees, dataset.mode, provenance=provenance
     )
-    return _calibrated(Trained(manifest, fitted.networks, _check_clips(dataset)), dataset, recipe)
+    is_slow = any(stage.hub for stage in fitted.stages.values())
+    trained = Trained(manifest, fitted.networks, _check_clips(dataset, is_slow))
+    clips = map(Recording.samples, dataset.split.held_out)
+    logits = fitted.held_out_logits or [
+        *progress(float_logits(trained, clips), "Calibrating", total=len(dataset.split.held_out), unit="clip")
+    ]
+    return _calibrated(trained, logits, dataset, recipe)
 
 
-def _calibrated(trained: Trained, dataset: Dataset, recipe: Recipe) -> Trained:
+def _calibrated(trained: Trained, logits: Sequence[Logits], dataset: Dataset, recipe: Recipe) -> Trained:
     """Temperatures first, since thresholds are of the confidence that they give."""
     manifest, held_out = trained.manifest, dataset.split.held_out
     truth = [item.label for item in held_out]
-    logits = [*float_logits(trained, map(Recording.samples, progress(held_out, "Calibrating", unit="clip")))]
     trees = {
         column: calibrate(tree, [item.clip.value(index) for item in held_out], logits)
         for index, (column, tree) in enumerate(manifest.trees.items())
@@ -102,17 +114,21 @@ def _calibrated(trained: Trained, dataset: Dataset, recipe: Recipe) -> Trained:
     return replace(trained, manifest=manifest)
 
 
-def _check_clips(dataset: Dataset) -> list[CheckClip]:
+def _check_clips(dataset: Dataset, is_slow: bool) -> list[CheckClip]:
     """Held-out clips of every label, topped up from training so that a rare label has enough."""
     random = np.random.default_rng(0)
     labels = {item.label for item in dataset.split.training}
     each = min(_CHECK_CLIPS_A_LABEL, max(4 if len(dataset.columns) == 1 else 1, _CHECK_CLIPS // len(labels)))
+    if is_slow:
+        each = ceil(_ENCODER_CHECK_CLIPS / len(labels))
     chosen: dict[str, list[CheckClip]] = defaultdict(list)
     for side in (dataset.split.held_out, dataset.split.training):
         for index in random.permutation(len(side)):
             item = side[index]
             if len(chosen[item.label]) < each:
-                longest = _CHECK_CLIP_SECONDS * item.sample_rate
+                longest = round(
+                    (dataset.mode.window_seconds if is_slow else _CHECK_CLIP_SECONDS) * item.sample_rate
+                )
                 samples = loudest_window(item.samples(), item.sample_rate, longest)
                 chosen[item.label].append(CheckClip(samples, item.label))
     return [clip for label in sorted(chosen) for clip in chosen[label]]

@@ -11,6 +11,7 @@ import keras
 import numpy as np
 from keras import layers
 
+from ehtnn.frontend import FrontEnd
 from ehtnn.manifest import FromFrontEnd, FromStage, Stage
 from ehtnn.tree import Node, leaves_of
 
@@ -18,6 +19,8 @@ Tensor: TypeAlias = Any
 
 LOGITS, FEATURES = "logits", "features"
 TRUNK, GATE = "trunk", "gate"
+# A second is 48 frames, which halve to 24, 12 and 6. Int8 kernels take rows in threes or fours.
+SMALL_FRONTEND = FrontEnd(hop_size=330)
 _RANGE_NATS = 14.0  # 61 dB
 _FOLD = 2
 _DROPOUT = 0.1
@@ -97,21 +100,29 @@ class TreeNetwork:
     networks: dict[str, keras.Model]
     """One for each stage. A node's stage has its name."""
     joint: keras.Model
-    """All of them as one model, which gives the log-probability of each tree's labels, then the gate's."""
+    """All of them as one model, which gives the log-probability of each tree's labels, then the gate's.
+
+    Any hints come last. They are read from the trunk's features, by a layer that is no part of a stage.
+    """
 
 
 def build_tree_network(
-    roots: list[Node], network: Network, source: FromFrontEnd, bands: int, gated: bool
+    roots: list[Node], network: Network, source: FromFrontEnd, bands: int, gated: bool, hints: int = 0
 ) -> TreeNetwork:
     """`roots` lie below any gate. A lone one holds the trunk; several share it as a stage of its own."""
     stages, networks = {}, {}
     # Each of several columns is decided by a small part of the window, which a mean would dilute.
     pooling = layers.GlobalAveragePooling2D if len(roots) == 1 else layers.GlobalMaxPooling2D
 
-    def add(name: str, reads: FromFrontEnd | FromStage, inputs: Tensor, outputs: dict[str, Tensor]) -> Any:
-        stages[name] = Stage(reads, tuple(outputs))
-        networks[name] = keras.Model(inputs, list(outputs.values()), name=name)
-        return networks[name]
+    maps = []
+
+    def add(
+        name: str, reads: FromFrontEnd | FromStage, inputs: Tensor, outputs: dict[str, Tensor], *unused: str
+    ) -> Any:
+        kept = {key: tensor for key, tensor in outputs.items() if key not in unused}
+        stages[name] = Stage(reads, tuple(kept))
+        networks[name] = keras.Model(inputs, list(kept.values()), name=name)
+        return keras.Model(inputs, list(outputs.values()), name=name)
 
     def log_probabilities(node: Node, reads: FromFrontEnd | FromStage, tensor: Tensor) -> Iterator[Tensor]:
         """Of the children of this node and of all below it, parents first."""
@@ -119,8 +130,9 @@ def build_tree_network(
         features = (network.trunk if [node] == roots else network.block)(inputs)
         pooled = layers.Dropout(_DROPOUT)(pooling()(features))
         inner = [child for child in node.children if isinstance(child, Node)]
-        outputs = {LOGITS: layers.Dense(len(node.children))(pooled)} | ({FEATURES: features} if inner else {})
-        results = keras.tree.flatten(add(node.name, reads, inputs, outputs)(tensor))
+        outputs = {LOGITS: layers.Dense(len(node.children))(pooled), FEATURES: features}
+        results = add(node.name, reads, inputs, outputs, *([] if inner else [FEATURES]))(tensor)
+        maps.append(results[1])
         yield keras.ops.log_softmax(results[0])
         for child in inner:
             yield from log_probabilities(child, FromStage(node.name, FEATURES), results[1])
@@ -142,4 +154,7 @@ def build_tree_network(
         on_path = np.array([[label in below for label in root.labels] for below in children], np.float32)
         by_child = keras.ops.concatenate([*log_probabilities(root, reads, top)], -1)
         by_label.append(keras.ops.matmul(by_child, on_path))
-    return TreeNetwork(stages, networks, keras.Model(spectrogram, keras.ops.concatenate(by_label + gate, -1)))
+    hinted = [layers.Dense(hints)(pooling()(maps[0] if len(roots) == 1 else top))] if hints else []
+    return TreeNetwork(
+        stages, networks, keras.Model(spectrogram, keras.ops.concatenate(by_label + gate + hinted, -1))
+    )

@@ -9,10 +9,12 @@ import click
 from ehtnn.commands.options import together
 from ehtnn.terminal import printable
 from ehtnn.tree import Nested
+from ehtnn_trainer.encoders.checkpoint import ENCODERS
 from ehtnn_trainer.recipe import CHOICES, TREE_KINDS, Recipe, parse_settings, read_recipe
 from ehtnn_trainer.trees.own import read_tree
 
 TREE_HELP = f"One of {', '.join(TREE_KINDS)}; or a JSON file of your own tree. The default is extensive."
+_ENCODERS = f"{', '.join(ENCODERS)}, or a folder"
 
 
 def tree_setting(text: str) -> str | Sequence[Nested]:
@@ -34,6 +36,11 @@ background_options = together(
     ),
     click.option("--noise", type=Path, multiple=True, help="Room sound with no speech, given the same way."),
 )
+teacher_options = together(
+    click.option("--teacher", metavar="NAME", help=f"An encoder that teaches the small model: {_ENCODERS}."),
+    click.option("--unlabelled", type=Path, multiple=True, help="Any speech, for the teacher to label."),
+)
+encoder_option = click.option("--encoder", metavar="NAME", help=f"A pretrained trunk: {_ENCODERS}.")
 audio_option = click.option("--with-audio", is_flag=True, help="Put the worst mistakes' sound in the report.")
 set_option = click.option(
     "--set", "pairs", metavar="KEY=VALUE", multiple=True, help="Any setting of a recipe. It can be repeated."

@@ -10,14 +10,16 @@ from typing import TYPE_CHECKING, Any
 import ehtnn
 from ehtnn.files import FilePath
 from ehtnn.terminal import printable
-from ehtnn.tree import Node
+from ehtnn.tree import RESERVED_LABELS, Node
 from ehtnn_exporter.atomic import check_destination
 from ehtnn_exporter.environment import require_keras
 from ehtnn_exporter.errors import ExportError
 from ehtnn_exporter.options import BUNDLE_FILES, FLOAT_FILES, FLOAT_FOLDER, FORMATS
 from ehtnn_trainer.corpora import Data
+from ehtnn_trainer.corpora.background import background_files
 from ehtnn_trainer.corpora.sources import Sources
 from ehtnn_trainer.dataset import Dataset, prepare_dataset
+from ehtnn_trainer.encoders.checkpoint import find_checkpoint
 from ehtnn_trainer.errors import DataError, RecipeError
 from ehtnn_trainer.evaluation import Evaluation, hear, roots_of
 from ehtnn_trainer.recipe import Recipe
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
     from ehtnn_trainer.networks import Network
 
 BUNDLE_FOLDER = "model"
+_GOOD_RECALL, _ENOUGH_CLIPS = 0.9, 30
 _CHECKPOINT_FOLDER = ".ehtnn-checkpoints"
 
 log = logging.getLogger("ehtnn.trainer")
@@ -56,17 +59,19 @@ def train(
     network: "Network | None" = None,
     negatives: Data = (),
     noise: Data = (),
+    unlabelled: Data = (),
     overwrite: bool = False,
     with_audio: bool = False,
 ) -> Result:
     """Train on folders or tables of clips, and leave a bundle in `run`/model.
 
-    `negatives` are recordings of talk and other words, and `noise` of any other sound.
+    `negatives` are recordings of talk and other words, and `noise` of any other sound. `unlabelled`
+    is any speech, for the recipe's teacher.
     `network` replaces the default CNNs, and `with_audio` puts the worst mistakes' sound in the report.
     An interrupted call resumes when it is made again.
     """
     recipe, run = recipe or Recipe(), Path(run)
-    sources = Sources.of(data, negatives, noise)
+    sources = Sources.of(data, negatives, noise, unlabelled)
     check_ready(run, sources, recipe, network, overwrite)
     dataset = prepare_dataset(sources, recipe)
     make_run(dataset, run, RunRecord.of(sources, recipe, dataset), network=network, overwrite=overwrite)
@@ -83,8 +88,19 @@ def check_ready(
     check_destination(run / FLOAT_FOLDER, FLOAT_FILES, overwrite)
     if network and recipe.nodes != "shared":
         raise RecipeError('A network of your own needs nodes = "shared".')
+    if (recipe.encoder or recipe.teacher) and recipe.nodes != "shared":
+        raise RecipeError('An encoder or a teacher needs nodes = "shared".')
+    if network and recipe.encoder:
+        raise RecipeError(
+            "An encoder takes the place of your own network. To keep that, make it the teacher."
+        )
+    if sources.unlabelled and not recipe.teacher:
+        raise RecipeError("Only a teacher can use unlabelled audio. Add --teacher whisper-tiny.")
     require_keras("Training", large_networks=recipe.nodes == "thesis")
     check_report_destination(run / REPORT_FILE, overwrite=True)
+    background_files(sources.unlabelled)
+    if name := recipe.encoder or recipe.teacher:
+        find_checkpoint(name)
 
 
 def make_run(
@@ -106,6 +122,7 @@ def make_run(
     run.mkdir(parents=True, exist_ok=True)
     log.info("%s", _describe(dataset, roots))
 
+    from ehtnn_exporter.handover import export_from_any_back_end
     from ehtnn_exporter.trained import save_trained
     from ehtnn_trainer.learning import learn
 
@@ -114,20 +131,12 @@ def make_run(
     extras = {"skipped.txt": skipped, RunRecord.FILE_NAME: record.to_json()}
     # The bundle comes first, so that an interrupted export leaves nothing in the way of resuming.
     try:
-        _export(trained, run / BUNDLE_FOLDER, formats, overwrite)
+        export_from_any_back_end(trained, run / BUNDLE_FOLDER, formats, overwrite)
     except (ExportError, ImportError) as error:
         save_trained(trained, run / FLOAT_FOLDER, overwrite=overwrite, extras=extras)
         raise ExportError(f"{error}\nThe trained networks are kept in {run}, for `ehtnn export`.") from error
     save_trained(trained, run / FLOAT_FOLDER, overwrite=overwrite, extras=extras)
     shutil.rmtree(run / _CHECKPOINT_FOLDER, ignore_errors=True)
-
-
-def _export(trained: "Trained", bundle: Path, formats: Sequence[str], overwrite: bool) -> None:
-    from ehtnn_exporter.export import export
-
-    for name, check in export(trained, bundle, formats=formats, overwrite=overwrite).items():
-        share = 100 * check.agreement
-        log.info("The %s files give the float model's label on %.1f%% of %d clips.", name, share, check.clips)
 
 
 def _describe(dataset: Dataset, roots: Mapping[str, Node]) -> str:
@@ -158,9 +167,29 @@ def finish_run(run: Path, dataset: Dataset, with_audio: bool) -> Result:
         notes.append(
             "This model is no more accurate than always guessing the largest class. Do not rely on it."
         )
+    notes += _suggestions(dataset, model.manifest.provenance["recipe"], held_out)
     title = f"{run.resolve().name}, on held-out {'speakers' if dataset.split.by_speaker else 'takes'}"
     write_model_report(run / REPORT_FILE, title, model, held_out, notes, with_audio)
     return Result(run / BUNDLE_FOLDER, run / REPORT_FILE, held_out, dataset.split.by_speaker, notes)
+
+
+def _suggestions(dataset: Dataset, recipe: Mapping[str, Any], held_out: Evaluation | None) -> list[str]:
+    if {"encoder", "teacher", "nodes"} & recipe.keys():
+        return []
+    is_weak = held_out is not None and held_out.scores.macro_recall < _GOOD_RECALL
+    if dataset.mode.kind == "utterances":
+        cure = "A small network learns little from sentences, such as accents. Try --encoder whisper-small."
+        return [cure] * (is_weak or held_out is None)
+    counts = [
+        n for each in dataset.counts.values() for label, n in each.items() if label not in RESERVED_LABELS
+    ]
+    if not is_weak and min(counts) >= _ENOUGH_CLIPS:
+        return []
+    return [
+        f"{'Some labels are often missed' if is_weak else 'A label has few clips'}. A pretrained encoder "
+        "can help: --teacher whisper-tiny keeps this small model, and --encoder whisper-tiny gives a slower "
+        "and more accurate one. Either downloads 150 MB."
+    ]
 
 
 def _threshold_notes(facts: Mapping[str, Any] | None, by_speaker: bool) -> list[str]:

@@ -11,6 +11,7 @@ from ehtnn.errors import nearest
 from ehtnn.files import FilePath
 from ehtnn.manifest_json import MAX_DEPTH
 from ehtnn.tree import Nested
+from ehtnn_trainer.encoders.checkpoint import LOCAL_FOLDER, known_encoder
 from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.trees.own import check_shape
 
@@ -51,6 +52,9 @@ _RANGES: dict[str, tuple[type, float, float]] = {
     "window_seconds": (float, 0.25, 10),
     "min_confidence": (float, 0, 1),
     "false_accepts_an_hour": (float, 0.01, 1_000),
+    "encoder_layers": (int, 1, 64),
+    "min_speech_seconds": (float, 0, 60),
+    "top": (int, 0, 1_000),
     "first_rows": (int, 1, 10**9),
     "min_clips": (int, 1, 10**9),
     "min_speakers": (int, 1, 10**9),
@@ -74,6 +78,10 @@ class Recipe:
 
     nodes: str = "shared"
     from_scratch: bool = False
+    encoder: str | None = None
+    teacher: str | None = None
+    encoder_layers: int | None = None
+    mixed_precision: bool = False
     seed: int = 0
     steps: int | None = None
     epochs: int = 40
@@ -90,6 +98,8 @@ class Recipe:
     windows: str | None = None
     min_confidence: float | None = None
     false_accepts_an_hour: float = 1.0
+    min_speech_seconds: float = 0.0
+    top: int = 0
 
     columns: Sequence[str] | None = None
     column_mode: str = "separate"
@@ -118,6 +128,10 @@ class Recipe:
         for name, (is_right, wanted) in _SHAPES.items():
             if (value := getattr(self, name)) is not None and not is_right(value):
                 raise RecipeError(f"{name} must be {wanted}.")
+        if self.encoder and self.teacher:
+            raise RecipeError(
+                "An encoder is the model's trunk, and a teacher trains a small model. Give only one."
+            )
         if not isinstance(self.tree, str):
             check_shape(self.tree)
         elif self.tree not in TREE_KINDS:
@@ -138,7 +152,15 @@ class Recipe:
 
     def public_changes(self) -> dict[str, Any]:
         """For a bundle, which names no path and no person."""
-        return {name: value for name, value in self.changes().items() if name not in _PRIVATE}
+        public = {name: value for name, value in self.changes().items() if name not in _PRIVATE}
+        folders = [
+            name for name in ("encoder", "teacher") if name in public and not known_encoder(public[name])
+        ]
+        return public | dict.fromkeys(folders, LOCAL_FOLDER)
+
+    @property
+    def has_encoder(self) -> bool:
+        return bool(self.encoder) and self.nodes == "shared"
 
 
 def _is_texts(value: Any) -> bool:
@@ -159,6 +181,10 @@ def _table_of(is_right: Callable[[Any], bool]) -> Callable[[Any], bool]:
 
 
 _SWITCH = (lambda value: isinstance(value, bool)), "true or false"
+_ENCODER = (
+    (lambda value: isinstance(value, str) and bool(value.strip())),
+    'a name such as "whisper-tiny", or a folder',
+)
 _ROW_FILTER = _table_of(_is_texts), 'lists of text by column, such as { age = ["teens", "twenties"] }'
 _SHAPES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "confusion": (lambda value: isinstance(value, str), "the path of a model, as text"),
@@ -173,6 +199,9 @@ _SHAPES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "drop": _ROW_FILTER,
     "grid_search": _SWITCH,
     "from_scratch": _SWITCH,
+    "mixed_precision": _SWITCH,
+    "encoder": _ENCODER,
+    "teacher": _ENCODER,
 }
 
 

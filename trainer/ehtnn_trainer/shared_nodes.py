@@ -21,10 +21,12 @@ from ehtnn_trainer.balance import expected_mix, logit_adjustments
 from ehtnn_trainer.batches import Batches, label_numbers
 from ehtnn_trainer.dataset import Dataset, fingerprint
 from ehtnn_trainer.decoding import Recording
+from ehtnn_trainer.distribution import choose_devices
 from ehtnn_trainer.fitted import FRONTEND, Fitted
-from ehtnn_trainer.fitting import fit
+from ehtnn_trainer.fitting import Plan, fit
 from ehtnn_trainer.framing import example_mode, one_window
-from ehtnn_trainer.networks import GATE, TRUNK, Network, build_tree_network, default_network
+from ehtnn_trainer.losses import tree_loss
+from ehtnn_trainer.networks import GATE, SMALL_FRONTEND, TRUNK, Network, build_tree_network, default_network
 from ehtnn_trainer.recipe import Recipe
 from ehtnn_trainer.transfer import carry_over, start_from_general
 from ehtnn_trainer.trees.gate import below_gate
@@ -38,9 +40,10 @@ _SAMPLE_CLIPS = 256
 log = logging.getLogger("ehtnn.trainer")
 
 
-def default_steps(clip_count: int, with_negatives: bool) -> int:
+def default_steps(clip_count: int, with_negatives: bool, piece_count: int = 0) -> int:
     """More data earns more steps, but fewer passes over it."""
-    return int(np.clip(round(110 * sqrt(clip_count), -2), 2_000 if with_negatives else 600, 30_000))
+    wanted = round(110 * sqrt(clip_count) + 35 * sqrt(piece_count), -2)
+    return int(np.clip(wanted, 2_000 if with_negatives else 600, 30_000))
 
 
 def fit_shared_nodes(
@@ -51,28 +54,42 @@ def fit_shared_nodes(
     checkpoints: Path,
     earlier: Trained | None,
 ) -> Fitted:
-    began, examples, frontend = time.process_time(), dataset.examples, FrontEnd()
+    began, examples, frontend = time.process_time(), dataset.examples, SMALL_FRONTEND
     trees, mode = [below_gate(root) for root in roots.values()], example_mode(examples.training, dataset.mode)
     gated = trees != list(roots.values())
     is_general = not recipe.from_scratch and network is None and recipe.width == 1
-    steps = recipe.steps or default_steps(len(examples.training) - dataset.added, bool(dataset.added))
+    lessons = None
+    if recipe.teacher:
+        from ehtnn_trainer.encoders.teacher import prepare_lessons
+
+        lessons = prepare_lessons(examples.training, dataset.unlabelled, trees, mode, recipe)
+        log.info("The teacher has labelled %d pieces of speech.", len(lessons.pieces))
+    pieces = [item.digest for item in lessons.pieces] if lessons else []
+    steps = recipe.steps or default_steps(
+        len(examples.training) - dataset.added, bool(dataset.added), len(pieces)
+    )
     learning_rate = recipe.learning_rate or (_GENERAL_LEARNING_RATE if is_general else _LEARNING_RATE)
-    batches = Batches(examples.training, trees, gated, frontend, mode, recipe)
+    batches = Batches(
+        examples.training, trees, gated, frontend, mode, recipe, lessons, choose_devices().count
+    )
     source = FromFrontEnd(FRONTEND, batches.frames, batches.frames)
     layers = network or default_network(recipe.width, gated=gated)
-    built = build_tree_network(trees, layers, source, frontend.bands, gated)
+    built = build_tree_network(
+        trees, layers, source, frontend.bands, gated, lessons.hints.shape[1] if lessons else 0
+    )
     gate = built.networks.get(GATE)
-    if is_general:
+    if is_general and not earlier:
         start_from_general(built.networks.get(TRUNK) or built.networks[trees[0].name], gate)
+    if earlier:
+        carry_over(earlier, roots, built.networks)
     if is_general and gate is not None:
         # It has heard far more background than this data has, so it learns only if it stops the labels.
         spoken = [item for item in examples.training if item.label not in RESERVED_LABELS]
         logits, _ = gate.predict_on_batch(_windows(_sample(spoken), frontend, mode, batches.frames))
         gate.trainable = bool(np.mean(logits[:, 1] < logits[:, 0]) > _MOST_STOPPED)
     if earlier:
-        carry_over(earlier, roots, built.networks)
         steps, learning_rate = max(1, round(recipe.update_share * steps)), _UPDATE_RATE_SHARE * learning_rate
-    log.info("Training %s parameters.", f"{built.joint.count_params():,}")
+    log.info("Training %s parameters.", f"{sum(stage.count_params() for stage in built.networks.values()):,}")
 
     mix = recipe.label_mix
     if dataset.added and not isinstance(mix, str):
@@ -85,13 +102,17 @@ def fit_shared_nodes(
     adjustments += [[0.0, 0.0]] if gated else []
     clips = [(item.digest, item.clip.values) for item in examples.training]
     shapes = [tuple(weight.shape) for weight in built.joint.weights]
-    checkpoint = checkpoints / fingerprint(clips, trees, recipe, shapes, steps, version("ehtnn"))
+    checkpoint = checkpoints / fingerprint(clips, pieces, trees, recipe, shapes, steps, version("ehtnn"))
     windows = partial(_windows, frontend=frontend, mode=mode, frames=batches.frames)
     accuracy = _accuracy_meter(built.joint, examples.held_out, trees, windows)
     preparation = time.process_time() - began
-    history = fit(built.joint, batches, adjustments, steps, learning_rate, checkpoint, accuracy)
+    plan = Plan(
+        tree_loss(adjustments, trees if lessons else []), steps, learning_rate, recipe.mixed_precision
+    )
+    history = fit(built.joint, batches, plan, checkpoint, accuracy)
     history.seconds += preparation
     facts = {"steps": steps, "own_network": network is not None, "from_general_trunk": is_general}
+    facts |= {"taught_pieces": len(pieces)} if lessons else {}
     return Fitted(frontend, built.stages, built.networks, mixes, {"all nodes": history}, facts)
 
 

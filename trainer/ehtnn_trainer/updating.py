@@ -11,7 +11,7 @@ from ehtnn.terminal import printable
 from ehtnn_exporter.options import FLOAT_FOLDER
 from ehtnn_trainer.corpora import Corpus, Data
 from ehtnn_trainer.corpora.sources import Sources
-from ehtnn_trainer.dataset import Dataset, Pool, load_pool, make_dataset
+from ehtnn_trainer.dataset import Dataset, Pool, load_pool, make_dataset, with_unlabelled
 from ehtnn_trainer.errors import DataError, RecipeError
 from ehtnn_trainer.pipeline import Result, check_ready, finish_run, make_run
 from ehtnn_trainer.run_record import RunRecord
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from ehtnn_exporter.trained import Trained
     from ehtnn_trainer.networks import Network
 
-_FIXED_SETTINGS = ("nodes", "width", "columns", "column_mode")
+_FIXED_SETTINGS = ("nodes", "encoder", "width", "columns", "column_mode")
 
 log = logging.getLogger("ehtnn.trainer")
 
@@ -36,6 +36,7 @@ def update(
     network: "Network | None" = None,
     negatives: Data = (),
     noise: Data = (),
+    unlabelled: Data = (),
     overwrite: bool = False,
     with_audio: bool = False,
 ) -> Result:
@@ -52,7 +53,7 @@ def update(
     for source in gone:
         log.warning("The run's data at %s is no longer there.", printable(str(source)))
     merged = {}
-    for kind, paths in vars(Sources.of(data, negatives, noise)).items():
+    for kind, paths in vars(Sources.of(data, negatives, noise, unlabelled)).items():
         given = [path.resolve() for path in paths]
         merged[kind] = [path for path in vars(record.sources)[kind] if path not in (*gone, *given)] + given
     sources = Sources(**merged)
@@ -66,7 +67,7 @@ def update(
     ):
         raise DataError("Most of the run's clips are missing, and would be forgotten. Give them as well.")
     split = split_recordings(pool.recordings, recipe.held_out, recipe.seed, earlier=record.held_out)
-    dataset = make_dataset(pool, split, recipe)
+    dataset = with_unlabelled(make_dataset(pool, split, recipe), sources)
 
     from ehtnn_exporter.trained import load_trained
 

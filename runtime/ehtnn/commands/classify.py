@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from ehtnn.commands.answers import answer_record
 from ehtnn.commands.options import engine_option, json_option, model_option
 from ehtnn.errors import AudioError
 from ehtnn.files import audio_files
@@ -28,25 +29,16 @@ def classify(files: tuple[Path, ...], model: str, engine: str | None, top: int |
             try:
                 if path.is_dir():
                     raise AudioError(f"{path}: the folder holds no audio files.")
-                heard = loaded.classify(path, top=top or 0)
+                heard = loaded.classify(path, top=top)
             except AudioError as error:
                 click.echo(f"Error: {printable(str(error))}", err=True)
                 failed = True
                 continue
             if as_json:
-                record = {
-                    "file": str(path),
-                    "label": heard.label,
-                    "confidence": heard.confidence,
-                    "path": heard.path,
-                }
-                if len(heard.columns) > 1:
-                    record["columns"] = heard.columns
-                if top:
-                    record["top"] = [{"label": label, "confidence": chance} for label, chance in heard.top]
-                click.echo(json.dumps(record))
+                click.echo(json.dumps({"file": str(path), **answer_record(heard)}))
             else:
-                click.echo(f"{printable(str(path))}\t{printable(heard.label)}\t{heard.confidence:.3f}")
+                doubt = f"\t({heard.doubt})" if heard.doubt else ""
+                click.echo(f"{printable(str(path))}\t{printable(heard.label)}\t{heard.confidence:.3f}{doubt}")
                 for label, chance in heard.top:
                     click.echo(f"\t{printable(label)}\t{chance:.3f}")
     if failed:

@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from ehtnn.actions import Actions
+from ehtnn.commands.answers import answer_record
 from ehtnn.commands.inputs import input_options, open_input
 from ehtnn.commands.options import engine_option, json_option, model_option, sensitivity_option
 from ehtnn.events import DEFAULT_WAKE_SECONDS, Event
@@ -75,9 +76,11 @@ def listen(
 def _line(event: Event, as_json: bool) -> str:
     if not as_json:
         return format_event(event) + (f"  {printable(' > '.join(event.path))}" if sys.stdout.isatty() else "")
-    record = {name: getattr(event, name) for name in ("label", "confidence", "start", "end", "path")}
-    return json.dumps(record | ({"columns": event.columns} if len(event.columns) > 1 else {}))
+    return json.dumps(answer_record(event) | {"start": event.start, "end": event.end})
 
 
 def format_event(event: Event) -> str:
-    return f"{event.start:8.2f} s  {printable(event.label)}  ({event.confidence:.0%})"
+    doubt = f", {event.doubt}" if event.doubt else ""
+    line = f"{event.start:8.2f} s  {event.label}  ({event.confidence:.0%}{doubt})"
+    others = ", ".join(f"{label} {chance:.0%}" for label, chance in event.top if label != event.label)
+    return printable(f"{line}  or {others}" if others else line)

@@ -1,6 +1,7 @@
 """Options that several commands have."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
@@ -28,6 +29,10 @@ engine_option = click.option(
     "--engine", type=click.Choice(list(ENGINES)), help="The default is the first that is installed."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
+plot_options = together(
+    click.option("--plot", type=Path, metavar="FILE.svg", help="Also draw the results. It needs matplotlib."),
+    click.option("--overwrite", is_flag=True, help="Replace that file."),
+)
 sensitivity_option = click.option(
     "--sensitivity",
     type=click.FloatRange(0, 1),

@@ -1,0 +1,1 @@
+"""Timing a bundle on this machine, with nothing but the runtime."""

@@ -1,0 +1,105 @@
+"""Everything that `ehtnn bench` measures of one bundle on one engine."""
+
+import platform
+from dataclasses import dataclass
+from functools import partial
+from time import thread_time
+
+import numpy as np
+
+from ehtnn.audio import Floats
+from ehtnn.bench.loading import measure_loading
+from ehtnn.bench.paths import PathTimes, time_paths
+from ehtnn.bench.timing import Spread, time_in_turns
+from ehtnn.bundle import open_bundle
+from ehtnn.engines import ENGINES
+from ehtnn.files import FilePath, read_audio
+from ehtnn.manifest import Manifest
+from ehtnn.model import Model, load
+from ehtnn.self_test import self_test_sound
+from ehtnn.stages import Runners
+from ehtnn.windows import select_windows
+
+QUIET_ROOM_DB = -55
+_CHUNK_SECONDS = 0.08
+_STREAM_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Measurement:
+    model: str
+    engine: str
+    precision: str
+    machine: str
+    bytes: int
+    load_seconds: float
+    resident_megabytes: float | None
+    window_seconds: float
+    paths: PathTimes
+    clip: Spread
+    """From samples to a label, along `clip_path`."""
+    clip_path: tuple[str, ...]
+    streaming: dict[str, float]
+    """Microseconds of CPU a second of audio."""
+
+
+def measure(source: str, engine: str, seconds: float, recording: FilePath | None = None) -> Measurement:
+    """Without a recording, the sound is the bundle's synthetic test sound."""
+    model = load(source, engine=engine)
+    manifest, rate, file_format = model.manifest, model.sample_rate, ENGINES[engine].file_format
+    with open_bundle(source) as bundle:
+        files = bundle.stage_files(file_format)
+    sound = self_test_sound(manifest) if recording is None else read_audio(recording, rate)
+    window = select_windows(manifest, sound)[0]
+    runners = Runners(lambda stage: ENGINES[engine].open(files[stage]))
+    paths = time_paths(manifest, runners, window, _frequencies(manifest), 0.8 * seconds)
+    classify = partial(model.classify, window, sample_rate=rate)
+    room = quiet_room(_STREAM_SECONDS * rate)
+    if recording is None:
+        busy = {"sound half of the time": room + np.resize(np.pad(sound, (0, len(sound))), len(room))}
+    else:
+        busy = {"the recording": sound}
+    precisions = dict.fromkeys(stage.files[file_format].precision for stage in manifest.stages.values())
+    return Measurement(
+        source,
+        engine,
+        "/".join(precisions),
+        f"{platform.machine()}, Python {platform.python_version()}",
+        sum(map(len, files.values())),
+        *measure_loading(source, engine),
+        round(len(window) / rate, 3),
+        paths,
+        Spread.of(time_in_turns({"": classify}, 0.2 * seconds)[""]),
+        classify().path,
+        {name: _streaming_cpu(model, audio) for name, audio in {"quiet room": room, **busy}.items()},
+    )
+
+
+def quiet_room(size: int) -> Floats:
+    return np.random.default_rng(0).standard_normal(size, np.float32) * np.float32(10 ** (QUIET_ROOM_DB / 20))
+
+
+def pcm_chunks(samples: Floats, size: int) -> list[bytes]:
+    pcm = (np.clip(samples, -1, 1) * 32_767).astype("<i2").tobytes()
+    return [pcm[at : at + 2 * size] for at in range(0, len(pcm), 2 * size)]
+
+
+def _streaming_cpu(model: Model, samples: Floats) -> float:
+    chunks, stream = pcm_chunks(samples, round(_CHUNK_SECONDS * model.sample_rate)), model.stream()
+    began = thread_time()
+    for chunk in chunks:
+        stream.feed(chunk)
+    stream.flush()
+    return round(1e6 * (thread_time() - began) * model.sample_rate / len(samples), 1)
+
+
+def _frequencies(manifest: Manifest) -> dict[str, dict[str, float]]:
+    """The training counts if the bundle has them, or else the label mix that it expects."""
+    found = {}
+    for column, tree in manifest.trees.items():
+        try:
+            counts = manifest.provenance["training_clips"][column]
+            found[column] = {label: max(1.0, float(counts[label])) for label in tree.root.labels}
+        except (KeyError, TypeError, ValueError, IndexError):
+            found[column] = dict(tree.label_mix)
+    return found

@@ -1,0 +1,86 @@
+"""Measurements as text, as JSON and as a plot."""
+
+from collections.abc import Sequence
+from dataclasses import fields, is_dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from ehtnn.bench.measure import Measurement
+from ehtnn.bench.timing import Slope, Spread
+from ehtnn.errors import UsageError, missing_extra
+from ehtnn.terminal import printable, table
+
+_PLOT_SUFFIXES = (".svg", ".png", ".pdf")
+
+
+def as_json(value: Any) -> Any:
+    if is_dataclass(value):
+        return {field.name: as_json(getattr(value, field.name)) for field in fields(value)}
+    if isinstance(value, (Spread, Slope)):
+        return value._asdict()
+    return {key: as_json(item) for key, item in value.items()} if isinstance(value, dict) else value
+
+
+def slope_text(slope: Slope | None) -> str:
+    return "{:,.1f} ({:,.1f} to {:,.1f})".format(*slope) if slope else ""
+
+
+def as_text(result: Measurement) -> str:
+    paths = result.paths
+    spreads = {
+        "features": paths.features,
+        **{f"stage {name}": spread for name, spread in paths.stages.items()},
+        **{f"nodes to depth {depth}": spread for depth, spread in paths.depths.items()},
+        "features and every node": paths.every_node,
+        f"whole clip, by {' > '.join(result.clip_path) or 'no node'}": result.clip,
+    }
+    rows = [[name, *(f"{x:,.1f}" for x in spread)] for name, spread in spreads.items()]
+    memory = f", {result.resident_megabytes:.0f} MB resident" if result.resident_megabytes else ""
+    lines = [
+        printable(f"{result.model} on {result.engine}, {result.precision} ({result.machine})"),
+        table([[f"microseconds for {result.window_seconds:g} s", *Spread._fields], *rows]),
+        f"Expected under the label frequencies: {paths.expected:,.1f}, "
+        f"which is {paths.expected / paths.every_node.median:.2f} of running every node.",
+        *([f"Each level adds {slope_text(paths.slope)}, at 95%."] if paths.slope else []),
+        *(
+            f"Streaming, {name}: {cpu:,.0f} microseconds of CPU a second."
+            for name, cpu in result.streaming.items()
+        ),
+        f"{result.bytes / 1e3:,.0f} kB of model files.",
+        f"Importing and loading: {result.load_seconds:.2f} s{memory}.",
+    ]
+    return "\n".join(lines)
+
+
+def check_plot(path: Path, overwrite: bool) -> None:
+    if not find_spec("matplotlib"):
+        raise missing_extra("plot", "A plot")
+    if path.suffix.lower() not in _PLOT_SUFFIXES:
+        raise UsageError(f"A plot's name must end in one of: {', '.join(_PLOT_SUFFIXES)}.")
+    if path.exists() and not overwrite:
+        raise UsageError(f"{path} already exists. Choose another name, or pass --overwrite.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+
+
+def new_figure(width: float, height: float) -> Any:
+    from matplotlib.figure import Figure
+
+    return Figure((width, height), layout="constrained")
+
+
+def plot_depths(results: Sequence[Measurement], path: Path) -> None:
+    figure = new_figure(7, 4)
+    axes = figure.subplots()
+    for result in results:
+        depths, (medians, highs, _) = [*result.paths.depths], zip(*result.paths.depths.values(), strict=True)
+        # A dollar sign in a model's name would start a formula.
+        name = printable(f"{result.precision} {result.model}, {result.engine}").replace("$", r"\$")
+        (line,) = axes.plot(depths, medians, "o-", label=name)
+        axes.fill_between(depths, medians, highs, color=line.get_color(), alpha=0.15)
+    axes.set(
+        xlabel="Depth of the path", ylabel="Microseconds in nodes: median, shaded to p95", ylim=(0, None)
+    )
+    axes.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
+    axes.legend()
+    figure.savefig(path)

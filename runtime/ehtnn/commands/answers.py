@@ -1,0 +1,17 @@
+"""What `classify` and `listen` both print of an answer."""
+
+from typing import Any
+
+from ehtnn.events import Event
+from ehtnn.router import Prediction
+
+
+def answer_record(heard: Prediction | Event) -> dict[str, Any]:
+    """For --json. A key that would be empty is left out."""
+    optional = {
+        "columns": heard.columns if len(heard.columns) > 1 else None,
+        "top": [{"label": label, "confidence": chance} for label, chance in heard.top],
+        "doubt": heard.doubt,
+    }
+    always = {"label": heard.label, "confidence": heard.confidence, "path": heard.path}
+    return always | {key: value for key, value in optional.items() if value}

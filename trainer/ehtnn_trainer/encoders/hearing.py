@@ -1,0 +1,56 @@
+"""Recordings as an encoder hears them: in the runtime's windows, and a few of them also in noise."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ehtnn.audio import Floats, convert
+from ehtnn.manifest import Manifest, Mode
+from ehtnn.tree import RESERVED_LABELS, Node
+from ehtnn.windows import select_windows
+from ehtnn_trainer import synthetic
+from ehtnn_trainer.batches import label_numbers
+from ehtnn_trainer.decoding import SAMPLE_RATE, Recording
+from ehtnn_trainer.encoders.checkpoint import Checkpoint
+from ehtnn_trainer.encoders.embedding import Embedder
+from ehtnn_trainer.encoders.probe import Examples
+
+_WANTED_SECONDS, _MOST_COPIES = 300, 3
+_SNR_DB = (10, 35)
+_SPEEDS = (14_400, 15_200, 16_000, 16_800, 17_600)
+
+
+class Hearing:
+    def __init__(self, checkpoint: Checkpoint, mode: Mode, most_layers: int | None) -> None:
+        self.embed = Embedder(checkpoint, most_layers)
+        mode = mode if mode.windows == "first" else replace(mode, windows="trimmed")
+        self._manifest = Manifest({"": checkpoint.frontend}, {}, {}, mode)
+
+    def windows(self, samples: Floats) -> list[Floats]:
+        return select_windows(self._manifest, samples)
+
+    def embeddings(self, recordings: Sequence[Recording]) -> np.ndarray:
+        return self.embed((self.windows(item.samples()) for item in recordings), len(recordings))
+
+    def examples(self, recordings: Sequence[Recording], roots: Sequence[Node]) -> list[Examples]:
+        """For each tree. The first rows of their embeddings are the recordings', in order."""
+        spoken = [item for item in recordings if item.label not in RESERVED_LABELS]
+        copied = spoken * min(_MOST_COPIES, int(_WANTED_SECONDS / sum(item.seconds for item in spoken)))
+        everything = [*recordings, *copied]
+
+        def sounds() -> Iterator[Floats]:
+            random = np.random.default_rng(0)
+            yield from map(Recording.samples, recordings)
+            yield from (_in_another_room(item.samples(), random) for item in copied)
+
+        embeddings = self.embed(map(self.windows, sounds()), len(everything))
+        speakers = [item.clip.group or item.digest for item in everything]
+        by_tree = zip(label_numbers(everything, roots).T, roots, strict=True)
+        return [Examples.of(embeddings, labels, speakers, len(root.labels)) for labels, root in by_tree]
+
+
+def _in_another_room(samples: Floats, random: np.random.Generator) -> Floats:
+    samples = np.pad(convert(samples, int(random.choice(_SPEEDS)), SAMPLE_RATE), SAMPLE_RATE // 5)
+    level = float(np.abs(samples).max()) / 5 * 10 ** (-random.uniform(*_SNR_DB) / 20)
+    return samples + synthetic.noise(len(samples), level, random)

@@ -1,0 +1,37 @@
+"""Making batches ahead of the device, on as many threads as there are cores to spare."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice, pairwise
+
+from threadpoolctl import threadpool_limits
+
+from ehtnn.audio import Floats
+from ehtnn_trainer.batches import Batches
+from ehtnn_trainer.device import usable_cores, usable_gpu
+
+_MOST_THREADS = 12
+
+Batch = tuple[Floats, Floats]
+
+
+def feed(
+    batches: Batches, steps: range, breaks: Collection[int], at_break: Callable[[int], None]
+) -> Iterator[tuple[Batch, float]]:
+    """Each step's batch, and the seconds that it was waited for. None is made early across a break."""
+    count = min(max(1, usable_cores() - 1), _MOST_THREADS) if usable_gpu() else 1
+    # The augmenter's small products gain nothing from BLAS threads, which would take cores from the back end.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(count) as threads:
+        for start, stop in pairwise(sorted({steps.start, steps.stop, *(x for x in breaks if x in steps)})):
+            if start and start in breaks:
+                at_break(start)
+            ordered = (threads.submit(batches.__getitem__, step) for step in range(start, stop))
+            ahead: deque[Future[Batch]] = deque(islice(ordered, 2 * count))
+            while ahead:
+                asked = time.perf_counter()
+                batch = ahead.popleft().result()
+                wait = time.perf_counter() - asked
+                ahead += islice(ordered, 1)
+                yield batch, wait
