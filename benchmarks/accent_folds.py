@@ -1,6 +1,7 @@
 """Five folds of an accent corpus, each speaker in one: a model is trained, exported and scored for each."""
 
 import json
+import logging
 from collections import Counter
 from pathlib import Path
 from statistics import fmean
@@ -53,8 +54,9 @@ def _answers(bundle: Path, test: list[Recording], mixes: dict[str, dict[str, flo
 )
 @click.option("--config", type=Path, default=RECIPE, help="The default is the shipped model's recipe.")
 def main(data: Path, output: Path, config: Path) -> None:
+    logging.basicConfig(level=logging.INFO, format="%(message)s")
     recipe, sources = read_recipe(config), Sources.of(data)
-    pool = load_pool(select(sources.read(None), recipe), recipe)
+    pool = load_pool(select(sources.read(recipe), recipe), recipe)
     clips, counts = pool.recordings, Counter(item.label for item in pool.recordings)
     largest = [label for label, _ in counts.most_common(_LARGEST)]
     labels, speakers = [item.label for item in clips], [item.clip.group for item in clips]

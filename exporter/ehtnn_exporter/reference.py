@@ -24,7 +24,7 @@ def float_passes(trained: Trained, windows: Sequence[Floats]) -> list[WindowPass
     passes = [WindowPass(wiring, Runners(trained.networks.__getitem__), window) for window in windows]
 
     def run(stage: str) -> None:
-        if stage in passes[0]:
+        if stage in passes[0].outputs:
             return
         if stage in wiring.parents:
             run(wiring.parents[stage][0])
@@ -37,7 +37,7 @@ def float_passes(trained: Trained, windows: Sequence[Floats]) -> list[WindowPass
             outputs = keras.tree.flatten(trained.networks[stage](batch, training=False))
             arrays = [keras.ops.convert_to_numpy(output) for output in outputs]
             for index, (window, _) in enumerate(group):
-                window[stage] = [array[index : index + 1] for array in arrays]
+                window.outputs[stage] = [array[index : index + 1] for array in arrays]
 
     for stage in trained.manifest.stages:
         run(stage)

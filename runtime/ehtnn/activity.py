@@ -1,7 +1,7 @@
 """Where the speech is in a clip."""
 
 from bisect import insort
-from functools import cache
+from functools import cache, lru_cache, partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -14,6 +14,8 @@ FRAMES_PER_SECOND = 50
 _SUSTAIN_DB = 4.0  # A sound lasts while it is this far above the background...
 RANGE_DB = 22.0  # ...and no further than this below its own peak.
 TRIM_MARGIN_SECONDS = 0.2
+_FOCUS_STEPS = 15
+_row_dots = getattr(np, "vecdot", None) or partial(np.einsum, "ij,ij->i")  # NumPy 1 lacks the quicker.
 _GAP_FRAMES = 7  # Longer than the closure of a p, t or k, so that a cut prefers the gap between words.
 
 
@@ -105,3 +107,23 @@ def loudest_start(samples: Floats, sample_rate: int, size: int) -> int:
     sustained = np.convolve(loudness, np.hanning(2 * reach + 1))[reach:-reach]
     centre = int(sustained.argmax()) * meter.hop_size + meter.fft_size // 2
     return min(max(0, centre - size // 2), len(samples) - size)
+
+
+def focus_start(samples: Floats, size: int) -> int:
+    """Where `size` samples hold a window's word. Plain energy is enough here, and costs no FFT."""
+    step = size // _FOCUS_STEPS
+    count = len(samples) // step
+    if count <= _FOCUS_STEPS:
+        return max(0, (len(samples) - size) // 2)
+    blocks = samples[: count * step].reshape(count, step)
+    best = _focus_weights(count).dot(_row_dots(blocks, blocks)).argmax()
+    return min(int(best) * step, len(samples) - size)
+
+
+@lru_cache(256)
+def _focus_weights(count: int) -> Floats:
+    """A row for each start, which weighs the middle of its stretch most."""
+    bump = np.hanning(_FOCUS_STEPS + 2)[1:-1]
+    return np.array(
+        [np.pad(bump, (at, count - _FOCUS_STEPS - at)) for at in range(count - _FOCUS_STEPS + 1)], "f"
+    )

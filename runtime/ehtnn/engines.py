@@ -66,7 +66,10 @@ def _open_tflite(module: str, content: bytes) -> Runner:
             shape = tensor.shape
         interpreter.set_tensor(source, tensor)
         interpreter.invoke()
-        return [*map(interpreter.get_tensor, outputs)]
+        results = []
+        for index in outputs:  # A plain loop calls Python functions faster than `map` does.
+            results.append(interpreter.get_tensor(index))
+        return results
 
     return run
 

@@ -7,18 +7,18 @@ from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO, NamedTuple, TypeAlias
+from typing import IO, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import soundfile
 
 from ehtnn.audio import Floats, checked_rate, convert
+from ehtnn.containers import container_of, decode_container
 from ehtnn.errors import AudioError
 
 FilePath: TypeAlias = str | os.PathLike[str]
+Block = TypeVar("Block")
 
-# The phone and browser formats cannot be decoded. They are listed so that a folder of them is
-# reported, not passed over.
 AUDIO_SUFFIXES = frozenset(
     {".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".aif", ".aiff", ".au", ".caf", ".rf64", ".w64"}
     | {".m4a", ".aac", ".webm"}
@@ -97,14 +97,25 @@ def _has_header(start: bytes) -> bool:
 def _decode(file: IO[bytes]) -> Decoded:
     if not file.seekable():
         return _decode_wav_in_order(file, _PIPE_BLOCK_SECONDS)
+    container = container_of(file.read(8))
+    _rewind(file)
+    if container:
+        rated = _at_least_one(decode_container(file, container))
+        rate, first = next(rated)
+        return Decoded(checked_rate(rate), chain([first], (block for _, block in rated)))
     # From a descriptor, libsndfile goes by the content and not by the name, and never calls into Python.
     sound = soundfile.SoundFile(file if isinstance(file, io.BytesIO) else os.dup(file.fileno()))
     if sound.frames or sound.format not in ("WAV", "WAVEX"):
         return Decoded(checked_rate(sound.samplerate), _at_least_one(_sound_blocks(sound)))
     sound.close()
-    file.seek(1, os.SEEK_END)  # The descriptor has moved behind the buffer's back.
-    file.seek(0)
+    _rewind(file)
     return _decode_wav_in_order(file, _BLOCK_FRAMES / sound.samplerate)
+
+
+def _rewind(file: IO[bytes]) -> None:
+    """The buffer and the descriptor alike. A seek within the buffer would not move the descriptor."""
+    file.seek(1, os.SEEK_END)
+    file.seek(0)
 
 
 def _sound_blocks(sound: soundfile.SoundFile) -> Iterator[Floats]:
@@ -151,7 +162,7 @@ def _wav_header(file: IO[bytes]) -> tuple[bytes, int]:
     raise AudioError("it does not start like a WAV. A pipe must carry WAV or raw 16-bit PCM.")
 
 
-def _at_least_one(blocks: Iterator[Floats]) -> Iterator[Floats]:
+def _at_least_one(blocks: Iterator[Block]) -> Iterator[Block]:
     first = next(blocks, None)
     if first is None:
         raise AudioError("it holds no samples. Record or save it again.")

@@ -1,7 +1,9 @@
 """The log-mel spectrogram, for training, clips and streams alike."""
 
-from dataclasses import dataclass
-from functools import cached_property
+import threading
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from functools import cache, cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -12,7 +14,7 @@ from ehtnn.audio import Floats
 # Blocks this small stay in the processor's cache, and under the size at which BLAS starts threads.
 _BLOCK_FRAMES = 64
 _BLOCK_BANDS = 16
-_FLOAT, _COMPLEX = np.dtype(np.float32), np.dtype(np.complex64)
+_FLOAT, _view, _contiguous = np.dtype(np.float32), np.ndarray, np.ascontiguousarray
 _SLANEY_KNEE_HZ, _SLANEY_KNEE_MEL, _SLANEY_LOG_STEP = 1000.0, 15.0, np.log(6.4) / 27
 
 
@@ -32,40 +34,37 @@ class FrontEnd:
     log: Literal["ln", "log10"] = "ln"
     floor: float = 1e-8
 
-    def __call__(self, samples: Floats) -> Floats:
+    def __call__(self, samples: Floats, *, compressed: bool = True) -> Floats:
         """Log-mel frames, shaped (frames, bands)."""
-        return self.compress(self.power(samples))
+        if self.padding != "none" and len(samples):
+            samples = np.pad(samples, self.fft_size // 2, self.padding)
+        count = (len(samples) - self.fft_size) // self.hop_size + 1
+        if count <= 0:
+            return np.empty((0, self.bands), np.float32)
+        frames = _view(
+            (count, self.fft_size), _FLOAT, _contiguous(samples, _FLOAT), 0, (4 * self.hop_size, 4)
+        )
+        if count <= _BLOCK_FRAMES:
+            return self._workspace.for_count(count)(frames, compressed)
+        blocks = (frames[at : at + _BLOCK_FRAMES] for at in range(0, count, _BLOCK_FRAMES))
+        return np.concatenate([self._workspace.for_count(len(block))(block, compressed) for block in blocks])
 
     def power(self, samples: Floats) -> Floats:
         """Mel power before the floor and the logarithm."""
-        count = self.frame_count(len(samples))
-        if not count:
-            return np.empty((0, self.bands), np.float32)
-        if self.padding != "none":
-            samples = np.pad(samples, self.fft_size // 2, self.padding)
-        samples = np.ascontiguousarray(samples, _FLOAT)
-        frames = np.ndarray((count, self.fft_size), _FLOAT, samples, 0, (4 * self.hop_size, 4))
-        if count <= _BLOCK_FRAMES:
-            return self._block_power(frames)
-        starts = range(0, count, _BLOCK_FRAMES)
-        return np.concatenate([self._block_power(frames[start : start + _BLOCK_FRAMES]) for start in starts])
+        return self(samples, compressed=False)
 
-    def _block_power(self, frames: Floats) -> Floats:
-        # A copy and one flat product are quicker than a product over overlapping rows.
-        frames = frames.copy()
-        frames *= self._windows[: len(frames)]
-        # norm="forward" keeps NumPy 2 in float32, which is several times faster than its default.
-        parts = np.ascontiguousarray(np.fft.rfft(frames, norm="forward"), _COMPLEX).view(_FLOAT)
-        parts *= parts
-        power = np.empty((len(frames), self.bands), _FLOAT)
-        for rows, bands, weights in self._weight_blocks:
-            np.matmul(parts[:, rows], weights, power[:, bands])
-        return power
+    @cached_property
+    def compress(self) -> Callable[[Floats], Floats]:
+        """The floor and the logarithm."""
+        floor, maximum, log = (
+            np.array(self.floor, _FLOAT),
+            np.maximum,
+            np.log if self.log == "ln" else np.log10,
+        )
+        return lambda power: log(maximum(power, floor))
 
-    def compress(self, power: Floats) -> Floats:
-        """Floor and logarithm, in place."""
-        np.maximum(power, self._floor, out=power)
-        return np.log(power, power) if self.log == "ln" else np.log10(power, power)
+    def __getstate__(self) -> dict[str, Any]:
+        return asdict(self)
 
     def frame_count(self, sample_count: int) -> int:
         if sample_count and self.padding != "none":
@@ -90,23 +89,8 @@ class FrontEnd:
         return float(self.compress(np.zeros(1, np.float32))[0])
 
     @cached_property
-    def _floor(self) -> Floats:
-        return np.array(self.floor, np.float32)
-
-    @cached_property
-    def _windows(self) -> Floats:
-        return np.tile(np.hanning(self.fft_size + 1)[:-1].astype(np.float32), (_BLOCK_FRAMES, 1))
-
-    @cached_property
-    def _weight_blocks(self) -> list[tuple[slice, slice, Floats]]:
-        """The weights cut into runs of bands, each without the rows in which it is zero."""
-        weights, blocks = self._weights(), []
-        for first in range(0, self.bands, _BLOCK_BANDS):
-            bands = slice(first, first + _BLOCK_BANDS)
-            used = np.flatnonzero(weights[:, bands].any(axis=1))
-            rows = slice(int(used[0]), int(used[-1]) + 1) if len(used) else slice(0, 1)
-            blocks.append((rows, bands, weights[rows, bands].copy()))
-        return blocks
+    def _workspace(self) -> "_Workspace":
+        return _Workspace(self._weights(), self.fft_size, self.compress)
 
     def _weights(self) -> Floats:
         """Mel triangles, with each row twice (real and imaginary part) and the FFT's scale undone."""
@@ -131,3 +115,51 @@ class FrontEnd:
             return 700 * (10 ** (mels / 2595) - 1)
         above = _SLANEY_KNEE_HZ * np.exp(_SLANEY_LOG_STEP * (mels - _SLANEY_KNEE_MEL))
         return np.where(mels < _SLANEY_KNEE_MEL, mels * _SLANEY_KNEE_HZ / _SLANEY_KNEE_MEL, above)
+
+
+def _rfft_of_numpy_1(
+    frames: Floats, size: None, axis: int, norm: Literal["forward"], out: NDArray[Any]
+) -> None:
+    out[...] = np.fft.rfft(frames, size, axis, norm)
+
+
+_rfft: Callable[..., object] = _rfft_of_numpy_1 if np.__version__.startswith("1.") else np.fft.rfft
+
+
+class _Workspace(threading.local):
+    """A thread's buffers, and for each number of frames a function with its own views of them."""
+
+    def __init__(self, weights: Floats, fft_size: int, compress: Callable[[Floats], Floats]) -> None:
+        self._compress = compress
+        self._windows = np.tile(np.hanning(fft_size + 1)[:-1].astype(_FLOAT), (_BLOCK_FRAMES, 1))
+        self._windowed = np.empty_like(self._windows)
+        self._parts = np.empty((_BLOCK_FRAMES, len(weights)), _FLOAT)
+        self._power = np.empty((_BLOCK_FRAMES, weights.shape[1]), _FLOAT)
+        self.for_count = cache(self._for_count)
+        # The weights in runs of bands, each without the rows in which it is zero.
+        self._blocks = []
+        for first in range(0, weights.shape[1], _BLOCK_BANDS):
+            bands = slice(first, first + _BLOCK_BANDS)
+            used = np.flatnonzero(weights[:, bands].any(axis=1))
+            rows = slice(int(used[0]), int(used[-1]) + 1) if len(used) else slice(0, 1)
+            self._blocks.append((rows, bands, weights[rows, bands].copy()))
+
+    def _for_count(self, count: int) -> Callable[[Floats, bool], Floats]:
+        compress = self._compress
+        windows, windowed = self._windows[:count], self._windowed[:count]
+        parts, power = self._parts[:count], self._power[:count]
+        spectrum, multiply, matmul = parts.view(np.complex64), np.multiply, np.matmul
+        products = [(parts[:, rows], weights, power[:, bands]) for rows, bands, weights in self._blocks]
+
+        def mel_frames(frames: Floats, compressed: bool) -> Floats:
+            # A copy and one flat product are quicker than a product over overlapping rows.
+            windowed[...] = frames
+            multiply(windowed, windows, windowed)
+            # "forward" keeps NumPy 2 in float32, which is several times faster than its default.
+            _rfft(windowed, None, 1, "forward", spectrum)
+            multiply(parts, parts, parts)
+            for squares, weights, bands in products:
+                matmul(squares, weights, bands)
+            return compress(power) if compressed else power.copy()
+
+        return mel_frames

@@ -111,6 +111,8 @@ class Mode:
     """Below this, and down to `min_confidence`, a stream reports a label only if no talk is near it."""
     min_speech_seconds: float = 0.0
     """An answer from less speech than this is marked as doubtful, and a stream does not report it."""
+    focus_seconds: float | None = None
+    """The networks hear only this much of an event's window, around its energy."""
     top: int = 0
     """How many labels are ranked unless the caller says."""
 
@@ -146,6 +148,10 @@ class Manifest:
     @cached_property
     def window_size(self) -> int:
         return round(self.mode.window_seconds * self.sample_rate)
+
+    @cached_property
+    def focus_size(self) -> int:
+        return round((self.mode.focus_seconds or 0) * self.sample_rate)
 
     @cached_property
     def decisions(self) -> dict[str, Decision]:

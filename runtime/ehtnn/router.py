@@ -29,27 +29,24 @@ class Prediction(NamedTuple):
     """For an utterance: `UNSURE` or `TOO_LITTLE_SPEECH` if the label is only a guess."""
 
 
-def _odds(decision: Decision, logits: Sequence[float]) -> list[float]:
-    """Each child's probability over the likeliest's. For so few, plain floats are faster than NumPy."""
-    scores = [*map(add, logits, decision.offsets)]
-    best, temperature = max(scores), decision.temperature
-    return [exp((score - best) / temperature) for score in scores]
-
-
 def probabilities(decision: Decision, logits: Sequence[float]) -> list[float]:
-    odds = _odds(decision, logits)
+    scores = [*map(add, logits, decision.offsets)]
+    best = max(scores)
+    odds = [exp((score - best) / decision.temperature) for score in scores]
     total = sum(odds)
     return [item / total for item in odds]
 
 
 def choose_child(decision: Decision, logits: Sequence[float]) -> tuple[int, float]:
-    """The child that a node takes, and its probability."""
-    odds = _odds(decision, logits)
-    total = sum(odds)
-    child = (
-        odds.index(max(odds)) if decision.threshold is None else int(odds[1] >= decision.threshold * total)
-    )
-    return child, odds[child] / total
+    """The child that a node takes, and its probability. For so few, plain floats are faster than NumPy."""
+    scores = [*map(add, logits, decision.offsets)]
+    best, temperature, total = max(scores), decision.temperature, 0.0
+    for score in scores:
+        total += exp((score - best) / temperature)
+    if decision.threshold is None:
+        return scores.index(best), 1 / total
+    second = exp((scores[1] - best) / temperature) / total
+    return (1, second) if second >= decision.threshold else (0, 1 - second)
 
 
 def route(trees: Mapping[str, LabelTree], logits: LogitSource, top: int = 0) -> Prediction:

@@ -62,32 +62,35 @@ class Wiring:
                 self.spectrograms[name] = stage.input, manifest.frontends[stage.input.frontend]
 
 
-class WindowPass(dict[str, Sequence[Floats]]):
-    """Each stage's outputs for one window of audio. Looking one up is what runs it."""
+class WindowPass:
+    """One window of audio, and the outputs of the stages that have run on it."""
 
-    __slots__ = ("_frames", "_runners", "_samples", "_wiring")
+    __slots__ = ("_frames", "_runners", "_samples", "_wiring", "outputs")
 
     def __init__(self, wiring: Wiring, runners: Runners, samples: Floats) -> None:
         self._wiring, self._runners, self._samples = wiring, runners, samples
         self._frames: dict[str, Floats] = {}
+        self.outputs: dict[str, Sequence[Floats]] = {}
 
-    def __missing__(self, stage: str) -> Sequence[Floats]:
-        outputs = self[stage] = self._runners[stage](self.input(stage))
+    def logits(self, node: str) -> list[float]:
+        stage, number = self._wiring.nodes[node]
+        return (self.outputs.get(stage) or self._run(stage))[number].ravel().tolist()
+
+    def _run(self, stage: str) -> Sequence[Floats]:
+        outputs = self.outputs[stage] = self._runners[stage](self.input(stage))
         return outputs
 
     def input(self, stage: str) -> Floats:
         if stage in self._wiring.parents:
             parent, number = self._wiring.parents[stage]
-            return self[parent][number]
+            return (self.outputs.get(parent) or self._run(parent))[number]
         source, frontend = self._wiring.spectrograms[stage]
-        if source.frontend not in self._frames:
-            self._frames[source.frontend] = frontend(self._samples)
-        frames = frontend.fit(self._frames[source.frontend], source.min_frames, source.max_frames)
+        frames = self._frames.get(source.frontend)
+        if frames is None:
+            frames = self._frames[source.frontend] = frontend.__call__(self._samples)
+        if not source.min_frames <= len(frames) <= source.max_frames:
+            frames = frontend.fit(frames, source.min_frames, source.max_frames)
         return frames.reshape(1, -1, frontend.bands, 1)
-
-    def logits(self, node: str) -> list[float]:
-        stage, number = self._wiring.nodes[node]
-        return self[stage][number].ravel().tolist()
 
 
 def clip_source(manifest: Manifest, passes: Sequence[WindowPass]) -> Callable[[str], list[float]]:

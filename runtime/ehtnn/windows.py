@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ehtnn.activity import cut_at_pauses, loudest_start, loudest_window, speech_span, trimmed
+from ehtnn.activity import cut_at_pauses, focus_start, loudest_start, loudest_window, speech_span, trimmed
 from ehtnn.audio import Floats
 from ehtnn.manifest import Manifest
 from ehtnn.sounds import Sound
@@ -16,18 +16,21 @@ _PAUSE_POWER_RATIO = 0.01
 
 def select_windows(manifest: Manifest, samples: Floats) -> list[Floats]:
     """For an event, its one window. For an utterance, half-overlapping windows over the speech."""
-    size, rate = manifest.window_size, manifest.sample_rate
-    if manifest.mode.windows == "first":
+    size, rate, mode = manifest.window_size, manifest.sample_rate, manifest.mode
+    if mode.windows == "first":
         return [samples[:size]]
-    if manifest.mode.windows == "parts":
+    if mode.windows == "parts":
         return [samples[start:end] for start, end in part_spans(samples, rate, size, len(manifest.trees))]
-    if manifest.mode.windows == "trimmed":
-        is_event = manifest.mode.kind == "events"
-        samples = trimmed(loudest_window(samples, rate, size) if is_event else samples, rate)
+    if mode.kind == "events":
+        window = loudest_window(samples, rate, size) if len(samples) > size else samples
+        if focus := manifest.focus_size:
+            start = focus_start(window, focus)
+            window = window[start : start + focus]
+        return [trimmed(window, rate) if mode.windows == "trimmed" else window]
+    if mode.windows == "trimmed":
+        samples = trimmed(samples, rate)
     if len(samples) <= size:
         return [samples]
-    if manifest.mode.kind == "events":
-        return [loudest_window(samples, rate, size)]
     start, end = speech_span(samples, rate)
     if end - start <= size:
         return [loudest_window(samples, rate, size)]

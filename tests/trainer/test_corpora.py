@@ -97,7 +97,7 @@ def test_an_unclear_table_is_refused_with_the_cause(tmp_path, content, message):
 def test_unclear_folders_are_refused_with_the_cause(tmp_path):
     for message, prepare in {
         "no labelled audio": lambda: None,
-        "splits, not labels": lambda: touch(tmp_path, "train/yes/1.wav", "test/yes/1.wav"),
+        "splits, not labels": lambda: touch(tmp_path, "train/1.wav", "test/1.wav"),
         "several tables": lambda: [
             (tmp_path / name).write_text(CLEAN, "utf-8") for name in ("a.csv", "b.csv")
         ],
@@ -128,3 +128,49 @@ def test_a_bad_recipe_is_refused_with_the_cure(tmp_path, text, message):
     (tmp_path / "r.toml").write_text(text)
     with pytest.raises(RecipeError, match=f"r.toml.*{message}"):
         read_recipe(tmp_path / "r.toml")
+
+
+def sides(source, *arguments):
+    return [
+        (clip.file.name, clip.label, clip.group, clip.split) for clip in read_corpus(source, *arguments).clips
+    ]
+
+
+def test_a_folder_for_each_split(tmp_path):
+    touch(tmp_path, "Train/yes/1.wav", "val/yes/ann_nohash_2.wav", "test/no/3.wav")
+    assert sides(tmp_path) == [
+        ("1.wav", "yes", None, "train"),
+        ("3.wav", "no", None, "test"),
+        ("ann_nohash_2.wav", "yes", "ann", "validation"),
+    ]
+
+
+@pytest.mark.parametrize("given", ["", "data"])
+def test_fluent_speech_commands(tmp_path, given):
+    (tmp_path / "data").mkdir()
+    for name in ("train", "valid", "test"):
+        touch(tmp_path, f"wavs/speakers/{name}/a.wav")
+        (tmp_path / f"data/{name}_data.csv").write_text(
+            f",path,speakerId,transcription,action,object,location\n0,wavs/speakers/{name}/a.wav,{name},Go,up,heat,none\n"
+        )
+    (tmp_path / "data/speaker_demographics.csv").write_text("speakerId,gender\ntrain,female\n")
+    corpus = read_corpus(tmp_path / given)
+    assert corpus.columns == ("action", "object", "location") and all(x.file.exists() for x in corpus.clips)
+    assert {(x.group, x.split) for x in corpus.clips} == {
+        ("train",) * 2,
+        ("valid", "validation"),
+        ("test",) * 2,
+    }
+
+
+def test_any_table_with_its_columns_named_and_its_own_split(tmp_path):
+    (table := tmp_path / "t.csv").write_text(
+        "File;Word;Who;path;Split\na.wav;on;ann;x;Train\nb.wav;off;bo;y;test\n"
+    )
+    renamed = Recipe(path_column="file", speaker_column="WHO").renamed_columns
+    assert sides(table, ["word"], renamed) == [
+        ("a.wav", "on", "ann", "train"),
+        ("b.wav", "off", "bo", "test"),
+    ]
+    with pytest.raises(DataError, match="Did you mean 'who'"):
+        read_corpus(table, ["word"], {"whom": "speaker"})

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import soundfile
 from click.testing import CliRunner
 
 import ehtnn
@@ -12,21 +13,40 @@ from ehtnn.cli import main
 from ehtnn.files import read_audio
 from ehtnn.router import label_probabilities
 from ehtnn_exporter.environment import require_keras
-from ehtnn_trainer import Recipe, RecipeError, evaluate, synthetic, train, update
+from ehtnn_trainer import Recipe, RecipeError, evaluate, train, update
 from ehtnn_trainer.encoders.checkpoint import find_checkpoint
 from ehtnn_trainer.encoders.probe import Examples, fit_probes
 from helpers import TEN_COMMANDS
 
-COUNTS = {"eye": 60, "you": 25, "way": 12, "ear": 10}
+COUNTS = {"bass": 40, "tenor": 20, "alto": 12, "treble": 10}
+PITCHES = {"bass": 250, "tenor": 600, "alto": 1_300, "treble": 2_600, "shrill": 5_000}
 
 require_keras("The tests")
+
+
+def whistle(label, random, seconds=1):
+    """An encoder of random weights can tell pitches apart, but not words."""
+    sound, time = random.normal(0, 0.001, seconds * 16_000), np.arange(random.integers(5_000, 8_000)) / 16_000
+    pitch = PITCHES[label] * random.uniform(0.95, 1.05)
+    sound[len(sound) // 4 :][: len(time)] += (
+        0.3 * np.sin(2 * np.pi * pitch * time) * np.hanning(len(time)) ** 0.3
+    )
+    return sound.astype("f")
+
+
+def write_whistles(folder, counts, seed):
+    random = np.random.default_rng(seed)
+    for label, count in counts.items():
+        (folder / label).mkdir(parents=True)
+        for take in range(count):
+            soundfile.write(folder / label / f"{take}.wav", whistle(label, random), 16_000)
 
 
 @pytest.fixture(scope="module")
 def corpus(tmp_path_factory):
     folder = tmp_path_factory.mktemp("words")
-    synthetic.write_corpus(folder / "data", COUNTS)
-    synthetic.write_corpus(folder / "test", dict.fromkeys(COUNTS, 12), range(300, 330), seed=3)
+    write_whistles(folder / "data", COUNTS, 0)
+    write_whistles(folder / "test", dict.fromkeys(COUNTS, 12), 1)
     return folder
 
 
@@ -39,15 +59,15 @@ def run(corpus, toy_whisper):
 
 
 @pytest.mark.parametrize("engine", ["litert", "onnx"])
-def test_an_encoder_is_the_trunk_of_a_tree_that_hears_new_voices_at_any_length_and_gain(run, corpus, engine):
+def test_an_encoder_is_the_trunk_of_a_tree_that_hears_new_takes_at_any_length_and_gain(run, corpus, engine):
     model = ehtnn.load(run, engine=engine)
     assert model.manifest.trees["label"].root.height == 3
     assert evaluate(model, corpus / "test").scores.accuracy > 0.8
-    word = synthetic.recording(["you"], synthetic.Voice.numbered(500))
-    sounds = [word, word[12_000:30_000], word / 30]
-    assert [model.classify(x, sample_rate=16_000).label for x in sounds] == ["you"] * 3
+    word = whistle("alto", np.random.default_rng(9), 3)
+    sounds = [word, word[8_000:24_000], word / 30]
+    assert [model.classify(x, sample_rate=16_000).label for x in sounds] == ["alto"] * 3
     stream = model.stream()
-    assert [event.label for event in stream.feed(word) + stream.flush()] == ["you"]
+    assert [event.label for event in stream.feed(word) + stream.flush()] == ["alto"]
 
 
 def test_its_weights_are_int8_and_the_bundle_names_no_folder(run, toy_whisper):
@@ -66,13 +86,13 @@ def test_its_weights_are_int8_and_the_bundle_names_no_folder(run, toy_whisper):
 def test_a_run_exports_again_without_the_encoders_folder_and_an_update_adds_a_label(run, tmp_path):
     result = CliRunner().invoke(main, ["export", str(run), "-o", f"{tmp_path}/a.zip", "--format", "tflite"])
     assert result.exit_code == 0, result.output
-    synthetic.write_corpus(tmp_path / "more", {"wow": 15}, seed=5)
-    word = synthetic.recording(["wow"], synthetic.Voice.numbered(501))
+    write_whistles(tmp_path / "more", {"shrill": 15}, 2)
+    word = whistle("shrill", np.random.default_rng(9))
     assert (
         ehtnn.load(update(run, tmp_path / "next", tmp_path / "more").bundle)
         .classify(word, sample_rate=16_000)
         .label
-        == "wow"
+        == "shrill"
     )
 
 
@@ -90,7 +110,7 @@ def test_shipped_nodes_build_into_the_same_model(run, corpus, toy_whisper, tmp_p
         ehtnn.load("toy")
     result = CliRunner().invoke(main, ["build", "toy", "--format", "tflite", "-o", f"{tmp_path}/copy"])
     assert result.exit_code == 0, result.output
-    clip = next((corpus / "test/way").iterdir())
+    clip = next((corpus / "test/alto").iterdir())
     answers = [ehtnn.load(name).classify(clip) for name in (run, "toy", tmp_path / "copy")]
     assert answers[0] == answers[1] == answers[2]
 
@@ -124,20 +144,24 @@ def test_the_layer_is_chosen_by_unseen_speakers_and_not_by_knowing_voices():
 def test_a_teacher_labels_speech_by_itself_and_leaves_a_small_model(
     corpus, toy_whisper, tmp_path, monkeypatch
 ):
-    from ehtnn_trainer.encoders import teacher
+    from ehtnn_trainer.encoders import pieces, teacher
 
-    monkeypatch.setattr(teacher, "_FEWEST_PIECES", 0)
+    monkeypatch.setattr(pieces, "_FEWEST_PIECES", 30)
+    monkeypatch.setattr(pieces, "_MOST_MADE", 50)
     lessons, prepare = [], teacher.prepare_lessons
     monkeypatch.setattr(teacher, "prepare_lessons", lambda *a: lessons.append(prepare(*a)) or lessons[-1])
-    synthetic.write_corpus(tmp_path / "few", dict.fromkeys(COUNTS, 6), seed=4)
-    synthetic.write_corpus(tmp_path / "speech", dict.fromkeys(COUNTS, 30), range(100, 200), seed=5)
-    recipe = Recipe(teacher=str(toy_whisper), from_scratch=True, steps=200, batch_size=24, width=0.5)
+    write_whistles(tmp_path / "few", dict.fromkeys(COUNTS, 6), 3)
+    write_whistles(tmp_path / "speech", dict.fromkeys(COUNTS, 30), 4)
+    recipe = Recipe(teacher=str(toy_whisper), from_scratch=True, steps=120, batch_size=24, width=0.5)
     model = ehtnn.load(
         train(tmp_path / "few", tmp_path / "run", recipe, unlabelled=tmp_path / "speech").bundle
     )
-    assert model.manifest.provenance["taught_pieces"] == 120
+    assert model.manifest.provenance["taught_pieces"] == 30 + 120 + 50
     assert (
-        np.mean(lessons[0].answers.argmax(axis=1) == _true_labels(lessons[0].pieces, tmp_path / "speech"))
+        np.mean(
+            lessons[0].answers[30:150].argmax(axis=1)
+            == _true_labels(lessons[0].pieces[30:150], tmp_path / "speech")
+        )
         > 0.7
     )
     assert [stage.hub for stage in model.manifest.stages.values()] == [None]

@@ -1,5 +1,6 @@
 """Training. Importing this package does not import Keras; calling `train` does."""
 
+from ehtnn_trainer.checking import check_data
 from ehtnn_trainer.comparison.run import compare
 from ehtnn_trainer.errors import DataError, RecipeError
 from ehtnn_trainer.evaluation import evaluate
@@ -13,6 +14,7 @@ __all__ = [
     "Recipe",
     "RecipeError",
     "Result",
+    "check_data",
     "compare",
     "evaluate",
     "evaluate_stream",

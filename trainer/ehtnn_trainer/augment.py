@@ -66,12 +66,13 @@ class Augmenter:
         wobble = _uniform(random, -1.2, 1.2, count, 1) * np.sin(
             times / 8 + _uniform(random, 0, 2 * np.pi, count, 1)
         )
-        return times * speed + wobble + _uniform(random, -_SHIFT_FRAMES, _SHIFT_FRAMES, count, 1)
+        shift = min(_SHIFT_FRAMES, len(times) / 8)
+        return times * speed + wobble + _uniform(random, -shift, shift, count, 1)
 
     def _cut_out_words(self, power: Floats, rows: NDArray[Any], random: np.random.Generator) -> None:
         """Silence running speech outside two dips in its level, which leaves a new word in a real voice."""
         level, place = np.log(power[rows].sum(axis=2) + 1e-9), self._times / len(self._times)
-        half = _uniform(random, 0.14, 0.36, len(rows), 1)
+        half = _uniform(random, 0.15, 0.42, len(rows), 1)
         start, end = (
             (level + 400 * (place - 0.5 - side * half) ** 2).argmin(axis=1)[:, None] for side in (-1, 1)
         )

@@ -18,7 +18,7 @@ from ehtnn_trainer.frame_bank import FrameBank
 from ehtnn_trainer.recipe import Recipe
 
 _BATCH_SIZE, _TAUGHT_BATCH_SIZE = 48, 64
-_PIECE_SHARES = (0.35, 0.7)
+_PIECE_SHARES, _LEAST_SHARE_WITH_WORDS = (0.35, 0.7), 0.5
 _SMOOTHING = 0.05
 _MINING_BATCH = 256
 # A negative that is taken for a command is shown this much more. Some are commands, so there is a limit.
@@ -29,7 +29,9 @@ class Lessons(NamedTuple):
     """From a teacher."""
 
     pieces: list[Recording]
-    """Of unlabelled speech."""
+    """Of unlabelled audio."""
+    is_speech: np.ndarray
+    """Whether each was cut out of running speech."""
     emphasis: np.ndarray
     """How often each piece is shown, in proportion."""
     answers: Floats
@@ -57,6 +59,8 @@ class Batches:
         # The fewer clips have labels, the more of a batch is the teacher's.
         spoken = sum(item.label not in RESERVED_LABELS for item in recordings)
         share = np.clip(1 / (1 + 6 * sqrt(spoken / len(pieces))), *_PIECE_SHARES) if pieces else 0
+        is_speech = lessons.is_speech if lessons else np.zeros(0, bool)
+        share = share if is_speech.all() else max(share, _LEAST_SHARE_WITH_WORDS)
         self._piece_count = min(round(share * self.size), self.size - 1)
         self._labels = label_numbers(recordings, roots)
         self._weights = np.sum([_clip_weights(column) for column in self._labels.T], axis=0)
@@ -75,13 +79,15 @@ class Batches:
         self._negatives = [np.flatnonzero(names == label) for label in RESERVED_LABELS]
         self._is_command = np.isin(roots[0].labels, RESERVED_LABELS, invert=True)
         self.set_hardness(np.zeros(len(recordings)))
-        self.frames = frontend.frame_count(round(mode.window_seconds * frontend.sample_rate))
+        self.frames = frontend.frame_count(
+            round((mode.focus_seconds or mode.window_seconds) * frontend.sample_rate)
+        )
         runs_on = np.array([item.speech_seconds >= mode.window_seconds for item in recordings])
         self._augment = Augmenter(
             FrameBank([*recordings, *pieces], frontend, mode),
             np.flatnonzero(names == SILENCE),
             np.pad(runs_on & (names == UNKNOWN) & (mode.kind == "events"), (0, len(pieces))),
-            np.repeat([False, mode.kind == "events"], [len(recordings), len(pieces)]),
+            np.pad(is_speech & (mode.kind == "events"), (len(recordings), 0)),
             frontend,
             self.frames,
             recipe.augmentation,

@@ -63,7 +63,7 @@ def update(run: Path, data: tuple[Path, ...], output: Path, **settings: Any) -> 
 @options.data_argument
 @model_option
 @engine_option
-@options.column_option
+@options.column_options
 @click.option("--stream", is_flag=True, help="Splice the clips into noise, and score what `listen` reports.")
 @options.background_options
 @click.option(
@@ -87,6 +87,7 @@ def evaluate(
     **of_stream: Any,
 ) -> None:
     """Score a model on folders or tables of labelled clips."""
+    names = {name: of_stream.pop(name) for name in ("path_column", "speaker_column")}
     given = {
         {"snr": "snr_db", "gain": "gain_db"}.get(k, k): v for k, v in of_stream.items() if v not in (None, ())
     }
@@ -100,9 +101,9 @@ def evaluate(
         check_report_destination(report, overwrite)
     loaded = ehtnn.load(model, engine=engine)
     if stream:
-        _print_stream(evaluate_stream(loaded, data, columns=columns, **given), as_json)
+        _print_stream(evaluate_stream(loaded, data, columns=columns, **given, **names), as_json)
         return
-    result = evaluation.evaluate(loaded, data, columns)
+    result = evaluation.evaluate(loaded, data, columns, **names)
     if as_json:
         click.echo(json.dumps(result.as_json()))
     else:

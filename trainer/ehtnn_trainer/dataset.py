@@ -97,7 +97,7 @@ def fingerprint(*facts: object) -> str:
 
 
 def prepare_dataset(sources: Sources, recipe: Recipe) -> Dataset:
-    pool = load_pool(select(sources.read(recipe.columns), recipe).without_test_list(), recipe)
+    pool = load_pool(select(sources.read(recipe), recipe).without_test_list(), recipe)
     dataset = make_dataset(pool, split_recordings(pool.recordings, recipe.held_out, recipe.seed), recipe)
     return with_unlabelled(dataset, sources)
 

@@ -123,14 +123,18 @@ def _describe(clip: Clip, whole: Floats, cached: Path, sample_rate: int) -> Reco
         samples = clip.cut(whole, sample_rate)
     except AudioError as error:
         return str(error)
-    if len(samples) < _SHORTEST_SECONDS * sample_rate:
-        return f"{clip.file}: it is too short to hear."
-    if clip.label != SILENCE and is_inaudible(samples):
-        return f"{clip.file}: it is inaudible."
+    if reason := why_unusable(clip, samples, sample_rate):
+        return reason
     start, end, pause, _ = find_speech(samples, sample_rate)
     digest = hashlib.sha256(samples.tobytes()).digest()[:16]
     seconds, speech_seconds = len(samples) / sample_rate, (end - start) / sample_rate
     return Recording(clip, cached, sample_rate, seconds, speech_seconds, digest, pause / sample_rate)
+
+
+def why_unusable(clip: Clip, samples: Floats, sample_rate: int) -> str | None:
+    if len(samples) < _SHORTEST_SECONDS * sample_rate:
+        return f"{clip.file}: it is too short to hear."
+    return f"{clip.file}: it is inaudible." if clip.label != SILENCE and is_inaudible(samples) else None
 
 
 def _through_cache(file: Path, sample_rate: int, folder: Path) -> tuple[Path, Floats]:

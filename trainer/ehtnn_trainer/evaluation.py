@@ -109,12 +109,13 @@ class Readable:
     A table is read with the label columns and the label map that the model was trained with.
     """
 
-    def __init__(self, model: Model, data: Data, columns: Sequence[str] | None) -> None:
+    def __init__(self, model: Model, data: Data, columns: Sequence[str] | None, **names: str | None) -> None:
         trained_by = model.manifest.provenance.get("recipe", {})
         recipe = Recipe(
             columns=columns or trained_by.get("columns"), label_map=trained_by.get("label_map", {})
         )
-        corpus = read_corpus(data, recipe.columns)
+        recipe = recipe.overridden({"path_column": trained_by.get("path_column")}).overridden(names)
+        corpus = read_corpus(data, recipe.columns, recipe.renamed_columns)
         self.notes = list(corpus.notes)
         self.skipped: list[str] = []
         clips = [clip for clip in corpus.clips if clip.split == "test"] or corpus.clips
@@ -139,9 +140,11 @@ class Readable:
             self.notes.append(f"Unreadable clips are left out of the scores: {len(self.skipped)}.")
 
 
-def evaluate(model: Model, data: Data, columns: Sequence[str] | None = None) -> Evaluation:
-    """Score a model clip by clip."""
-    clips = Readable(model, data, columns)
+def evaluate(
+    model: Model, data: Data, columns: Sequence[str] | None = None, **names: str | None
+) -> Evaluation:
+    """Score a model clip by clip. `names` can be a table's `path_column` and `speaker_column`."""
+    clips = Readable(model, data, columns, **names)
     outcomes = [hear(model, clip, samples) for clip, samples in clips]
     return Evaluation.of(outcomes, roots_of(model), clips.notes, clips.skipped)
 

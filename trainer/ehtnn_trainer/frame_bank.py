@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ehtnn.activity import loudest_window, speech_span
+from ehtnn.activity import focus_start, loudest_window, speech_span
 from ehtnn.audio import Floats
 from ehtnn.frontend import FrontEnd
 from ehtnn.manifest import Mode
@@ -25,6 +25,7 @@ class FrameBank:
     def __init__(self, recordings: Sequence[Recording], frontend: FrontEnd, mode: Mode) -> None:
         fine = replace(frontend, hop_size=frontend.hop_size // _OVERSAMPLING)
         window = round(mode.window_seconds * frontend.sample_rate)
+        focus = round((mode.focus_seconds or 0) * frontend.sample_rate)
         counts, centres = [], []
         # In a mapped file, so that the system can page it out.
         with tempfile.TemporaryFile(dir=cache_folder()) as file:
@@ -35,7 +36,7 @@ class FrameBank:
                     samples = samples[:window]
                 elif is_event:
                     samples = loudest_window(samples, frontend.sample_rate, round(_EVENT_CONTEXT * window))
-                centres.append(_centre_range(samples, frontend.sample_rate, window, is_event))
+                centres.append(_centre_range(samples, frontend.sample_rate, window, focus, is_event))
                 power = fine.power(samples)
                 file.write(power.tobytes())
                 counts.append(len(power))
@@ -55,13 +56,17 @@ class FrameBank:
         return frames
 
 
-def _centre_range(samples: Floats, sample_rate: int, window: int, is_event: bool) -> tuple[float, float]:
+def _centre_range(
+    samples: Floats, sample_rate: int, window: int, focus: int, is_event: bool
+) -> tuple[float, float]:
     """Where the middle of a training window can lie, in samples."""
     start, end = speech_span(samples, sample_rate)
     if not is_event and end - start > window:
-        return start + window / 2, end - window / 2
+        return start + (focus or window) / 2, end - (focus or window) / 2
     # A stream centres its window on the speech, and a short clip is taken as it is.
     speech, clip = (start + end) / 2, len(samples) / 2
     if not is_event and len(samples) > window:
         return speech, speech
+    if 0 < focus < len(samples):
+        clip = focus_start(samples, focus) + focus / 2
     return min(speech, clip), max(speech, clip)

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from math import ceil
+from math import ceil, inf
 
 import numpy as np
 
-from ehtnn.activity import loudest_window
+from ehtnn.activity import focus_start, loudest_window
 from ehtnn.audio import Floats
 from ehtnn.manifest import Mode
 from ehtnn.tree import RESERVED_LABELS
@@ -21,6 +21,7 @@ _THESIS_WINDOW_SECONDS = 1.0
 _ENCODER_WINDOW_SECONDS = 8.0
 _SENTENCE_PAUSE_SECONDS = 0.8
 _SURE_UTTERANCE = 0.5
+_SHORT_WORD_SECONDS, _FOCUS_SECONDS = 0.65, 0.75
 _LONGEST_WINDOW_SECONDS = 10.0
 _LONGEST_PAUSE_SECONDS = 1.2
 
@@ -53,14 +54,22 @@ def choose_mode(recordings: Sequence[Recording], column_count: int, recipe: Reci
             )
         return replace(mode, windows="parts")
     opens_clip = recipe.windows == "first" or (is_thesis and recipe.windows is None)
-    return replace(mode, windows="first") if opens_clip else mode
+    if opens_clip:
+        return replace(mode, windows="first")
+    is_short = not recipe.window_seconds and _longest_speech(spoken) <= _SHORT_WORD_SECONDS
+    focus = recipe.focus_seconds or (_FOCUS_SECONDS if is_short else inf)
+    can_focus = (mode.kind, mode.windows, recipe.nodes) == ("events", "speech", "shared")
+    return replace(mode, focus_seconds=focus) if can_focus and focus < mode.window_seconds else mode
 
 
 def window_holding(recordings: Sequence[Recording]) -> float:
+    return min(max(1.0, ceil(2 * _longest_speech(recordings)) / 2), _LONGEST_WINDOW_SECONDS)
+
+
+def _longest_speech(recordings: Sequence[Recording]) -> float:
+    """A stray noise stretches a clip's span, so the long end of the lengths is not trusted."""
     lengths = [item.speech_seconds for item in recordings if item.label not in RESERVED_LABELS]
-    # A stray noise stretches a clip's span, so the long end of the lengths is not trusted.
-    needed = float(min(np.percentile(lengths, 90), 1.5 * np.median(lengths)))
-    return min(max(1.0, ceil(2 * needed) / 2), _LONGEST_WINDOW_SECONDS)
+    return float(min(np.percentile(lengths, 90), 1.5 * np.median(lengths)))
 
 
 def _ending_pause(recordings: Sequence[Recording]) -> float:
@@ -80,7 +89,11 @@ def example_mode(examples: Sequence[Recording], mode: Mode) -> Mode:
 def one_window(samples: Floats, mode: Mode) -> Floats:
     """For those who take one window of a clip, even of an utterance."""
     size = round(mode.window_seconds * SAMPLE_RATE)
-    return samples[:size] if mode.windows == "first" else loudest_window(samples, SAMPLE_RATE, size)
+    window = samples[:size] if mode.windows == "first" else loudest_window(samples, SAMPLE_RATE, size)
+    if not mode.focus_seconds:
+        return window
+    focus = round(mode.focus_seconds * SAMPLE_RATE)
+    return window[focus_start(window, focus) :][:focus]
 
 
 def in_parts(recordings: Sequence[Recording], column_count: int, mode: Mode) -> list[Recording]:

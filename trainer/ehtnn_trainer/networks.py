@@ -19,7 +19,7 @@ Tensor: TypeAlias = Any
 
 LOGITS, FEATURES = "logits", "features"
 TRUNK, GATE = "trunk", "gate"
-# A second is 48 frames, which halve to 24, 12 and 6. Int8 kernels take rows in threes or fours.
+# A second is 48 frames and three quarters 36, which halve well: int8 kernels take rows in threes or fours.
 SMALL_FRONTEND = FrontEnd(hop_size=330)
 _RANGE_NATS = 14.0  # 61 dB
 _FOLD = 2

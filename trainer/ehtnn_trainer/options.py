@@ -23,12 +23,16 @@ def tree_setting(text: str) -> str | Sequence[Nested]:
 
 
 data_argument = click.argument("data", nargs=-1, required=True, type=Path)
-column_option = click.option(
-    "--column",
-    "columns",
-    metavar="NAME",
-    multiple=True,
-    help="A table's label column. Repeat it for several.",
+column_options = together(
+    click.option(
+        "--column",
+        "columns",
+        metavar="NAME",
+        multiple=True,
+        help="A table's label column. Repeat it for several.",
+    ),
+    click.option("--path-column", metavar="NAME", help="Its column of files, if that is not path."),
+    click.option("--speaker-column", metavar="NAME", help="Its column of speakers, if that is not speaker."),
 )
 background_options = together(
     click.option(
@@ -48,7 +52,7 @@ set_option = click.option(
 recipe_options = together(
     click.option("--config", type=Path, help="A TOML recipe. Other options override it."),
     set_option,
-    column_option,
+    column_options,
 )
 search_options = together(
     click.option("--objective", type=click.Choice(CHOICES["objective"]), help="What a search makes least."),

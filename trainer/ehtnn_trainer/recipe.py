@@ -18,6 +18,8 @@ from ehtnn_trainer.trees.own import check_shape
 TREE_KINDS = ("extensive", "binary", "head-and-tail", "flat", "search")
 DATA_SETTINGS = (
     "columns",
+    "path_column",
+    "speaker_column",
     "labels",
     "label_map",
     "first_rows",
@@ -50,6 +52,7 @@ _RANGES: dict[str, tuple[type, float, float]] = {
     "width": (float, 0.25, 8),
     "held_out": (float, 0.01, 0.5),
     "window_seconds": (float, 0.25, 10),
+    "focus_seconds": (float, 0.25, 10),
     "min_confidence": (float, 0, 1),
     "false_accepts_an_hour": (float, 0.01, 1_000),
     "encoder_layers": (int, 1, 64),
@@ -95,6 +98,7 @@ class Recipe:
 
     mode: str | None = None
     window_seconds: float | None = None
+    focus_seconds: float | None = None
     windows: str | None = None
     min_confidence: float | None = None
     false_accepts_an_hour: float = 1.0
@@ -102,6 +106,8 @@ class Recipe:
     top: int = 0
 
     columns: Sequence[str] | None = None
+    path_column: str | None = None
+    speaker_column: str | None = None
     column_mode: str = "separate"
     labels: Sequence[str] | None = None
     label_map: Mapping[str, str] = field(default_factory=dict)
@@ -159,6 +165,14 @@ class Recipe:
         return public | dict.fromkeys(folders, LOCAL_FOLDER)
 
     @property
+    def renamed_columns(self) -> dict[str, str]:
+        return {
+            name: role
+            for name, role in ((self.path_column, "path"), (self.speaker_column, "speaker"))
+            if name
+        }
+
+    @property
     def has_encoder(self) -> bool:
         return bool(self.encoder) and self.nodes == "shared"
 
@@ -181,6 +195,7 @@ def _table_of(is_right: Callable[[Any], bool]) -> Callable[[Any], bool]:
 
 
 _SWITCH = (lambda value: isinstance(value, bool)), "true or false"
+_COLUMN = (lambda value: isinstance(value, str)), "a column's name, as text"
 _ENCODER = (
     (lambda value: isinstance(value, str) and bool(value.strip())),
     'a name such as "whisper-tiny", or a folder',
@@ -200,6 +215,8 @@ _SHAPES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "grid_search": _SWITCH,
     "from_scratch": _SWITCH,
     "mixed_precision": _SWITCH,
+    "path_column": _COLUMN,
+    "speaker_column": _COLUMN,
     "encoder": _ENCODER,
     "teacher": _ENCODER,
 }

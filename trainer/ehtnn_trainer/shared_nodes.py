@@ -63,7 +63,7 @@ def fit_shared_nodes(
         from ehtnn_trainer.encoders.teacher import prepare_lessons
 
         lessons = prepare_lessons(examples.training, dataset.unlabelled, trees, mode, recipe)
-        log.info("The teacher has labelled %d pieces of speech.", len(lessons.pieces))
+        log.info("The teacher has labelled %d pieces of audio.", len(lessons.pieces))
     pieces = [item.digest for item in lessons.pieces] if lessons else []
     steps = recipe.steps or default_steps(
         len(examples.training) - dataset.added, bool(dataset.added), len(pieces)

@@ -60,7 +60,7 @@ def update(
     check_ready(output, sources, recipe, network, overwrite)
     if not sources.data:
         raise DataError("The run's data has moved. Give all the data, old and new, after the run's folder.")
-    pool = _without_repeats(load_pool(select(_latest(sources.read(recipe.columns)), recipe), recipe))
+    pool = _without_repeats(load_pool(select(_latest(sources.read(recipe)), recipe), recipe))
     if (
         gone
         and len({item.digest for item in pool.recordings} & record.held_out.keys()) < len(record.held_out) / 2

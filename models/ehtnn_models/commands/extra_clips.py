@@ -16,13 +16,12 @@ import numpy as np
 import soundfile
 from tqdm import tqdm
 
-from ehtnn.activity import levels_db
 from ehtnn.audio import Floats
 from ehtnn.files import audio_files, read_audio
 from ehtnn.tree import SILENCE, UNKNOWN
 from ehtnn_models.voices import RATE, english_words, espeak_voice, piper_voices, syllables
+from ehtnn_trainer.splicing import splice
 
-HOP = 320
 # Each word's sound up to the middle of its vowel, and after it. Words that share a tag sound alike there.
 HALVES = {
     "yes": ("ye", "es"), "no": ("no", "o"), "up": ("a", "ap"), "down": ("da", "n"), "left": ("le", "ft"),
@@ -38,23 +37,6 @@ Random = np.random.Generator
 
 def label_of(word: str) -> str:
     return word if word in COMMANDS else UNKNOWN
-
-
-def point_in_vowel(samples: Floats, fraction: float) -> int:
-    loudness = 10 ** (levels_db(samples, RATE) / 10)
-    loud = np.flatnonzero(loudness > 0.25 * loudness.max())
-    return int((loud[0] + fraction * (loud[-1] - loud[0]) + 1) * HOP)
-
-
-def splice(head: Floats, tail: Floats, fraction: float) -> Floats:
-    """The start of one take and the end of another, faded across inside the vowel."""
-    fade = np.sin(np.linspace(0, np.pi / 2, 3 * HOP, dtype=np.float32))
-    head = np.pad(head, len(fade))[: point_in_vowel(head, fraction) + 3 * len(fade) // 2]
-    tail = np.pad(tail, len(fade))[point_in_vowel(tail, fraction) + len(fade) // 2 :]
-    ending, opening = head[-len(fade) :], tail[: len(fade)]
-    gain = np.clip(ending.std() / (opening.std() + 1e-6), 0.3, 3)
-    joint = ending * fade[::-1] + gain * opening * fade
-    return np.concatenate([head[: -len(fade)], joint, gain * tail[len(fade) :]])
 
 
 def made_up_words(words: Path, random: Random) -> Iterator[Made]:

@@ -36,7 +36,7 @@ def make_folds(
     data: Data, test: Data | None, recipe: Recipe, seeds: range, *, random_split: bool
 ) -> list[Fold]:
     """The test clips are those given, or the corpus's own test list, or a fifth drawn anew for each seed."""
-    corpus = select(read_corpus(data, recipe.columns), recipe)
+    corpus = select(read_corpus(data, recipe.columns, recipe.renamed_columns), recipe)
     listed = [clip for clip in corpus.clips if clip.split == "test"]
     given = _test_corpus(test, corpus, recipe) if test else replace(corpus, clips=listed)
     pool = load_pool(replace(corpus, clips=[clip for clip in corpus.clips if clip.split != "test"]), recipe)
@@ -64,7 +64,7 @@ def make_folds(
 
 def _test_corpus(test: Data, training: Corpus, recipe: Recipe) -> Corpus:
     """With its labels mapped and spelt as the training data's are."""
-    corpus = read_corpus(test, recipe.columns)
+    corpus = read_corpus(test, recipe.columns, recipe.renamed_columns)
     if len(corpus.columns) != len(training.columns):
         raise DataError(f"The test data needs the same label columns: {', '.join(training.columns)}.")
     clips = renamed([clip for clip in corpus.clips if clip.split == "test"] or corpus.clips, recipe.label_map)

@@ -3,17 +3,20 @@
 import os
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
+from ehtnn.errors import nearest
 from ehtnn.files import AUDIO_SUFFIXES, FilePath, audio_files, is_hidden
 from ehtnn.tree import RESERVED_LABELS
 from ehtnn_trainer.corpora import common_voice, table
 from ehtnn_trainer.corpora.clip import ONE_COLUMN, Clip, Corpus
 from ehtnn_trainer.corpora.folders import read_folders
+from ehtnn_trainer.corpora.own_splits import SPLIT_NAMES, joined_splits, split_in
 from ehtnn_trainer.corpora.rows import TABLE_SUFFIXES, Table
 from ehtnn_trainer.corpora.speech_commands import apply_speech_commands
 from ehtnn_trainer.errors import DataError
@@ -29,13 +32,18 @@ def sources_of(data: Data) -> list[Path]:
     return [Path(source) for source in ([data] if isinstance(data, (str, os.PathLike)) else data)]
 
 
-def read_corpus(data: Data, columns: Sequence[str] | None = None) -> Corpus:
-    """One or more folders or tables, as one corpus. `columns` names the label columns of the tables."""
+def read_corpus(
+    data: Data, columns: Sequence[str] | None = None, renamed: Mapping[str, str] | None = None
+) -> Corpus:
+    """One or more folders or tables, as one corpus.
+
+    `columns` names the label columns of the tables. `renamed` says which stand for "path" and "speaker".
+    """
     clips, notes, empty_folders = [], [], []
     found: dict[tuple[str, ...], Path] = {}
     for source in sources_of(data):
         try:
-            part = _read_one(source, tuple(columns or ()))
+            part = _read_one(source, tuple(columns or ()), partial(Table, renamed=renamed))
         except OSError as error:
             raise DataError(
                 f"{error.filename}: {error.strerror}. Give a folder or a table of clips."
@@ -50,6 +58,12 @@ def read_corpus(data: Data, columns: Sequence[str] | None = None) -> Corpus:
     if len(set(map(len, found))) > 1:
         kinds = "; ".join(f"{source} has {', '.join(names)}" for names, source in found.items())
         raise DataError(f"The data differs in its label columns: {kinds}. Give each the same ones.")
+    for name, role in (renamed or {}).items():
+        if role == "speaker" and not any(clip.group for clip in clips):
+            others = sorted({column for clip in clips for column in clip.metadata})
+            raise DataError(
+                f"No table has speakers in a column {name!r}. {nearest(name, others) if others else ''}"
+            )
     corpus = Corpus(clips, list(dict.fromkeys(notes)), empty_folders, next(iter(found), ONE_COLUMN))
     return _with_one_spelling(corpus)
 
@@ -59,21 +73,32 @@ def label_key(label: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", label).casefold().split())
 
 
-def _read_one(path: Path, columns: tuple[str, ...]) -> Corpus:
+def _read_one(path: Path, columns: tuple[str, ...], open_table: Callable[[Path], Table]) -> Corpus:
     if path.suffix.lower() in AUDIO_SUFFIXES and path.is_file():
         raise DataError(f"{path} is one recording. Give a folder with a folder for each label, or a table.")
     if not path.exists():
         raise DataError(f"{path} does not exist. Give a folder or a table of clips.")
     if not path.is_dir():
-        return _read_table_file(Table(path), columns)
+        return _read_table_file(open_table(path), columns)
     if (release := common_voice.read_folder(path, columns)) is not None:
         return release
-    listings = _listings(path, columns)
+    # Fluent Speech Commands keeps its tables in data/.
+    listings = _listings(path, columns, open_table) or _labelled_tables(path / "data", columns, open_table)
     if len(listings) > 1:
+        splits = [split_in(listing.path.stem) for listing in listings]
+        if "train" in splits and None not in splits and len(set(splits)) == len(splits):
+            return joined_splits(
+                [*zip(splits, (table.read_table(x, columns) for x in listings), strict=True)]
+            )
         names = ", ".join(listing.path.name for listing in listings)
         raise DataError(f"{path} holds several tables of clips ({names}). Give the one that you mean.")
     if listings:
         return table.read_table(listings[0], columns)
+    folders = [entry for entry in sorted(path.iterdir()) if entry.is_dir() and not is_hidden(entry.name)]
+    if folders and all(
+        x.name.casefold() in SPLIT_NAMES and any(map(Path.is_dir, x.iterdir())) for x in folders
+    ):
+        return joined_splits([(split_in(x.name), _read_one(x, columns, open_table)) for x in folders])
     return apply_speech_commands(path, read_folders(path))
 
 
@@ -86,18 +111,26 @@ def _read_table_file(text: Table, columns: tuple[str, ...]) -> Corpus:
     return table.read_table(text, columns)
 
 
-def _listings(folder: Path, columns: tuple[str, ...]) -> list[Table]:
-    """The tables of clips in a folder. Any other table there is none of our business."""
-    found = []
-    for file in sorted(folder.iterdir()):
+def _tables(folder: Path, open_table: Callable[[Path], Table]) -> Iterator[Table]:
+    for file in sorted(folder.iterdir()) if folder.is_dir() else ():
         if file.suffix.lower() in TABLE_SUFFIXES and not is_hidden(file.name) and file.is_file():
             with suppress(DataError):
-                found.append(Table(file))
-    labelled = [text for text in found if table.label_columns(text, columns)]
+                yield open_table(file)
+
+
+def _labelled_tables(
+    folder: Path, columns: tuple[str, ...], open_table: Callable[[Path], Table]
+) -> list[Table]:
+    return [text for text in _tables(folder, open_table) if table.label_columns(text, columns)]
+
+
+def _listings(folder: Path, columns: tuple[str, ...], open_table: Callable[[Path], Table]) -> list[Table]:
+    """The tables of clips in a folder. Any other table there is none of our business."""
+    labelled = _labelled_tables(folder, columns, open_table)
     if labelled or len({path.parent for path in audio_files(folder)}) > 1:
         return labelled
     # With no folders to be the labels, a table's own error says more than the folder's would.
-    return [text for text in found if text.has_columns(("path",))][:1]
+    return [text for text in _tables(folder, open_table) if text.has_columns(("path",))][:1]
 
 
 def _with_one_spelling(corpus: Corpus) -> Corpus:

@@ -1,14 +1,12 @@
 """A folder for each label."""
 
-from collections import Counter
 from pathlib import Path
 
 from ehtnn.files import audio_files, is_hidden
 from ehtnn.takes import label_of_folder
 from ehtnn_trainer.corpora.clip import Clip, Corpus
+from ehtnn_trainer.corpora.own_splits import SPLIT_NAMES
 from ehtnn_trainer.errors import DataError
-
-_SPLIT_NAMES = {"train", "training", "test", "testing", "val", "valid", "validation", "dev", "eval"}
 
 
 def read_folders(root: Path) -> Corpus:
@@ -20,9 +18,8 @@ def read_folders(root: Path) -> Corpus:
             f"{root / 'yes' / '1.wav'}, or give a table with the columns path and label."
         )
     labels = sorted({clip.label for clip in clips})
-    if {label.casefold() for label in labels} <= _SPLIT_NAMES:
-        largest = Counter(clip.label for clip in clips).most_common(1)[0][0]
-        raise DataError(f"The folders in {root} are splits, not labels. Give one, such as {root / largest}.")
+    if {label.casefold() for label in labels} <= SPLIT_NAMES.keys():
+        raise DataError(f"The folders in {root} are splits, not labels. Put a folder for each label in each.")
     loose = len(files) - len(clips)
     folders = [path for path in sorted(root.iterdir()) if path.is_dir() and not is_hidden(path.name)]
     return Corpus(

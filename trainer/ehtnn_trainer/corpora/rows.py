@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -18,8 +18,9 @@ _HEAD_CHARACTERS = 100_000
 
 
 class Table:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, renamed: Mapping[str, str] | None = None) -> None:
+        """`renamed` gives our name for a column by the user's. A column that had that name is set aside."""
+        self.path, self._renamed = path, {column_key(old): new for old, new in (renamed or {}).items()}
         with self._open() as file:
             self._head = file.read(_HEAD_CHARACTERS)
 
@@ -71,6 +72,10 @@ class Table:
             reader = csv.reader(io.StringIO(self._head), delimiter=separator, skipinitialspace=True)
             for index, cells in enumerate(islice(reader, _TITLE_ROWS)):
                 names = [column_key(cell) for cell in cells]
+                found = {old: new for old, new in self._renamed.items() if old in names}
+                names = [
+                    found.get(name, f"its own {name}" if name in found.values() else name) for name in names
+                ]
                 if set(required) <= set(names):
                     return separator, index, names
         return None

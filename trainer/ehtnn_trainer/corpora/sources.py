@@ -1,12 +1,12 @@
 """All that a training reads: labelled data, recordings of what is not a command, and any for a teacher."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ehtnn.tree import SILENCE, UNKNOWN
 from ehtnn_trainer.corpora import Clip, Corpus, Data, read_corpus, sources_of
 from ehtnn_trainer.corpora.background import background_files
+from ehtnn_trainer.recipe import Recipe
 
 
 @dataclass(frozen=True)
@@ -20,8 +20,8 @@ class Sources:
     def of(data: Data, negatives: Data = (), noise: Data = (), unlabelled: Data = ()) -> "Sources":
         return Sources(sources_of(data), sources_of(negatives), sources_of(noise), sources_of(unlabelled))
 
-    def read(self, columns: Sequence[str] | None) -> Corpus:
-        corpus = read_corpus(self.data, columns)
+    def read(self, recipe: Recipe) -> Corpus:
+        corpus = read_corpus(self.data, recipe.columns, recipe.renamed_columns)
         given = dict.fromkeys(background_files(self.negatives), UNKNOWN)
         given |= dict.fromkeys(background_files(self.noise), SILENCE)
         # A folder of negatives is often inside the data's folder, where it would pass for a label.

@@ -8,6 +8,7 @@ from math import inf
 from pathlib import Path
 
 from ehtnn_trainer.corpora.clip import ONE_COLUMN, Clip, Corpus
+from ehtnn_trainer.corpora.own_splits import SPLIT_NAMES
 from ehtnn_trainer.corpora.rows import Table, column_key, path_in
 from ehtnn_trainer.errors import DataError
 
@@ -75,14 +76,18 @@ def _unlabelled_rows(table: Table, keys: Sequence[str]) -> Iterator[tuple[dict[s
         cell = row["path"].replace("\\", "/")
         file = path_in(root(cell.partition("/")[0] if "/" in cell else ""), cell)
         speaker = next((row[name].casefold() for name in _SPEAKER_COLUMNS if row.get(name)), None)
+        split = SPLIT_NAMES.get(row.get("split", "").casefold()) if "split" not in keys else None
         metadata = {name: text for name, text in row.items() if name not in _OWN_COLUMNS and name not in keys}
-        yield row, Clip(file, "", speaker, span, metadata=metadata) if cell else None
+        yield row, Clip(file, "", speaker, span, split, metadata=metadata) if cell else None
 
 
 def _no_labels(table: Table, named: Sequence[str]) -> str:
     others = [name for name in table.header(("path",)) if name not in _OWN_COLUMNS]
     if not others:
-        return f"{table.path} needs a header row with the columns path and {', '.join(named) or 'label'}."
+        return (
+            f"{table.path} needs a header row with the columns path and {', '.join(named) or 'label'}. "
+            "If they have other names, give those with --path-column and --column."
+        )
     missing = [name for name in named if column_key(name) not in others] or ONE_COLUMN
     return (
         f"{table.path} has no column {missing[0]!r}. Name the label columns, each with --column, "

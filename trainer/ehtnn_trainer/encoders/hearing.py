@@ -24,7 +24,7 @@ _SPEEDS = (14_400, 15_200, 16_000, 16_800, 17_600)
 class Hearing:
     def __init__(self, checkpoint: Checkpoint, mode: Mode, most_layers: int | None) -> None:
         self.embed = Embedder(checkpoint, most_layers)
-        mode = mode if mode.windows == "first" else replace(mode, windows="trimmed")
+        mode = mode if mode.windows == "first" else replace(mode, windows="trimmed", focus_seconds=None)
         self._manifest = Manifest({"": checkpoint.frontend}, {}, {}, mode)
 
     def windows(self, samples: Floats) -> list[Floats]:

@@ -87,9 +87,10 @@ def evaluate_stream(
     snr_db: tuple[float, float] = (10, 20),
     gain_db: float = 0,
     columns: Sequence[str] | None = None,
+    **names: str | None,
 ) -> StreamEvaluation:
     """Splice the labelled clips into `noise`, and count false accepts on `negatives`, a stream a file."""
-    rate, mode, clips = model.sample_rate, model.manifest.mode, Readable(model, data, columns)
+    rate, mode, clips = model.sample_rate, model.manifest.mode, Readable(model, data, columns, **names)
     noises = [read_audio(file, rate) for file in background_files(noise)]
     negative_files = background_files(negatives)
     truth: list[str] = []

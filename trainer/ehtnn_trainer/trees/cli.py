@@ -63,7 +63,7 @@ def tree(
             raise click.UsageError(f"{chosen[0]} chooses clips, so it needs DATA. Or edit the counts.")
         counts = read_counts(counts_file)
     else:
-        corpus = select(read_corpus(data, base.columns), base).without_test_list()
+        corpus = select(read_corpus(data, base.columns, base.renamed_columns), base).without_test_list()
         counts = Counter(clip.label for clip in filter(row_filter(corpus.clips, base), corpus.clips))
     check_labels([counts], base.label_mix)
     recipes = _recipes(base, kinds, alphas)
