@@ -116,8 +116,8 @@ def focus_start(samples: Floats, size: int) -> int:
     if count <= _FOCUS_STEPS:
         return max(0, (len(samples) - size) // 2)
     blocks = samples[: count * step].reshape(count, step)
-    best = _focus_weights(count).dot(_row_dots(blocks, blocks)).argmax()
-    return min(int(best) * step, len(samples) - size)
+    scores = _focus_weights(count).dot(_row_dots(blocks, blocks)).tolist()
+    return min(scores.index(max(scores)) * step, len(samples) - size)
 
 
 @lru_cache(256)

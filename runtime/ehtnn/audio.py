@@ -96,7 +96,7 @@ def convert(samples: Samples, from_rate: int, to_rate: int) -> Floats:
     # The usual input needs one pass: a mean power of at most 1 rules out NaN and unscaled integers.
     is_plain = type(samples) is np.ndarray and samples.dtype is _FLOAT and samples.ndim == 1
     mono: Any = samples
-    if not (is_plain and np.vdot(mono, mono) <= len(mono)):
+    if not (is_plain and float(np.vdot(mono, mono)) <= len(mono)):
         mono = to_mono(as_float(samples))
     if from_rate == to_rate:
         return mono

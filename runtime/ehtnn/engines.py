@@ -57,6 +57,7 @@ def _open_tflite(module: str, content: bytes) -> Runner:
     (details,) = interpreter.get_input_details()
     source, shape = details["index"], tuple(details["shape"].tolist())
     outputs = [output["index"] for output in interpreter.get_output_details()]
+    set_tensor, invoke, get_tensor = interpreter.set_tensor, interpreter.invoke, interpreter.get_tensor
 
     def run(tensor: Floats) -> list[Floats]:
         nonlocal shape
@@ -64,11 +65,11 @@ def _open_tflite(module: str, content: bytes) -> Runner:
             interpreter.resize_tensor_input(source, tensor.shape, strict=True)
             interpreter.allocate_tensors()
             shape = tensor.shape
-        interpreter.set_tensor(source, tensor)
-        interpreter.invoke()
+        set_tensor(source, tensor)
+        invoke()
         results = []
         for index in outputs:  # A plain loop calls Python functions faster than `map` does.
-            results.append(interpreter.get_tensor(index))
+            results.append(get_tensor(index))
         return results
 
     return run

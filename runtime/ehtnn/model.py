@@ -3,8 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
-from functools import partial
-from typing import TYPE_CHECKING, TypeVar, Unpack
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
@@ -26,8 +25,6 @@ from ehtnn.windows import condensed, select_windows, sound_windows
 
 if TYPE_CHECKING:
     from ehtnn.listener import Listener
-
-Evidence = TypeVar("Evidence")
 
 
 class Model:
@@ -52,55 +49,29 @@ class Model:
 
         Samples need their `sample_rate` in hertz. `top` also ranks that many labels, and runs every node.
         """
-        top = self.manifest.mode.top if top is None else top
-        if top < 0:
+        if top is not None and top < 0:
             raise UsageError(f"top is {top}. Give the number of labels to rank.")
-        samples = self._samples(audio, sample_rate)
-        return self._answer(samples, top, self._route, select_windows(self.manifest, samples))
-
-    def classify_sound(self, sound: Sound) -> Prediction:
-        """Label one of a stream's sounds."""
-        windows = sound_windows(self.manifest, sound)
-        return self._answer(sound.samples, self.manifest.mode.top, self._route, windows)
-
-    def explain(self, samples: Floats) -> tuple[Prediction, dict[str, Sequence[float]]]:
-        """The label for samples at the model's rate, and every node's logits, from one pass."""
-        logits = self.all_logits(select_windows(self.manifest, samples))
-        return self._answer(samples, 0, partial(route, self.manifest.trees), logits.__getitem__), logits
-
-    def _answer(
-        self, samples: Floats, top: int, decide: Callable[[Evidence, int], Prediction], evidence: Evidence
-    ) -> Prediction:
-        mode, rate = self.manifest.mode, self.sample_rate
-        speech = find_speech(samples, rate).sounding if mode.min_speech_seconds else len(samples)
-        if is_inaudible(samples) or speech < rate // 25:
-            columns = dict.fromkeys(self.manifest.trees, SILENCE)
-            return Prediction(SILENCE, 1.0, (), columns, ((SILENCE, 1.0),)[:top])
-        heard = decide(evidence, top)
-        if mode.kind == "events":
-            return heard
-        if speech < mode.min_speech_seconds * rate:
-            return heard._replace(doubt=TOO_LITTLE_SPEECH)
-        return heard._replace(doubt=UNSURE) if heard.confidence < mode.sure_confidence else heard
-
-    def _route(self, windows: Sequence[Floats], top: int) -> Prediction:
-        runners = self._pool.borrow()
-        try:
-            return route(self.manifest.trees, self._logit_source(windows, runners), top)
-        finally:
-            self._pool.give_back(runners)
-
-    def _samples(self, audio: FilePath | Samples, sample_rate: int | None) -> Floats:
         # The test for PathLike is slow, so arrays skip it.
         if not isinstance(audio, np.ndarray) and (
             isinstance(audio, (str, os.PathLike))
             or (isinstance(audio, bytes) and (sample_rate is None or audio.startswith(FILE_SIGNATURES)))
         ):
             with closing(read_stretches(audio, self.sample_rate)) as stretches:
-                return condensed(self.manifest, stretches)
-        if sample_rate is None:
+                samples = condensed(self.manifest, stretches)
+        elif sample_rate is None:
             raise UsageError("Samples need their rate, as in classify(samples, sample_rate=16_000).")
-        return convert(audio, sample_rate, self.sample_rate)
+        else:
+            samples = convert(audio, sample_rate, self.sample_rate)
+        return self._answer(samples, select_windows(self.manifest, samples), top)
+
+    def classify_sound(self, sound: Sound) -> Prediction:
+        """Label one of a stream's sounds."""
+        return self._answer(sound.samples, sound_windows(self.manifest, sound), None)
+
+    def explain(self, samples: Floats) -> tuple[Prediction, dict[str, Sequence[float]]]:
+        """The label for samples at the model's rate, and every node's logits, from one pass."""
+        logits = self.all_logits(select_windows(self.manifest, samples))
+        return self._answer(samples, (), 0, logits.__getitem__), logits
 
     def all_logits(self, windows: Sequence[Floats]) -> dict[str, Sequence[float]]:
         """Every node's raw logits for one clip's windows, to calibrate or check a model with."""
@@ -110,6 +81,25 @@ class Model:
             return {node: logits(node) for node in self.manifest.decisions}
         finally:
             self._pool.give_back(runners)
+
+    def _answer(
+        self, samples: Floats, windows: Sequence[Floats], top: int | None, known: LogitSource | None = None
+    ) -> Prediction:
+        mode, trees, rate = self.manifest.mode, self.manifest.trees, self.sample_rate
+        top = mode.top if top is None else top
+        speech = find_speech(samples, rate).sounding if mode.min_speech_seconds else len(samples)
+        if speech < rate // 25 or is_inaudible(samples):
+            return Prediction(SILENCE, 1.0, (), dict.fromkeys(trees, SILENCE), ((SILENCE, 1.0),)[:top])
+        runners = self._pool.borrow()
+        try:
+            heard = route(trees, known or self._logit_source(windows, runners), top)
+        finally:
+            self._pool.give_back(runners)
+        if mode.kind == "events":
+            return heard
+        if speech < mode.min_speech_seconds * rate:
+            return heard._replace(doubt=TOO_LITTLE_SPEECH)
+        return heard._replace(doubt=UNSURE) if heard.confidence < mode.sure_confidence else heard
 
     def _logit_source(self, windows: Sequence[Floats], runners: Runners) -> LogitSource:
         if len(windows) == 1:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import product
-from math import exp
+from math import exp, tanh
 from operator import add
 from typing import NamedTuple, TypeAlias
 
@@ -39,30 +39,32 @@ def probabilities(decision: Decision, logits: Sequence[float]) -> list[float]:
 
 def choose_child(decision: Decision, logits: Sequence[float]) -> tuple[int, float]:
     """The child that a node takes, and its probability. For so few, plain floats are faster than NumPy."""
-    scores = [*map(add, logits, decision.offsets)]
-    best, temperature, total = max(scores), decision.temperature, 0.0
+    offsets, temperature = decision.offsets, decision.temperature
+    if decision.threshold is not None:
+        second = 0.5 + 0.5 * tanh((logits[1] + offsets[1] - logits[0] - offsets[0]) / (2 * temperature))
+        return (1, second) if second >= decision.threshold else (0, 1 - second)
+    scores = [*map(add, logits, offsets)]
+    best, total = max(scores), 0.0
     for score in scores:
         total += exp((score - best) / temperature)
-    if decision.threshold is None:
-        return scores.index(best), 1 / total
-    second = exp((scores[1] - best) / temperature) / total
-    return (1, second) if second >= decision.threshold else (0, 1 - second)
+    return scores.index(best), 1 / total
 
 
 def route(trees: Mapping[str, LabelTree], logits: LogitSource, top: int = 0) -> Prediction:
-    confidence, path, columns = 1.0, [], {}
-    at: Node | str = ""
+    confidence, columns = 1.0, {}
+    path: tuple[str, ...] = ()
     for column, tree in trees.items():
-        at = tree.root
+        at: Node | str = tree.root
         while not isinstance(at, str):
-            child, chance = choose_child(tree.decisions[at.name], logits(at.name))
-            path.append(at.name)
+            name = at.name
+            child, chance = choose_child(tree.decisions[name], logits(name))
+            path += (name,)
             confidence *= chance
             at = at.children[child]
-        columns[column] = at
-    ranked = _rank(trees, logits, top) if top else ()
-    label = str(at) if len(columns) == 1 else joined_label(columns.values())
-    return Prediction(label, confidence, tuple(path), columns, ranked)
+        label = columns[column] = at
+    if len(columns) > 1:
+        label = joined_label(columns.values())
+    return Prediction(label, confidence, path, columns, _rank(trees, logits, top) if top else ())
 
 
 def joined_label(values: Iterable[str]) -> str:
