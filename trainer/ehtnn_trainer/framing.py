@@ -21,7 +21,6 @@ _THESIS_WINDOW_SECONDS = 1.0
 _ENCODER_WINDOW_SECONDS = 8.0
 _SENTENCE_PAUSE_SECONDS = 0.8
 _SURE_UTTERANCE = 0.5
-_SHORT_WORD_SECONDS, _FOCUS_SECONDS = 0.65, 0.75
 _LONGEST_WINDOW_SECONDS = 10.0
 _LONGEST_PAUSE_SECONDS = 1.2
 
@@ -56,20 +55,16 @@ def choose_mode(recordings: Sequence[Recording], column_count: int, recipe: Reci
     opens_clip = recipe.windows == "first" or (is_thesis and recipe.windows is None)
     if opens_clip:
         return replace(mode, windows="first")
-    is_short = not recipe.window_seconds and _longest_speech(spoken) <= _SHORT_WORD_SECONDS
-    focus = recipe.focus_seconds or (_FOCUS_SECONDS if is_short else inf)
+    focus = recipe.focus_seconds or inf
     can_focus = (mode.kind, mode.windows, recipe.nodes) == ("events", "speech", "shared")
     return replace(mode, focus_seconds=focus) if can_focus and focus < mode.window_seconds else mode
 
 
 def window_holding(recordings: Sequence[Recording]) -> float:
-    return min(max(1.0, ceil(2 * _longest_speech(recordings)) / 2), _LONGEST_WINDOW_SECONDS)
-
-
-def _longest_speech(recordings: Sequence[Recording]) -> float:
-    """A stray noise stretches a clip's span, so the long end of the lengths is not trusted."""
     lengths = [item.speech_seconds for item in recordings if item.label not in RESERVED_LABELS]
-    return float(min(np.percentile(lengths, 90), 1.5 * np.median(lengths)))
+    # A stray noise stretches a clip's span, so the long end of the lengths is not trusted.
+    needed = float(min(np.percentile(lengths, 90), 1.5 * np.median(lengths)))
+    return min(max(1.0, ceil(2 * needed) / 2), _LONGEST_WINDOW_SECONDS)
 
 
 def _ending_pause(recordings: Sequence[Recording]) -> float:

@@ -174,7 +174,7 @@ def finish_run(run: Path, dataset: Dataset, with_audio: bool) -> Result:
 
 
 def _suggestions(dataset: Dataset, recipe: Mapping[str, Any], held_out: Evaluation | None) -> list[str]:
-    if {"encoder", "teacher", "nodes"} & recipe.keys():
+    if recipe.keys() & {"encoder", "teacher", "nodes"}:
         return []
     is_weak = held_out is not None and held_out.scores.macro_recall < _GOOD_RECALL
     if dataset.mode.kind == "utterances":

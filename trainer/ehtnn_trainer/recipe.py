@@ -160,7 +160,7 @@ class Recipe:
         """For a bundle, which names no path and no person."""
         public = {name: value for name, value in self.changes().items() if name not in _PRIVATE}
         folders = [
-            name for name in ("encoder", "teacher") if name in public and not known_encoder(public[name])
+            name for name in ("encoder", "teacher") if public.get(name) and not known_encoder(public[name])
         ]
         return public | dict.fromkeys(folders, LOCAL_FOLDER)
 
@@ -197,7 +197,7 @@ def _table_of(is_right: Callable[[Any], bool]) -> Callable[[Any], bool]:
 _SWITCH = (lambda value: isinstance(value, bool)), "true or false"
 _COLUMN = (lambda value: isinstance(value, str)), "a column's name, as text"
 _ENCODER = (
-    (lambda value: isinstance(value, str) and bool(value.strip())),
+    (lambda value: isinstance(value, str)),
     'a name such as "whisper-tiny", or a folder',
 )
 _ROW_FILTER = _table_of(_is_texts), 'lists of text by column, such as { age = ["teens", "twenties"] }'

@@ -42,7 +42,7 @@ log = logging.getLogger("ehtnn.trainer")
 
 def default_steps(clip_count: int, with_negatives: bool, piece_count: int = 0) -> int:
     """More data earns more steps, but fewer passes over it."""
-    wanted = round(110 * sqrt(clip_count) + 35 * sqrt(piece_count), -2)
+    wanted = round(110 * sqrt(clip_count) + 20 * sqrt(piece_count), -2)
     return int(np.clip(wanted, 2_000 if with_negatives else 600, 30_000))
 
 

@@ -56,6 +56,8 @@ def update(
     for kind, paths in vars(Sources.of(data, negatives, noise, unlabelled)).items():
         given = [path.resolve() for path in paths]
         merged[kind] = [path for path in vars(record.sources)[kind] if path not in (*gone, *given)] + given
+    if not recipe.teacher and not unlabelled:
+        merged["unlabelled"] = []
     sources = Sources(**merged)
     check_ready(output, sources, recipe, network, overwrite)
     if not sources.data:
