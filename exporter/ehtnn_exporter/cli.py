@@ -12,9 +12,6 @@ from ehtnn_exporter.environment import require_keras
 from ehtnn_exporter.errors import ExportError
 from ehtnn_exporter.options import BUNDLE_FILES, FLOAT_FOLDER, FORMATS, PRECISIONS
 
-format_option = click.option(
-    "--format", "formats", type=click.Choice(FORMATS), multiple=True, help="The default is both."
-)
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace a model that is already there.")
 
 
@@ -32,7 +29,7 @@ def _parse_label_mix(
 @click.command()
 @click.argument("run", type=Path)
 @click.option("-o", "--output", type=Path, required=True, help="The bundle's folder, or a .zip.")
-@format_option
+@click.option("--format", "formats", type=click.Choice(FORMATS), multiple=True, help="The default is both.")
 @click.option("--precision", type=click.Choice(PRECISIONS), default="int8", show_default=True)
 @click.option(
     "--label-mix",

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import ehtnn
+from ehtnn.manifest_json import parse_manifest
 from ehtnn_trainer import Recipe, read_recipe
 from ehtnn_trainer.recipe import parse_settings
 
@@ -33,6 +34,15 @@ def test_the_runtime_example_runs(monkeypatch, capsys):
 
 def test_the_shipped_model_was_trained_by_its_recipe():
     folder = PROJECT / "models/ehtnn_models/commands"
-    later = parse_settings(re.findall(r"--set (\S+)", (folder / "MODEL_CARD.md").read_text("utf-8")))
+    later = parse_settings(re.findall(r"--set '?([^\s']+)", (folder / "MODEL_CARD.md").read_text("utf-8")))
     recipe = read_recipe(folder / "recipe.toml").overridden(later)
     assert Recipe(**ehtnn.load("commands").manifest.provenance["recipe"]) == recipe
+
+
+def test_the_accents_model_ships_its_nodes_by_its_recipe_and_no_encoder():
+    folder = PROJECT / "models/ehtnn_models/accents"
+    manifest = parse_manifest((folder / "bundle/manifest.json").read_bytes())
+    assert Recipe(**manifest.provenance["recipe"]) == read_recipe(folder / "recipe.toml")
+    assert sum(file.stat().st_size for file in folder.rglob("*.*")) < 200_000
+    with pytest.raises(ehtnn.BundleError, match="ehtnn build accents"):
+        ehtnn.load("accents")

@@ -111,6 +111,8 @@ def test_the_thesis_recipe_selects_the_same_names_from_either_release(tmp_path):
         (tmp_path / f"v1/cv-valid-{name}.csv").write_text(f"filename,accent\n{rows}")
     first = select(read_corpus(tmp_path / "v1"), recipe.overridden({"first_rows": 2}))
     assert [clip.label for clip in first.clips] == ["us", "southatlantic"]
+    accents = read_recipe(RECIPES.parent / "models/ehtnn_models/accents/recipe.toml")
+    assert select(read_corpus(tmp_path), accents).clips == later.clips
     assert read_recipe(RECIPES / "thesis.toml").nodes == "thesis"
 
 

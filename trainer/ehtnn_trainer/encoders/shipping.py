@@ -12,7 +12,7 @@ from ehtnn.bundle import MANIFEST_NAME, NODES_NAME, built_path, shipped_models
 from ehtnn.errors import UsageError, nearest
 from ehtnn.manifest_json import dump_manifest, parse_manifest
 from ehtnn_exporter.atomic import check_destination
-from ehtnn_exporter.cli import format_option, overwrite_option
+from ehtnn_exporter.cli import overwrite_option
 from ehtnn_exporter.environment import require_keras
 from ehtnn_exporter.options import BUNDLE_FILES, FORMATS
 from ehtnn_trainer.encoders.checkpoint import find_checkpoint
@@ -60,7 +60,15 @@ def load_nodes(folder: Path) -> "Trained":
 @click.command()
 @click.argument("name")
 @click.option("-o", "--output", type=Path, help="Also copy the bundle to this folder, for another machine.")
-@format_option
+@click.option(
+    "--format",
+    "formats",
+    type=click.Choice(FORMATS),
+    multiple=True,
+    default=FORMATS[:1],
+    show_default=True,
+    help="Repeat it for both.",
+)
 @overwrite_option
 def build(name: str, output: Path | None, formats: tuple[str, ...], overwrite: bool) -> None:
     """Download the encoder that a shipped model needs, such as `accents`, and build its bundle."""
@@ -82,7 +90,7 @@ def build(name: str, output: Path | None, formats: tuple[str, ...], overwrite: b
 
     bundle = built_path(name)
     bundle.parent.mkdir(parents=True, exist_ok=True)
-    export_from_any_back_end(load_nodes(folders[name]), bundle, formats or FORMATS, overwrite=True)
+    export_from_any_back_end(load_nodes(folders[name]), bundle, formats, overwrite=True)
     if output:
         with replacing(output, BUNDLE_FILES, overwrite) as new:
             shutil.copytree(bundle, new)
