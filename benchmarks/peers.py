@@ -36,7 +36,7 @@ class DsCnn:
         self._samples = np.zeros(RATE, np.float32)
         self._frames = np.lib.stride_tricks.sliding_window_view(self._samples, 480)[::320]
         self._padded = np.zeros((49, 512), np.float32)
-        self._spectrum = np.empty((49, 257), np.complex64)
+        self._spectrum: np.ndarray = np.empty((49, 257), np.complex64)
         self._window = np.hanning(481)[:-1].astype(np.float32)
         # Its bands end at 4 kHz, so only the lower half of the spectrum is used.
         mels = np.log1p(np.fft.rfftfreq(512, 1 / RATE)[:129, None] / 700)

@@ -14,6 +14,7 @@ FRAMES_PER_SECOND = 50
 _SUSTAIN_DB = 4.0  # A sound lasts while it is this far above the background...
 RANGE_DB = 22.0  # ...and no further than this below its own peak.
 TRIM_MARGIN_SECONDS = 0.2
+_SYLLABLE_FRAMES, _STEADY_DB = 10, 1.2
 _FOCUS_STEPS = 15
 _row_dots = getattr(np, "vecdot", None) or partial(np.einsum, "ij,ij->i")  # NumPy 1 lacks the quicker.
 _GAP_FRAMES = 7  # Longer than the closure of a p, t or k, so that a cut prefers the gap between words.
@@ -32,8 +33,9 @@ def levels_db(samples: Floats, sample_rate: int) -> Floats:
     return 20 * np.log10(np.sqrt(meter.power(samples) + np.float32(meter.floor)).mean(axis=1))
 
 
-def _threshold_db(background: float, peak: float) -> float:
-    return max(background + _SUSTAIN_DB, peak - RANGE_DB)
+def _loud_frames(levels: Floats) -> np.ndarray:
+    background, peak = float(np.percentile(levels, 10)), float(levels.max())
+    return np.flatnonzero(levels > max(background + _SUSTAIN_DB, peak - RANGE_DB))
 
 
 class Speech(NamedTuple):
@@ -42,8 +44,6 @@ class Speech(NamedTuple):
     start: int
     end: int
     longest_pause: int
-    sounding: int = 0
-    """How much of it stands out from the background."""
 
 
 def find_speech(samples: Floats, sample_rate: int) -> Speech:
@@ -51,11 +51,20 @@ def find_speech(samples: Floats, sample_rate: int) -> Speech:
     levels, meter = levels_db(samples, sample_rate), level_meter(sample_rate)
     if not len(levels):
         return Speech(0, len(samples), 0)
-    loud = np.flatnonzero(levels > _threshold_db(float(np.percentile(levels, 10)), float(levels.max())))
+    loud = _loud_frames(levels)
     if not len(loud):
         return Speech(0, len(samples), 0)
     hop, pause = meter.hop_size, int(np.diff(loud).max(initial=1)) - 1
-    return Speech(int(loud[0]) * hop, int(loud[-1]) * hop + meter.fft_size, pause * hop, len(loud) * hop)
+    return Speech(int(loud[0]) * hop, int(loud[-1]) * hop + meter.fft_size, pause * hop)
+
+
+def spoken_samples(samples: Floats, sample_rate: int) -> int:
+    """How much stands out from the background. A sound that does not rise and fall counts as one syllable."""
+    levels = levels_db(samples, sample_rate)
+    loud = _loud_frames(levels) if len(levels) else np.zeros(0, int)
+    changes = np.abs(levels[loud] - levels[np.maximum(0, loud - _SYLLABLE_FRAMES // 2)])
+    is_steady = len(loud) > _SYLLABLE_FRAMES and np.median(changes) < _STEADY_DB
+    return (_SYLLABLE_FRAMES if is_steady else len(loud)) * level_meter(sample_rate).hop_size
 
 
 def speech_span(samples: Floats, sample_rate: int) -> tuple[int, int]:

@@ -116,7 +116,7 @@ def choose_engine(formats: Sequence[str], name: str | None = None) -> Engine:
     able = [engine for engine in asked if engine.file_format in formats]
     if not able:
         wanted = asked[0].file_format
-        raise BundleError(f"it has no {wanted} files", f"Export it again with --format {wanted}.")
+        raise BundleError(f"it has no {wanted} files", f"Export or build it again with --format {wanted}.")
     engine = next((engine for engine in able if find_spec(engine.package)), None)
     if engine is None and able[0].name == "onnx":
         raise missing_extra("onnx", "Running ONNX files")

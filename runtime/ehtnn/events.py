@@ -22,6 +22,7 @@ DEFAULT_WAKE_SECONDS = 5.0
 _SENSITIVITY_LOG_ODDS = 6.0
 _DOUBT_IN_TALK = 0.1  # The share of a sure command's doubt that one in the midst of talk may have.
 _LONGEST_PAUSE = 3.0
+_TAIL_SECONDS = 0.5
 
 log = logging.getLogger(__name__)
 
@@ -55,6 +56,7 @@ class Judge:
         self._least = moved_threshold(mode.min_confidence, sensitivity)
         self._sure = moved_threshold(mode.sure_confidence, sensitivity)
         self._talk_ended, self._talk_seconds = -inf, 0.0
+        self._last = ("", -inf)
         self.doubtful: Event | None = None
 
     def hear(self, sound: Sound, heard: Prediction) -> list[Event]:
@@ -79,10 +81,13 @@ class Judge:
             heard.top,
             heard.doubt,
         )
+        # The end of a word can come after a gap, as the s of "yes" does, and pass for the word again.
+        is_tail = self._last[0] == heard.label and end - self._last[1] < _TAIL_SECONDS
+        self._last = heard.label, end
         is_in_talk = self._sure and sound.start - self._talk_ended < QUIET_SECONDS
         if 1 - heard.confidence <= (1 - self._sure) * (_DOUBT_IN_TALK if is_in_talk else 1):
             return [*events, event]
-        if not self._is_wary(sound):
+        if not self._is_wary(sound) and not is_tail:
             self.doubtful = event
         return events
 

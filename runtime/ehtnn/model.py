@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
-from ehtnn.activity import find_speech
+from ehtnn.activity import spoken_samples
 from ehtnn.audio import Floats, Samples, convert, is_inaudible
 from ehtnn.bundle import DEFAULT_MODEL, Source, open_bundle
 from ehtnn.engines import Runner, choose_engine
@@ -87,7 +87,7 @@ class Model:
     ) -> Prediction:
         mode, trees, rate = self.manifest.mode, self.manifest.trees, self.sample_rate
         top = mode.top if top is None else top
-        speech = find_speech(samples, rate).sounding if mode.min_speech_seconds else len(samples)
+        speech = spoken_samples(samples, rate) if mode.min_speech_seconds else len(samples)
         if speech < rate // 25 or is_inaudible(samples):
             return Prediction(SILENCE, 1.0, (), dict.fromkeys(trees, SILENCE), ((SILENCE, 1.0),)[:top])
         runners = self._pool.borrow()

@@ -15,23 +15,30 @@ CAREFUL = Mode(
 )
 
 
+def spoken(seconds, starts, length):
+    """Tones that rise and fall as syllables do."""
+    swell = 0.6 + 0.4 * np.sin(2 * np.pi * 4 * np.arange(seconds * RATE) / RATE)
+    return scene(seconds, {}) + (swell * scene(seconds, starts, hiss=0, length=length)).astype("f")
+
+
 def test_an_utterance_is_ranked_and_says_when_it_is_only_a_guess():
     model, _ = tone_model(CAREFUL)
 
     def heard(samples, **options):
         return model.classify(samples, sample_rate=RATE, **options)
 
-    clear = heard(scene(4, {1: "mid"}, length=2))
+    clear = heard(spoken(4, {1: "mid"}, length=2))
     assert (clear.label, clear.doubt, len(clear.top)) == ("mid", None, 2)
-    assert heard(scene(4, {1: "mid"}, length=2), top=0).top == ()
-    assert heard(scene(4, {1: "mid"}, length=0.4)).doubt == "too little speech"
-    assert heard(scene(4, {1: "mid", 1.0001: "high"}, length=2)).doubt == "unsure"
+    assert heard(spoken(4, {1: "mid"}, length=2), top=0).top == ()
+    assert heard(spoken(4, {1: "mid"}, length=0.4)).doubt == "too little speech"
+    assert heard(spoken(4, {1: "mid", 1.0001: "high"}, length=2)).doubt == "unsure"
+    assert heard(scene(4, {1: "mid"}, length=2)).doubt == "too little speech"
     assert heard(scene(4, {})).label == ehtnn.SILENCE
 
 
 def test_a_stream_reports_no_utterance_from_too_little_speech(caplog):
     stream = tone_model(CAREFUL)[0].stream()
-    sound = np.concatenate([scene(4, {2: "low"}, length=0.4), scene(5, {1: "high"}, length=1.2)])
+    sound = np.concatenate([scene(4, {2: "low"}, length=0.4), spoken(5, {1: "high"}, length=1.2)])
     with caplog.at_level(logging.INFO):
         (event,) = stream.feed(sound) + stream.flush()
     assert (event.label, event.top[0][0]) == ("high", "high") and "too little speech" in caplog.text

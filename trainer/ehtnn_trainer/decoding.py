@@ -125,7 +125,7 @@ def _describe(clip: Clip, whole: Floats, cached: Path, sample_rate: int) -> Reco
         return str(error)
     if reason := why_unusable(clip, samples, sample_rate):
         return reason
-    start, end, pause, _ = find_speech(samples, sample_rate)
+    start, end, pause = find_speech(samples, sample_rate)
     digest = hashlib.sha256(samples.tobytes()).digest()[:16]
     seconds, speech_seconds = len(samples) / sample_rate, (end - start) / sample_rate
     return Recording(clip, cached, sample_rate, seconds, speech_seconds, digest, pause / sample_rate)

@@ -115,9 +115,9 @@ def training_copy(model: keras.Model, devices: Devices, mixed_precision: bool) -
     if devices.count == 1 and not mixed_precision:
         return model
 
-    def copy_of(layer: keras.Layer) -> keras.Layer:
+    def copy_of(layer: keras.Operation) -> keras.Operation:
         config = layer.get_config()
-        if mixed_precision and not isinstance(layer, keras.layers.Dense):
+        if mixed_precision and isinstance(layer, keras.Layer) and not isinstance(layer, keras.layers.Dense):
             config["dtype"] = "mixed_bfloat16"
         if isinstance(layer, keras.layers.BatchNormalization):
             config["synchronized"] = devices.joins_statistics

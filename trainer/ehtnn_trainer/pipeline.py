@@ -145,6 +145,9 @@ def _describe(dataset: Dataset, roots: Mapping[str, Node]) -> str:
         f"{len(dataset.split.training)} clips to train on and {len(dataset.split.held_out)} held out, "
         f"heard as {mode.kind} in windows of {mode.window_seconds:g} s."
     ]
+    lines += [f"{dataset.added} of the former are ehtnn's own examples of anything else."] * bool(
+        dataset.added
+    )
     for column, counts in dataset.counts.items():
         measures = measure_tree(roots[column], counts)
         lines += [

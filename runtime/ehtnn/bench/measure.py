@@ -13,6 +13,7 @@ from ehtnn.bench.paths import PathTimes, time_paths
 from ehtnn.bench.timing import Spread, time_in_turns
 from ehtnn.bundle import open_bundle
 from ehtnn.engines import ENGINES
+from ehtnn.errors import AudioError
 from ehtnn.files import FilePath, read_audio
 from ehtnn.manifest import Manifest
 from ehtnn.model import Model, load
@@ -23,6 +24,7 @@ from ehtnn.windows import select_windows
 QUIET_ROOM_DB = -55
 _CHUNK_SECONDS = 0.08
 _STREAM_SECONDS = 60
+_SYLLABLES_A_SECOND = 4  # A steady sound would pass for the room, and reach no network.
 
 
 @dataclass(frozen=True)
@@ -50,13 +52,17 @@ def measure(source: str, engine: str, seconds: float, recording: FilePath | None
     with open_bundle(source) as bundle:
         files = bundle.stage_files(file_format)
     sound = self_test_sound(manifest) if recording is None else read_audio(recording, rate)
+    if len(sound) < rate // 4:
+        raise AudioError(f"{recording} is too short to time a model on. Give a quarter of a second or more.")
     window = select_windows(manifest, sound)[0]
     runners = Runners(lambda stage: ENGINES[engine].open(files[stage]))
     paths = time_paths(manifest, runners, window, _frequencies(manifest), 0.8 * seconds)
     classify = partial(model.classify, window, sample_rate=rate)
     room = quiet_room(_STREAM_SECONDS * rate)
     if recording is None:
-        busy = {"sound half of the time": room + np.resize(np.pad(sound, (0, len(sound))), len(room))}
+        syllables = 0.55 + 0.45 * np.sin(2 * np.pi * _SYLLABLES_A_SECOND * np.arange(len(sound)) / rate)
+        spoken = np.pad(sound * syllables.astype(np.float32), (0, len(sound)))
+        busy = {"sound half of the time": room + np.resize(spoken, len(room))}
     else:
         busy = {"the recording": sound}
     precisions = dict.fromkeys(stage.files[file_format].precision for stage in manifest.stages.values())

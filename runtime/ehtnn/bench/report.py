@@ -60,6 +60,8 @@ def check_plot(path: Path, overwrite: bool) -> None:
         raise UsageError(f"A plot's name must end in one of: {', '.join(_PLOT_SUFFIXES)}.")
     if path.exists() and not overwrite:
         raise UsageError(f"{path} already exists. Choose another name, or pass --overwrite.")
+    if any(parent.is_file() for parent in path.parents):
+        raise UsageError(f"{path} would be inside a file. Choose another place.")
     path.parent.mkdir(parents=True, exist_ok=True)
 
 

@@ -57,7 +57,9 @@ class Table:
                 for raw in islice(reader, skipped + 1, None):
                     cells = [cell.rstrip("\0").strip() for cell in raw]
                     if any(cells[len(names) :]):
-                        raise csv.Error(f"it has more cells than the header; quote any with {separator!r}")
+                        raise csv.Error(
+                            f"it has more cells than the header; quote any that holds {separator!r}"
+                        )
                     row = dict(zip(names, cells + [""] * len(names), strict=False))
                     if any("\n" in row[name] for name in required) or _holds_rows(cells, separator):
                         raise csv.Error("a quote that opens on or before this line is not closed in its cell")

@@ -1,6 +1,6 @@
 """A table with a path and one or more label columns, and optionally a speaker, a start and an end."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
@@ -33,22 +33,26 @@ def read_table(table: Table, named: Sequence[str] = ()) -> Corpus:
     if not columns:
         raise DataError(_no_labels(table, named))
     keys = [column_key(name) for name in columns]
-    clips, counted = [], Counter[str]()
-    for row, clip in _unlabelled_rows(table, keys):
+    clips, counted = [], defaultdict[str, list[int]](list)
+    for line, row, clip in _unlabelled_rows(table, keys):
         values = [row[key] for key in keys]
         if clip is None or not any(values):
-            counted["Rows with no path or no label were left out"] += 1
+            counted["Rows with no path or no label were left out"].append(line)
             continue
         if not all(values):
-            counted[f"Rows with an empty label cell, which was read as {NO_VALUE!r}"] += 1
+            counted[f"Rows with an empty label cell, which was read as {NO_VALUE!r}"].append(line)
         clips.append(clip.relabelled([value or NO_VALUE for value in values]))
-    return Corpus(clips, [f"{what}: {count}." for what, count in counted.items()], columns=columns)
+    return Corpus(
+        clips,
+        [f"{what}: {len(lines)}. The first is on line {lines[0]}." for what, lines in counted.items()],
+        columns=columns,
+    )
 
 
 def read_unlabelled(path: Path) -> list[Clip]:
     """A table's clips with no labels. Each has an "id" in its metadata: the table's, or its number."""
     clips = []
-    for number, (row, clip) in enumerate(_unlabelled_rows(Table(path), [])):
+    for number, (_, row, clip) in enumerate(_unlabelled_rows(Table(path), [])):
         if clip is None:
             raise DataError(f"{path}: row {number + 1} has no path. Fill it in, or remove the row.")
         clips.append(replace(clip, metadata={"id": row.get("id", str(number))}))
@@ -57,7 +61,7 @@ def read_unlabelled(path: Path) -> list[Clip]:
     return clips
 
 
-def _unlabelled_rows(table: Table, keys: Sequence[str]) -> Iterator[tuple[dict[str, str], Clip | None]]:
+def _unlabelled_rows(table: Table, keys: Sequence[str]) -> Iterator[tuple[int, dict[str, str], Clip | None]]:
     @cache
     def root(first_folder: str) -> Path:
         """Paths start at the table; or, as in the intent corpora, at the folder above it."""
@@ -78,7 +82,7 @@ def _unlabelled_rows(table: Table, keys: Sequence[str]) -> Iterator[tuple[dict[s
         speaker = next((row[name].casefold() for name in _SPEAKER_COLUMNS if row.get(name)), None)
         split = SPLIT_NAMES.get(row.get("split", "").casefold()) if "split" not in keys else None
         metadata = {name: text for name, text in row.items() if name not in _OWN_COLUMNS and name not in keys}
-        yield row, Clip(file, "", speaker, span, split, metadata=metadata) if cell else None
+        yield line, row, Clip(file, "", speaker, span, split, metadata=metadata) if cell else None
 
 
 def _no_labels(table: Table, named: Sequence[str]) -> str:

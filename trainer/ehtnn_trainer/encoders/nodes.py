@@ -35,7 +35,9 @@ def fit_encoder_nodes(dataset: Dataset, roots: Mapping[str, Node], recipe: Recip
     hearing = Hearing(checkpoint, example_mode(examples.training, dataset.mode), recipe.encoder_layers)
     probes = fit_probes(hearing.examples(examples.training, list(roots.values())))
     heard = probes[0].layers
-    log.info("The nodes hear the encoder's layer %d, of %d.", heard.stop, checkpoint.layers)
+    log.info(
+        "The nodes hear the encoder's layers %d to %d, of %d.", heard.start + 1, heard.stop, checkpoint.layers
+    )
     stages = {
         ENCODER: Stage(FromFrontEnd(FRONTEND, FEWEST_FRAMES, MOST_FRAMES), (FEATURES,), hub=checkpoint.hub)
     }

@@ -88,6 +88,10 @@ def build(name: str, output: Path | None, formats: tuple[str, ...], overwrite: b
     from ehtnn_exporter.atomic import replacing
     from ehtnn_exporter.handover import export_from_any_back_end
 
+    click.echo(
+        "The files are checked on synthetic speech. A few close calls may turn; real damage stops it.",
+        err=True,
+    )
     bundle = built_path(name)
     bundle.parent.mkdir(parents=True, exist_ok=True)
     export_from_any_back_end(load_nodes(folders[name]), bundle, formats, overwrite=True)
