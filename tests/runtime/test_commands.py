@@ -62,7 +62,7 @@ def test_a_closed_pipe_ends_quietly():
 def test_inspect_draws_the_tree():
     text = run_cli("inspect").stdout
     assert "├─ _silence_\n└─ [n1] reads gate, int8\n   ├─ _silence_\n   ├─ _unknown_" in text
-    assert "Label mix in use: _silence_ 3, _unknown_ 4, others 1" in text
+    assert "Label mix in use: _silence_ 2, _unknown_ 1.5, others 1" in text
     assert json_lines(run_cli("inspect", "commands", "--json"))[0]["format_version"] == 1
 
 
@@ -72,7 +72,7 @@ def test_help_lists_the_trainers_commands():
 
 
 def test_a_missing_model_lists_the_shipped_ones():
-    assert "shipped model: commands" in one_error(run_cli("classify", "a.wav", "--model", "comands"))
+    assert "shipped model: accents, commands" in one_error(run_cli("classify", "a.wav", "--model", "comands"))
 
 
 @pytest.mark.parametrize(

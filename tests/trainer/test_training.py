@@ -109,17 +109,18 @@ def test_sentences_with_a_users_own_network_and_an_interruption(tmp_path, monkey
 
     def interrupt_once(batches, step):
         steps.append(step)
-        if len(steps) == 10:
+        if steps.count(9) == 1 and step == 9:
             raise KeyboardInterrupt
         return make(batches, step)
 
     monkeypatch.setattr(Batches, "__getitem__", interrupt_once)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(fitting, "_CHECKPOINT_SECONDS", 0)
+        patch.setattr(fitting, "_CHECKPOINT_STEPS", 1)
         train(data, tmp_path / "run", recipe, network=tiny_network())
     assert not (tmp_path / "run/model").exists()
+    made = len(steps)
     result = train(data, tmp_path / "run", recipe, network=tiny_network())
-    assert steps[10] == 9
+    assert steps[made] == 9
     model = ehtnn.load(result.bundle)
     assert (model.manifest.mode.kind, len(model.manifest.stages)) == ("utterances", 2)
     assert model.classify(scene(12, {3: "mid"}, length=8), sample_rate=RATE).label == "=1+1"

@@ -32,6 +32,7 @@ from ehtnn_trainer.transfer import carry_over, start_from_general
 from ehtnn_trainer.trees.gate import below_gate
 
 _LEARNING_RATE, _GENERAL_LEARNING_RATE = 0.01, 0.004
+_GENTLEST_RATE = 0.0007
 _MOST_STOPPED = 0.05
 _ADDED_NEGATIVES_WEIGHT = 4
 _UPDATE_RATE_SHARE = 0.4
@@ -44,6 +45,12 @@ def default_steps(clip_count: int, with_negatives: bool, piece_count: int = 0) -
     """More data earns more steps, but fewer passes over it."""
     wanted = round(110 * sqrt(clip_count) + 20 * sqrt(piece_count), -2)
     return int(np.clip(wanted, 2_000 if with_negatives else 600, 30_000))
+
+
+def _general_rate(training: Sequence[Recording]) -> float:
+    """A few takes cannot make up for what a high rate wipes out of the general trunk."""
+    takes = sum(item.label not in RESERVED_LABELS for item in training)
+    return min(_GENTLEST_RATE * max(1, takes / 6) ** 0.3, _GENERAL_LEARNING_RATE)
 
 
 def fit_shared_nodes(
@@ -68,7 +75,7 @@ def fit_shared_nodes(
     steps = recipe.steps or default_steps(
         len(examples.training) - dataset.added, bool(dataset.added), len(pieces)
     )
-    learning_rate = recipe.learning_rate or (_GENERAL_LEARNING_RATE if is_general else _LEARNING_RATE)
+    learning_rate = recipe.learning_rate or (_general_rate(examples.training) if is_general else _LEARNING_RATE)
     batches = Batches(
         examples.training, trees, gated, frontend, mode, recipe, lessons, choose_devices().count
     )
