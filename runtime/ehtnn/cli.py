@@ -16,6 +16,7 @@ from ehtnn.terminal import native_logs_hidden
 
 _BUILT_IN = ("bench", "classify", "inspect", "listen", "record", "serve")
 _INTERRUPTED = 130
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000  # So that loading the engine and the model is not interrupted.
 _BLAS_THREADS = "OPENBLAS_NUM_THREADS"
 
 
@@ -30,6 +31,7 @@ def _import_quickly(module: str) -> ModuleType:
         return import_module(module)
     finally:
         gc.freeze()
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         gc.enable()
         if chosen is None:
             del os.environ[_BLAS_THREADS]  # Programs that `listen` starts must not inherit it.

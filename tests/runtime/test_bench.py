@@ -38,7 +38,7 @@ def test_expected_latency_weighs_each_path_by_its_labels(monkeypatch):
         Runners(model._pool.borrow().__getitem__),
         {"label": {"low": 6, "mid": 1, "high": 1}},
     )
-    times = paths.time_paths(model.manifest, runners, tone("low", 1), frequencies, 1)
+    (times,) = paths.time_paths([paths.Subject(model.manifest, runners, tone("low", 1), frequencies)], 1)
     assert {depth: spread.median for depth, spread in times.depths.items()} == {1: 10, 2: 20}
     assert (times.expected, times.every_node.median, times.slope.value) == (12.5, 20, 10)
 

@@ -1,6 +1,7 @@
 """`ehtnn listen` and `ehtnn record`, on files and pipes."""
 
 import os
+import select
 import shlex
 import subprocess
 import sys
@@ -93,7 +94,9 @@ def test_a_terminal_shows_a_level_meter_and_each_path():
     ours, theirs = os.openpty()
     pcm = (read_audio(TEN_COMMANDS, RATE)[: 2 * RATE] * 32_000).astype("<i2").tobytes()
     subprocess.run(command("listen", "--input", "-"), input=pcm, stdout=theirs, stderr=theirs, check=True)
-    shown = os.read(ours, 10_000).decode()
+    shown = ""
+    while select.select([ours], [], [], 0.1)[0]:  # A slow machine draws the meter more often.
+        shown += os.read(ours, 10_000).decode()
     os.close(ours), os.close(theirs)
     assert " dB" in shown and "yes" in shown and "n0 > n1 > n2" in shown
 

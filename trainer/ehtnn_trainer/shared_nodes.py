@@ -75,7 +75,9 @@ def fit_shared_nodes(
     steps = recipe.steps or default_steps(
         len(examples.training) - dataset.added, bool(dataset.added), len(pieces)
     )
-    learning_rate = recipe.learning_rate or (_general_rate(examples.training) if is_general else _LEARNING_RATE)
+    learning_rate = recipe.learning_rate or (
+        _general_rate(examples.training) if is_general else _LEARNING_RATE
+    )
     batches = Batches(
         examples.training, trees, gated, frontend, mode, recipe, lessons, choose_devices().count
     )

@@ -1,7 +1,7 @@
 """`ehtnn sweep`: latency against tree height. Time does not depend on weights, so nothing is trained."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Any
 import click
 import numpy as np
 
-from ehtnn.bench.paths import PathTimes, time_paths
+from ehtnn.bench.paths import PathTimes, Subject, time_paths
 from ehtnn.bench.report import as_json as record_of
 from ehtnn.bench.report import check_plot, new_figure, slope_text
 from ehtnn.commands.options import engine_option, json_option, plot_options
@@ -55,11 +55,12 @@ def sweep_points(
     engine: Engine,
     precision: str,
     seconds: float,
-) -> Iterator[Point]:
+) -> list[Point]:
     from ehtnn_exporter.converters import convert
 
     converted: dict[str, bytes] = {}
-    for kind, name in progress([(kind, name) for kind in kinds for name in trees], "Sweeping", unit="tree"):
+    subjects, facts = [], []
+    for kind, name in progress([(kind, name) for kind in kinds for name in trees], "Building", unit="tree"):
         manifest, networks = _untrained(trees[name], kind, counts)
         files = {}
         for stage, network in networks.items():
@@ -69,9 +70,11 @@ def sweep_points(
                 converted[shape] = convert(network, engine.file_format, precision, list(noise))
             files[stage] = converted[shape]
         runners = Runners(partial(_open, engine, files))
-        times = time_paths(manifest, runners, self_test_sound(manifest), {"label": counts}, seconds)
+        subjects.append(Subject(manifest, runners, self_test_sound(manifest), {"label": counts}))
         depth = round(measure_tree(trees[name], counts).expected_depth, 3)
-        yield Point(kind, name, trees[name].height, depth, sum(map(len, files.values())), times)
+        facts.append((kind, name, trees[name].height, depth, sum(map(len, files.values()))))
+    times = time_paths(subjects, seconds * len(subjects))
+    return [Point(*known, timed) for known, timed in zip(facts, times, strict=True)]
 
 
 def _open(engine: Engine, files: Mapping[str, bytes], stage: str) -> Runner:
@@ -206,7 +209,7 @@ def sweep(
     if plot:
         check_plot(plot, overwrite)
     require_keras("A sweep")
-    points = list(sweep_points(counts, trees, kinds or CHOICES["nodes"], chosen, precision, seconds))
+    points = sweep_points(counts, trees, kinds or CHOICES["nodes"], chosen, precision, seconds)
     click.echo("\n".join(json.dumps(record_of(point)) for point in points) if as_json else _text(points))
     if plot:
         _plot(points, plot)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ehtnn.audio import Floats
 from ehtnn.bench.loading import measure_loading
-from ehtnn.bench.paths import PathTimes, time_paths
+from ehtnn.bench.paths import PathTimes, Subject, time_paths
 from ehtnn.bench.timing import Spread, time_in_turns
 from ehtnn.bundle import open_bundle
 from ehtnn.engines import ENGINES
@@ -56,7 +56,7 @@ def measure(source: str, engine: str, seconds: float, recording: FilePath | None
         raise AudioError(f"{recording} is too short to time a model on. Give a quarter of a second or more.")
     window = select_windows(manifest, sound)[0]
     runners = Runners(lambda stage: ENGINES[engine].open(files[stage]))
-    paths = time_paths(manifest, runners, window, _frequencies(manifest), 0.8 * seconds)
+    (paths,) = time_paths([Subject(manifest, runners, window, _frequencies(manifest))], 0.8 * seconds)
     classify = partial(model.classify, window, sample_rate=rate)
     room = quiet_room(_STREAM_SECONDS * rate)
     if recording is None:

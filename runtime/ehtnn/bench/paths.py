@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from ehtnn.manifest import Manifest
 from ehtnn.router import choose_child
 from ehtnn.stages import Runners, WindowPass, Wiring
 from ehtnn.tree import Node
+
+_Key = tuple[str, str]
 
 
 @dataclass(frozen=True)
@@ -40,14 +43,24 @@ class _PassWithFeatures(WindowPass):
         return self.given[stage] if stage in self.given else super().input(stage)
 
 
-def time_paths(
-    manifest: Manifest,
-    runners: Runners,
-    window: Floats,
-    frequencies: Mapping[str, Mapping[str, float]],
-    seconds: float,
-) -> PathTimes:
-    """`frequencies` are by column and label."""
+class Subject(NamedTuple):
+    manifest: Manifest
+    runners: Runners
+    window: Floats
+    frequencies: Mapping[str, Mapping[str, float]]
+    """By column and label."""
+
+
+def time_paths(subjects: Sequence[Subject], seconds: float) -> list[PathTimes]:
+    """All take turns in one run, so that their times can be compared."""
+    by_subject = [_calls(subject) for subject in subjects]
+    calls = {(index, key): call for index, each in enumerate(by_subject) for key, call in each.items()}
+    times = time_in_turns(calls, seconds)
+    return [_summary(subjects[i], {key: times[i, key] for key in each}) for i, each in enumerate(by_subject)]
+
+
+def _calls(subject: Subject) -> dict[_Key, Callable[[], object]]:
+    manifest, runners, window, _ = subject
     wiring = Wiring(manifest)
     done = WindowPass(wiring, runners, window)
     spectrograms = {stage: done.input(stage) for stage in wiring.spectrograms}
@@ -58,25 +71,25 @@ def time_paths(
         for node in nodes:
             choose_child(manifest.decisions[node], forced.logits(node))
 
-    paths = {path[-1].name: path for tree in manifest.trees.values() for path in _paths(tree.root)}
-    calls: dict[tuple[str, str], Callable[[], object]] = {
+    return {
         ("features", ""): lambda: [frontend(window) for frontend in manifest.frontends.values()],
         ("all", ""): partial(run, [*manifest.decisions], True),
         **{("stage", name): partial(runners[name], done.input(name)) for name in manifest.stages},
-        **{("path", name): partial(run, [x.name for x in path], False) for name, path in paths.items()},
+        **{("path", path[-1]): partial(run, path, False) for path in _all_paths(manifest)},
     }
-    times = time_in_turns(calls, seconds)
-    by_depth, features = defaultdict(list), Spread.of(times["features", ""])
-    for name, path in paths.items():
-        by_depth[len(path)].append(times["path", name])
+
+
+def _summary(subject: Subject, times: Mapping[_Key, np.ndarray]) -> PathTimes:
+    manifest, by_depth, features = subject.manifest, defaultdict(list), Spread.of(times["features", ""])
+    paths = _all_paths(manifest)
+    for path in paths:
+        by_depth[len(path)].append(times["path", path[-1]])
 
     def expected(column: str, root: Node) -> float:
-        weights = root.branch_weights(frequencies[column])
+        weights = root.branch_weights(subject.frequencies[column])
         ending = {
             node.name: sum(
-                w
-                for w, child in zip(weights[node.name], node.children, strict=True)
-                if isinstance(child, str)
+                w for w, x in zip(weights[node.name], node.children, strict=True) if isinstance(x, str)
             )
             for node in root.walk()
         }
@@ -88,7 +101,7 @@ def time_paths(
         features,
         {name: Spread.of(times["stage", name]) for name in manifest.stages},
         {depth: Spread.of(np.concatenate(each)) for depth, each in sorted(by_depth.items())},
-        slope([len(path) for path in paths.values()], [times["path", name] for name in paths]),
+        slope([*map(len, paths)], [times["path", path[-1]] for path in paths]),
         round(
             features.median + max(expected(column, tree.root) for column, tree in manifest.trees.items()), 1
         ),
@@ -96,8 +109,12 @@ def time_paths(
     )
 
 
-def _paths(node: Node, above: tuple[Node, ...] = ()) -> Iterator[tuple[Node, ...]]:
-    yield (*above, node)
+def _all_paths(manifest: Manifest) -> list[tuple[str, ...]]:
+    return [path for tree in manifest.trees.values() for path in _paths(tree.root)]
+
+
+def _paths(node: Node, above: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
+    yield (*above, node.name)
     for child in node.children:
         if isinstance(child, Node):
-            yield from _paths(child, (*above, node))
+            yield from _paths(child, (*above, node.name))
