@@ -88,7 +88,7 @@ class Recipe:
     seed: int = 0
     steps: int | None = None
     epochs: int = 40
-    update_share: float = 0.15
+    update_share: float = 0.18
     batch_size: int | None = None
     learning_rate: float | None = None
     augmentation: float = 1.0
