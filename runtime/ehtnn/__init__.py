@@ -35,7 +35,7 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     """Imports wait for their first use, so that the command can set up the process before NumPy starts."""
-    homes = ("tree", "router", "events", "stream", "model", "microphone", "listener")
+    homes = ("tree", "router", "model", "events", "stream", "microphone", "listener")
     for home in homes if name in __all__ else ():
         if hasattr(module := import_module(f"ehtnn.{home}"), name):
             return globals().setdefault(name, getattr(module, name))

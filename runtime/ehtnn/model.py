@@ -1,5 +1,7 @@
 """A loaded model: classify clips, open streams, listen."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
@@ -12,19 +14,20 @@ from ehtnn.audio import Floats, Samples, convert, is_inaudible
 from ehtnn.bundle import DEFAULT_MODEL, Source, open_bundle
 from ehtnn.engines import Runner, choose_engine
 from ehtnn.errors import BundleError, EhtnnError, UsageError
-from ehtnn.events import Event
 from ehtnn.files import FILE_SIGNATURES, FilePath, read_stretches
 from ehtnn.manifest import Manifest
 from ehtnn.router import TOO_LITTLE_SPEECH, UNSURE, LogitSource, Prediction, route
 from ehtnn.self_test import check_self_test, self_test_sound
-from ehtnn.sounds import Sound
 from ehtnn.stages import RunnerPool, Runners, WindowPass, Wiring, clip_source
-from ehtnn.stream import Stream, StreamOptions
 from ehtnn.tree import SILENCE
 from ehtnn.windows import condensed, select_windows, sound_windows
 
+# Streams are imported when one is opened, so that classifying a file starts sooner.
 if TYPE_CHECKING:
+    from ehtnn.events import Event
     from ehtnn.listener import Listener
+    from ehtnn.sounds import Sound
+    from ehtnn.stream import Stream, StreamOptions
 
 
 class Model:
@@ -108,6 +111,8 @@ class Model:
 
     def stream(self, *, sample_rate: int | None = None, **options: Unpack[StreamOptions]) -> Stream:
         """A stream to feed with audio at `sample_rate`, which is the model's own unless given."""
+        from ehtnn.stream import Stream
+
         rate = self.sample_rate if sample_rate is None else sample_rate
         return Stream(self.manifest, self.classify_sound, rate, options)
 
@@ -118,7 +123,7 @@ class Model:
         channel: int | None = None,
         on_event: Callable[[Event], object] | None = None,
         **options: Unpack[StreamOptions],
-    ) -> "Listener":
+    ) -> Listener:
         """Events from a microphone, chosen by its number or by part of its name. `channel` counts from 1.
 
         With `on_event`, a thread of the listener's own calls that for each event.

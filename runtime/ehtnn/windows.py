@@ -1,13 +1,16 @@
 """Which parts of a clip the network sees."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ehtnn.activity import cut_at_pauses, focus_start, loudest_start, loudest_window, speech_span, trimmed
 from ehtnn.audio import Floats
 from ehtnn.manifest import Manifest
-from ehtnn.sounds import Sound
+
+if TYPE_CHECKING:
+    from ehtnn.sounds import Sound
 
 _MAX_WINDOWS = 32
 _SHIFTS_A_SECOND = 50
@@ -54,7 +57,7 @@ def condensed(manifest: Manifest, stretches: Iterator[Floats]) -> Floats:
     return kept
 
 
-def sound_windows(manifest: Manifest, sound: Sound) -> list[Floats]:
+def sound_windows(manifest: Manifest, sound: "Sound") -> list[Floats]:
     """A sound that may be a command is heard three times, a little shifted, which evens out noise."""
     windows, hop = select_windows(manifest, sound.samples), manifest.sample_rate // _SHIFTS_A_SECOND
     if not sound.whole or (manifest.mode.kind, manifest.mode.windows) != ("events", "speech"):

@@ -1,12 +1,12 @@
 """What `classify` and `listen` both print of an answer."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ehtnn.events import Event
-from ehtnn.router import Prediction
+if TYPE_CHECKING:
+    from ehtnn import Event, Prediction
 
 
-def answer_record(heard: Prediction | Event) -> dict[str, Any]:
+def answer_record(heard: "Prediction | Event") -> dict[str, Any]:
     """For --json. A key that would be empty is left out."""
     optional = {
         "columns": heard.columns if len(heard.columns) > 1 else None,

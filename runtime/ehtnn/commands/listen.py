@@ -12,7 +12,8 @@ import click
 from ehtnn.actions import Actions
 from ehtnn.commands.answers import answer_record
 from ehtnn.commands.inputs import input_options, open_input
-from ehtnn.commands.options import engine_option, json_option, model_option, sensitivity_option
+from ehtnn.commands.options import engine_option, json_option, model_option
+from ehtnn.commands.sensitivity import sensitivity_option
 from ehtnn.events import DEFAULT_WAKE_SECONDS, Event
 from ehtnn.listener import Listener
 from ehtnn.model import load

@@ -8,7 +8,6 @@ import click
 
 from ehtnn.bundle import DEFAULT_MODEL
 from ehtnn.engines import ENGINES
-from ehtnn.events import DEFAULT_SENSITIVITY
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -32,11 +31,4 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 plot_options = together(
     click.option("--plot", type=Path, metavar="FILE.svg", help="Also draw the results. It needs matplotlib."),
     click.option("--overwrite", is_flag=True, help="Replace that file."),
-)
-sensitivity_option = click.option(
-    "--sensitivity",
-    type=click.FloatRange(0, 1),
-    default=DEFAULT_SENSITIVITY,
-    show_default=True,
-    help="Higher misses fewer commands, and accepts more that are false.",
 )

@@ -6,7 +6,8 @@ from pathlib import Path
 import click
 
 from ehtnn.bundle import DEFAULT_MODEL
-from ehtnn.commands.options import engine_option, sensitivity_option
+from ehtnn.commands.options import engine_option
+from ehtnn.commands.sensitivity import sensitivity_option
 from ehtnn.errors import missing_extra
 from ehtnn.model import load
 
