@@ -49,7 +49,7 @@ def to_onnx(network: keras.Model, precision: str, calibration: Sequence[Floats])
     import_onnxruntime()
     import tf2onnx
 
-    # To undo a pass that fails, it would copy the graph before each one: gigabytes, for an encoder.
+    # To undo a pass that fails, it would copy the graph before each one, which is slow for an encoder.
     os.environ.setdefault("TF2ONNX_CATCH_ERRORS", "FALSE")
     function = _as_function(network)
     graph, _ = tf2onnx.convert.from_function(function, function.input_signature, opset=_ONNX_OPSET)
