@@ -15,7 +15,6 @@ MIN_RATE, MAX_RATE = 4_000, 384_000
 MAX_CHANNELS = 64
 _MAX_FLOAT_PEAK = 16.0  # Decoders overshoot 1.0 a little; unscaled integers overshoot it hugely.
 _INAUDIBLE_SWING = 1e-4  # Three steps of 16-bit audio.
-_FLOAT = np.dtype(np.float32)
 _PCM, _PCM_STEP = np.dtype("<i2"), np.array(2.0**-15, np.float32)
 
 
@@ -93,11 +92,7 @@ def to_mono(samples: Floats) -> Floats:
 
 def convert(samples: Samples, from_rate: int, to_rate: int) -> Floats:
     """A whole clip as mono float32 at `to_rate`."""
-    # The usual input needs one pass: a mean power of at most 1 rules out NaN and unscaled integers.
-    is_plain = type(samples) is np.ndarray and samples.dtype is _FLOAT and samples.ndim == 1
-    mono: Any = samples
-    if not (is_plain and float(np.vdot(mono, mono)) <= len(mono)):
-        mono = to_mono(as_float(samples))
+    mono = to_mono(as_float(samples))
     if from_rate == to_rate:
         return mono
     import soxr

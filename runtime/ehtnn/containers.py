@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from importlib.util import find_spec
-from typing import IO, Any
+from itertools import chain
+from typing import IO
 
 import numpy as np
 
@@ -32,14 +33,9 @@ def decode_container(file: IO[bytes], container: str) -> Iterator[tuple[int, Flo
             if not opened.streams.audio:
                 raise AudioError("it holds no sound.")
             as_floats = av.AudioResampler("fltp", frame_size=_BLOCK_FRAMES)
-            for frame in _with_end(opened.decode(audio=0)):
+            for frame in chain(opened.decode(audio=0), [None]):  # None flushes the resampler.
                 for block in as_floats.resample(frame):
                     yield block.sample_rate, block.to_ndarray().T.astype(np.float32)
     except (av.FFmpegError, ValueError) as error:
         reason = getattr(error, "strerror", error)
         raise AudioError(f"not readable as audio ({reason}). Copy or save it again.") from error
-
-
-def _with_end(frames: Iterator[Any]) -> Iterator[Any]:
-    yield from frames
-    yield None

@@ -104,9 +104,7 @@ def _refuse_constant(name: str) -> NoReturn:
 @cache
 def _validator() -> Callable[[Any], Any]:
     # Detailed exceptions copy the schema into the generated code, which then takes far longer to compile.
-    return fastjsonschema.compile(
-        json.loads(SCHEMA_PATH.read_bytes()), use_default=False, detailed_exceptions=False
-    )
+    return fastjsonschema.compile(json.loads(SCHEMA_PATH.read_bytes()), detailed_exceptions=False)
 
 
 def _record(kind: type[Record], item: Mapping[str, Any]) -> Record:

@@ -87,9 +87,8 @@ class WindowPass:
         source, frontend = self._wiring.spectrograms[stage]
         frames = self._frames.get(source.frontend)
         if frames is None:
-            frames = self._frames[source.frontend] = frontend.__call__(self._samples)
-        if not source.min_frames <= len(frames) <= source.max_frames:
-            frames = frontend.fit(frames, source.min_frames, source.max_frames)
+            frames = self._frames[source.frontend] = frontend(self._samples)
+        frames = frontend.fit(frames, source.min_frames, source.max_frames)
         return frames.reshape(1, -1, frontend.bands, 1)
 
 

@@ -1,7 +1,6 @@
 """What training runs on. Only this module and `distribution` know one Keras back end from another."""
 
 import logging
-import os
 import shutil
 import subprocess
 from importlib import import_module
@@ -33,10 +32,6 @@ def start_device(seed: int) -> str:
     device = f"{f'{count} x ' * (count > 1)}{usable or 'CPU'}, through {backend}"
     log.info("The device is %s.", device)
     return device
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def usable_gpu() -> str | None:

@@ -10,7 +10,8 @@ from threadpoolctl import threadpool_limits
 
 from ehtnn.audio import Floats
 from ehtnn_trainer.batches import Batches
-from ehtnn_trainer.device import usable_cores, usable_gpu
+from ehtnn_trainer.cores import usable_cores
+from ehtnn_trainer.device import usable_gpu
 
 _MOST_THREADS = 12
 

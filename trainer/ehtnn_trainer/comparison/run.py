@@ -17,7 +17,8 @@ from ehtnn_trainer.comparison.job import Job, Unlabelled
 from ehtnn_trainer.comparison.results import CLIP_HEADER, Trial, clip_cells
 from ehtnn_trainer.comparison.summary import LEGEND, Row
 from ehtnn_trainer.comparison.systems import choose_systems
-from ehtnn_trainer.comparison.workers import run_jobs, usable_cores
+from ehtnn_trainer.comparison.workers import run_jobs
+from ehtnn_trainer.cores import usable_cores
 from ehtnn_trainer.corpora import Data
 from ehtnn_trainer.corpora.sources import Sources
 from ehtnn_trainer.corpora.table import read_unlabelled

@@ -16,6 +16,7 @@ from ehtnn.errors import EhtnnError
 from ehtnn.terminal import printable
 from ehtnn_exporter.progress import progress
 from ehtnn_trainer.comparison.job import Job
+from ehtnn_trainer.cores import usable_cores
 
 _THREAD_VARIABLES = ("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS", "OMP_NUM_THREADS")
 _KILLED = "Its process ended early, most likely for want of memory. Resume with --jobs 1."
@@ -48,10 +49,6 @@ def run_jobs(jobs: Sequence[Job], at_once: int) -> None:
         for _, process in running.values():
             process.terminate()
             process.join()
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _work(job: Job, threads: int, parent: Connection) -> None:

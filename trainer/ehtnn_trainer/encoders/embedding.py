@@ -19,7 +19,8 @@ from ehtnn.engines import choose_engine
 from ehtnn.stages import RunnerPool
 from ehtnn_exporter.options import INT8_WEIGHTS
 from ehtnn_exporter.progress import progress
-from ehtnn_trainer.device import usable_cores, usable_gpu
+from ehtnn_trainer.cores import usable_cores
+from ehtnn_trainer.device import usable_gpu
 from ehtnn_trainer.encoders.checkpoint import Checkpoint
 from ehtnn_trainer.encoders.whisper import ENCODER, FEWEST_FRAMES, MOST_FRAMES, pooled_encoder
 from ehtnn_trainer.errors import DataError
