@@ -21,7 +21,8 @@ import soundfile
 import ehtnn
 from ehtnn.audio import Floats, convert
 from ehtnn.bench.measure import pcm_chunks
-from ehtnn.files import audio_files, read_audio
+from ehtnn.files import read_audio
+from ehtnn.finding import audio_files
 from ehtnn.terminal import table
 
 RATE = 16_000

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 import ehtnn
-from ehtnn.files import audio_files
+from ehtnn.finding import audio_files
 from ehtnn_trainer.corpora.rows import Table
 from ehtnn_trainer.spreadsheet import write_csv
 
@@ -20,9 +20,9 @@ def main(data: Path, output: Path) -> None:
     files = audio_files(data / "speech/test") + audio_files(data / "orders")
     files += [file for file in audio_files(data / "sounds") if file.name.startswith("3-")]
     for table in sorted(data.glob("accents/*.csv")):
-        for _, row in Table(table).rows(["filename", "text"]):
-            if commands.isdisjoint(re.findall("[a-z]+", row["text"].lower())):
-                files.append(table.parent / row["filename"])
+        for _, name, text in Table(table).rows(["filename", "text"]):
+            if commands.isdisjoint(re.findall("[a-z]+", text.lower())):
+                files.append(table.parent / name)
     write_csv(output, [["path"], *([str(file.resolve())] for file in files)])
 
 

@@ -9,7 +9,8 @@ import click
 import numpy as np
 
 import ehtnn
-from ehtnn.files import audio_files, read_audio
+from ehtnn.files import read_audio
+from ehtnn.finding import audio_files
 
 RATE = 16_000
 _CHUNK_BYTES = 2 * 1_280

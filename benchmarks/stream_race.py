@@ -20,7 +20,8 @@ from ehtnn.audio import Floats
 from ehtnn.bench.measure import pcm_chunks, quiet_room
 from ehtnn.bundle import open_bundle
 from ehtnn.engines import Runner, choose_engine
-from ehtnn.files import audio_files, read_audio
+from ehtnn.files import read_audio
+from ehtnn.finding import audio_files
 from ehtnn.terminal import table
 from ehtnn_trainer.corpora import read_corpus
 from peers import CHUNK, RATE, WAKE_WORD, Spotter

@@ -63,14 +63,3 @@ def replacing(target: Path, own_files: str, overwrite: bool) -> Iterator[Path]:
         finally:
             if old.exists() and not target.exists():
                 old.rename(target)
-
-
-def write_text(target: Path, text: str) -> None:
-    write_bytes(target, text.encode("utf-8", "backslashreplace"))
-
-
-def write_bytes(target: Path, content: bytes) -> None:
-    """Replace one file of our own."""
-    with tempfile.TemporaryDirectory(prefix=f".{target.name}-", dir=target.parent) as scratch:
-        Path(scratch, "new").write_bytes(content)
-        Path(scratch, "new").replace(target)

@@ -21,7 +21,7 @@ from tensorflow.python.framework.convert_to_constants import convert_variables_t
 from ehtnn.audio import Floats
 from ehtnn.cache import private_cache
 from ehtnn.engines import import_onnxruntime
-from ehtnn_exporter.atomic import write_bytes
+from ehtnn.writing import write_bytes
 from ehtnn_exporter.options import FLOAT32, INT8, INT8_WEIGHTS
 
 _INPUT_NAME = "input"

@@ -1,6 +1,7 @@
 """Synthetic voices and a vocabulary, for the scripts that make the shipped models' extra clips."""
 
 import io
+import os
 import subprocess
 from collections.abc import Callable
 from functools import partial
@@ -52,10 +53,11 @@ def espeak_voice(random: Generator) -> Callable[[str], Floats]:
 
 def piper_voices(random: Generator) -> Callable[[str], Floats]:
     import_onnxruntime()  # Before Piper does, so that its telemetry is off.
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from huggingface_hub import hf_hub_download
     from piper import PiperVoice, SynthesisConfig
 
-    download = partial(hf_hub_download, "rhasspy/piper-voices")
+    download = partial(hf_hub_download, "rhasspy/piper-voices", token=False)
     voices = [PiperVoice.load(download(name), download(f"{name}.json")) for name in PIPER_VOICES]
 
     def say(word: str) -> Floats:

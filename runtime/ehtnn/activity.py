@@ -118,6 +118,11 @@ def loudest_start(samples: Floats, sample_rate: int, size: int) -> int:
     return min(max(0, centre - size // 2), len(samples) - size)
 
 
+def focused(samples: Floats, size: int) -> Floats:
+    start = focus_start(samples, size)
+    return samples[start : start + size]
+
+
 def focus_start(samples: Floats, size: int) -> int:
     """Where `size` samples hold a window's word. Plain energy is enough here, and costs no FFT."""
     step = size // _FOCUS_STEPS

@@ -15,6 +15,7 @@ MIN_RATE, MAX_RATE = 4_000, 384_000
 MAX_CHANNELS = 64
 _MAX_FLOAT_PEAK = 16.0  # Decoders overshoot 1.0 a little; unscaled integers overshoot it hugely.
 _INAUDIBLE_SWING = 1e-4  # Three steps of 16-bit audio.
+_CLIPPED = 0.985
 _PCM, _PCM_STEP = np.dtype("<i2"), np.array(2.0**-15, np.float32)
 
 
@@ -132,6 +133,16 @@ class ChunkConverter:
             self._channel_energy *= 0.5 ** (len(samples) / self._from_rate)
             self._channel_energy += len(samples) * samples.var(axis=0)
         return int(self._channel_energy.argmax())
+
+
+def clipped_count(samples: Floats) -> int:
+    return int(np.count_nonzero(np.abs(samples) >= _CLIPPED))
+
+
+def faded(samples: Floats, length: float) -> Floats:
+    """In and out, each over `length` samples."""
+    ramp = np.arange(len(samples), dtype=np.float32) / np.float32(length)
+    return samples * np.minimum(1, np.minimum(ramp, ramp[::-1]))
 
 
 def peak_db(samples: Floats) -> float:

@@ -10,7 +10,7 @@ from typing import IO, TypeAlias
 
 import ehtnn_models
 from ehtnn.cache import cache_path
-from ehtnn.errors import BundleError
+from ehtnn.errors import BundleError, suggestion
 from ehtnn.files import FilePath
 from ehtnn.manifest import Manifest
 from ehtnn.manifest_json import parse_manifest
@@ -85,7 +85,8 @@ def _locate(source: FilePath) -> Path:
     if os.path.isfile(path):
         return path
     problem = f"{path} has no {MANIFEST_NAME}" if os.path.lexists(path) else f"{path} does not exist"
-    raise BundleError(problem, f"Give a bundle's folder or zip, or a shipped model: {', '.join(shipped)}.")
+    cure = f"Give a bundle's folder or zip, or a shipped model: {', '.join(shipped)}."
+    raise BundleError(problem, f"{cure} {suggestion(str(source), [*shipped])}".rstrip())
 
 
 def built_path(name: str) -> Path:

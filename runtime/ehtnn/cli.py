@@ -1,5 +1,6 @@
 """The `ehtnn` command. The trainer and exporter add their sub-commands through entry points."""
 
+import errno
 import gc
 import io
 import logging
@@ -11,11 +12,12 @@ from typing import Any
 
 import click
 
-from ehtnn.errors import EhtnnError
+from ehtnn.errors import EhtnnError, nearest
 from ehtnn.terminal import native_logs_hidden
 
 _BUILT_IN = ("bench", "classify", "inspect", "listen", "record", "serve")
 _INTERRUPTED = 130
+_DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000  # So that loading the engine and the model is not interrupted.
 _BLAS_THREADS = "OPENBLAS_NUM_THREADS"
 
@@ -48,6 +50,11 @@ class _Commands(click.Group):
             return getattr(_import_quickly(f"ehtnn.commands.{cmd_name}"), cmd_name)
         return next((entry.load() for entry in self._plugins().select(name=cmd_name)), None)
 
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        if args[0] not in _BUILT_IN and args[0] not in (names := self.list_commands(ctx)):
+            ctx.fail(f"There is no command {args[0]!r}. {nearest(args[0], names)}")
+        return super().resolve_command(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
@@ -65,8 +72,17 @@ class _Commands(click.Group):
             except BrokenPipeError:
                 raise  # click ends quietly on this one.
             except OSError as error:
-                message = f"{error.filename}: {error.strerror}." if error.filename else str(error)
-                raise click.ClickException(message) from error
+                message = (
+                    f"{error.filename}: {error.strerror}."
+                    if error.filename
+                    else f"{error.strerror or error}."
+                )
+                cure = " Free some room, and run it again." if error.errno in _DISK_FULL else ""
+                raise click.ClickException(message + cure) from error
+            except MemoryError as error:
+                raise click.ClickException(
+                    "Memory ran out. Close other programs, or use less data."
+                ) from error
             finally:
                 logger.handlers, logger.propagate = [], True
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from importlib.util import find_spec
 from itertools import chain
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
@@ -29,13 +29,18 @@ def decode_container(file: IO[bytes], container: str) -> Iterator[tuple[int, Flo
     import av
 
     try:
-        with av.open(file, "r", container, metadata_errors="replace") as opened:
+        # From version 19, PyAV forgives tags that are not UTF-8 without being asked, and has no such option.
+        options: Any = {"metadata_errors": "replace"} if int(av.__version__.partition(".")[0]) < 19 else {}
+        with av.open(file, "r", container, **options) as opened:
             if not opened.streams.audio:
                 raise AudioError("it holds no sound.")
-            as_floats = av.AudioResampler("fltp", frame_size=_BLOCK_FRAMES)
+            as_floats = av.AudioResampler("flt", frame_size=_BLOCK_FRAMES)
             for frame in chain(opened.decode(audio=0), [None]):  # None flushes the resampler.
                 for block in as_floats.resample(frame):
-                    yield block.sample_rate, block.to_ndarray().T.astype(np.float32)
+                    yield (
+                        block.sample_rate,
+                        block.to_ndarray().astype(np.float32).reshape(-1, len(block.layout.channels)),
+                    )
     except (av.FFmpegError, ValueError) as error:
         reason = getattr(error, "strerror", error)
         raise AudioError(f"not readable as audio ({reason}). Copy or save it again.") from error

@@ -8,6 +8,8 @@ from ehtnn.manifest import LEARNING_CURVES, FromFrontEnd, Manifest
 from ehtnn.terminal import draw_tree, printable
 from ehtnn.tree import Node
 
+_DEEPEST_INDENT = 16
+
 
 def describe_bundle(manifest: Manifest, files: Mapping[str, Mapping[str, bytes]]) -> str:
     """`files` holds each stage's content in each format."""
@@ -50,6 +52,8 @@ def _facts(record: Mapping[str, Any], indent: str = "") -> Iterator[str]:
     for key, value in record.items():
         if key == LEARNING_CURVES:
             continue
+        if len(indent) > _DEEPEST_INDENT:
+            return
         if not isinstance(value, dict):
             text = json.dumps(value, ensure_ascii=False) if isinstance(value, list) else value
             yield f"{indent}{key}: {text}"

@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ehtnn.audio import Floats
-from ehtnn.errors import BundleError, DependencyError, EhtnnError, UsageError, missing_extra
+from ehtnn.errors import BundleError, DependencyError, EhtnnError, UsageError, missing_extra, nearest
 
 Runner: TypeAlias = Callable[[Floats], Sequence[Floats]]
 """One stage, ready to run. It belongs to one thread at a time."""
@@ -111,7 +111,7 @@ ENGINES = {
 def choose_engine(formats: Sequence[str], name: str | None = None) -> Engine:
     """The named engine, or the first installed one that reads one of `formats`."""
     if name is not None and name not in ENGINES:
-        raise UsageError(f"There is no engine {name!r}. Choose from: {', '.join(ENGINES)}.")
+        raise UsageError(f"There is no engine {name!r}. {nearest(str(name), [*ENGINES])}")
     asked = [ENGINES[name]] if name else list(ENGINES.values())
     able = [engine for engine in asked if engine.file_format in formats]
     if not able:

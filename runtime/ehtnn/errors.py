@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 _MOST_LISTED = 60
+_LONGEST_COMPARED = 300
 
 
 class EhtnnError(Exception):
@@ -43,7 +44,13 @@ def missing_extra(extra: str, purpose: str) -> DependencyError:
 
 def nearest(mistyped: str, valid: Sequence[str]) -> str:
     """The end of an error message: the likely meaning, or else those that are valid."""
+    return suggestion(mistyped, valid) or f"Choose from: {', '.join(valid[:_MOST_LISTED])}."
+
+
+def suggestion(mistyped: str, valid: Sequence[str]) -> str:
+    """A question that names the likely meaning, or nothing."""
     from difflib import get_close_matches
 
-    close = get_close_matches(mistyped.casefold(), valid, 1)
-    return f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(valid[:_MOST_LISTED])}."
+    by_key = {name.casefold(): name for name in valid}
+    close = get_close_matches(mistyped[:_LONGEST_COMPARED].casefold(), by_key, 1)
+    return f"Did you mean {by_key[close[0]]!r}?" if close else ""

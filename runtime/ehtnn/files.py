@@ -1,37 +1,32 @@
-"""Finding audio files, and decoding them from a path, from their bytes or from a pipe."""
+"""Decoding an audio file from its path, from its bytes or from a pipe."""
 
 import io
 import os
-import struct
+import re
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
-from pathlib import Path
 from typing import IO, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import soundfile
 
-from ehtnn.audio import Floats, checked_rate, convert
+from ehtnn import mp3
+from ehtnn.audio import MAX_CHANNELS, Floats, checked_rate, convert
 from ehtnn.containers import container_of, decode_container
 from ehtnn.errors import AudioError
+from ehtnn.pcm import ENDLESS_WAV_BYTES, is_unfinished_wav, pcm_blocks, streamed_wav
 
 FilePath: TypeAlias = str | os.PathLike[str]
 Block = TypeVar("Block")
 
-AUDIO_SUFFIXES = frozenset(
-    {".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".aif", ".aiff", ".au", ".caf", ".rf64", ".w64"}
-    | {".m4a", ".aac", ".webm"}
-)
 FILE_SIGNATURES = (b"RIFF", b"RF64", b"fLaC", b"OggS", b"FORM", b"ID3\x03", b"ID3\x04")
-_BLOCK_FRAMES = 65_536
+_BLOCK_FRAMES, _BLOCK_SECONDS = 65_536, 2.0
 _STRETCH_SAMPLES = 1 << 21
 _PIPE_BLOCK_SECONDS = 0.04  # A pipe may be live, and a long block would delay its events.
-_MAX_WAV_HEADER_BYTES = 1 << 20
-_ENDLESS_WAV_BYTES = 0x7FF00000  # A recorder that cannot know the size writes 0, or about this or more.
-_PLAIN_ENCODING_BYTES = {
-    "PCM_U8": 1, "ULAW": 1, "ALAW": 1, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8,
-}  # fmt: skip
+# Only in its log does libsndfile say that a file is shorter than its header claims.
+_WRONG_SIZE = r"(?:data|SSND|Data Size|Riff size|riff) *: (\d+) \(should be (\d+)\)"
+_LEAST_SHARE_OF_CLAIM = 0.98
 
 
 class Decoded(NamedTuple):
@@ -39,22 +34,34 @@ class Decoded(NamedTuple):
     blocks: Iterator[Floats]
     """At least one, and on to the real end, whatever length the header claims."""
     is_raw: bool = False
+    log: str = ""
+    """What libsndfile noted of the header."""
 
 
 def read_audio(source: FilePath | bytes, sample_rate: int) -> Floats:
     """A whole file as mono float32 at `sample_rate`."""
-    with open_audio(source) as decoded:
-        return convert(np.concatenate(list(decoded.blocks)), decoded.sample_rate, sample_rate)
+    return np.concatenate([*read_stretches(source, sample_rate)])
 
 
-def read_stretches(source: FilePath | bytes, sample_rate: int) -> Generator[Floats, None, None]:
+def read_stretches(
+    source: FilePath | bytes, sample_rate: int, *, only_whole: bool = False
+) -> Generator[Floats, None, None]:
     """The same in pieces, so that a file of any length fits in memory. A clip is one piece."""
     with open_audio(source) as decoded:
+        if only_whole and _is_cut_short(decoded):
+            raise AudioError("it is cut short of the length in its header. Copy or save it again.")
         first = next(decoded.blocks)
         blocks = chain([first], decoded.blocks)
-        count = max(1, _STRETCH_SAMPLES // first.size)
+        count = max(1, _STRETCH_SAMPLES * min(decoded.sample_rate, sample_rate) // sample_rate // first.size)
         while stretch := list(islice(blocks, count)):
             yield convert(np.concatenate(stretch), decoded.sample_rate, sample_rate)
+
+
+def _is_cut_short(decoded: Decoded) -> bool:
+    sizes = re.findall(_WRONG_SIZE, decoded.log)
+    return any(
+        int(real) / _LEAST_SHARE_OF_CLAIM < int(claimed) < ENDLESS_WAV_BYTES for claimed, real in sizes
+    )
 
 
 @contextmanager
@@ -68,11 +75,12 @@ def open_audio(source: FilePath | bytes | int, raw: tuple[int, int] | None = Non
         if isinstance(source, bytes):
             name = "The bytes, taken for a file (raw PCM needs a sample_rate)"
             yield _decode(io.BytesIO(source))
+        elif "\0" in str(source):
+            raise AudioError("a file's name cannot hold a NUL character.")
         else:
             with open(source, "rb", closefd=not isinstance(source, int)) as file:
                 if raw and (start := file.peek(8)) and not _has_header(start):
-                    blocks = _pcm_blocks(file, *raw, "PCM_16", _PIPE_BLOCK_SECONDS, 2**63)
-                    yield Decoded(raw[0], blocks, is_raw=True)
+                    yield Decoded(raw[0], pcm_blocks(file, *raw, _PIPE_BLOCK_SECONDS), is_raw=True)
                 else:
                     yield _decode(file)
     except soundfile.LibsndfileError as error:
@@ -91,25 +99,47 @@ def open_audio(source: FilePath | bytes | int, raw: tuple[int, int] | None = Non
 def _has_header(start: bytes) -> bool:
     """A pipe may so far hold only part of a signature. MP4's comes after a length."""
     signatures = (*FILE_SIGNATURES, b".snd", b"caff", b"riff", b"\x1aE\xdf\xa3")
-    return any(signature.startswith(start[:4]) for signature in signatures) or start[4:8] == b"ftyp"
+    is_signed = any(signature.startswith(start[:4]) for signature in signatures) or start[4:8] == b"ftyp"
+    return is_signed or mp3.is_mp3(start)
 
 
 def _decode(file: IO[bytes]) -> Decoded:
     if not file.seekable():
-        return _decode_wav_in_order(file, _PIPE_BLOCK_SECONDS)
-    container = container_of(file.read(8))
+        return _decoded(*streamed_wav(file, _PIPE_BLOCK_SECONDS))
+    start = mp3.start_after_tag(file)
+    if mp3.states_no_length(start):
+        return _decode_sound(_InOrder(mp3.through_pipe(file)))
+    is_unfinished = is_unfinished_wav(file, start)
     _rewind(file)
-    if container:
+    if is_unfinished:
+        return _decoded(*streamed_wav(file, _BLOCK_SECONDS, to_the_end=True))
+    if container := container_of(start):
         rated = _at_least_one(decode_container(file, container))
         rate, first = next(rated)
-        return Decoded(checked_rate(rate), chain([first], (block for _, block in rated)))
+        return _decoded(rate, chain([first], (block for _, block in rated)))
     # From a descriptor, libsndfile goes by the content and not by the name, and never calls into Python.
-    sound = soundfile.SoundFile(file if isinstance(file, io.BytesIO) else os.dup(file.fileno()))
+    sound = _InOrder(file if isinstance(file, io.BytesIO) else os.dup(file.fileno()))
     if sound.frames or sound.format not in ("WAV", "WAVEX"):
-        return Decoded(checked_rate(sound.samplerate), _at_least_one(_sound_blocks(sound)))
+        return _decode_sound(sound)
     sound.close()
     _rewind(file)
-    return _decode_wav_in_order(file, _BLOCK_FRAMES / sound.samplerate)
+    return _decoded(*streamed_wav(file, _BLOCK_SECONDS))
+
+
+class _InOrder(soundfile.SoundFile):
+    def seekable(self) -> bool:
+        """Or soundfile seeks around every read, which disturbs the MP3 decoder."""
+        return False
+
+
+def _decode_sound(sound: soundfile.SoundFile) -> Decoded:
+    if sound.channels > MAX_CHANNELS:
+        raise AudioError(f"it has {sound.channels} channels, over the limit of {MAX_CHANNELS}. Save fewer.")
+    return _decoded(sound.samplerate, _sound_blocks(sound), sound.extra_info)
+
+
+def _decoded(rate: int, blocks: Iterator[Floats], log: str = "") -> Decoded:
+    return Decoded(checked_rate(rate), _at_least_one(blocks), log=log)
 
 
 def _rewind(file: IO[bytes]) -> None:
@@ -120,46 +150,8 @@ def _rewind(file: IO[bytes]) -> None:
 
 def _sound_blocks(sound: soundfile.SoundFile) -> Iterator[Floats]:
     with sound:
-        while len(block := sound.read(_BLOCK_FRAMES, dtype="float32")):
+        while len(block := sound.read(min(_BLOCK_FRAMES, sound.frames), dtype="float32")):
             yield block
-
-
-def _decode_wav_in_order(file: IO[bytes], block_seconds: float) -> Decoded:
-    """For a WAV that is, or was, written as a stream. libsndfile takes a size of 0 at its word."""
-    header, size = _wav_header(file)
-    info = soundfile.info(io.BytesIO(header))
-    if info.subtype not in _PLAIN_ENCODING_BYTES:
-        raise AudioError(f"a streamed WAV must hold PCM, and this holds {info.subtype}.")
-    rate, most = checked_rate(info.samplerate), size if 0 < size < _ENDLESS_WAV_BYTES else 2**63
-    return Decoded(
-        rate, _at_least_one(_pcm_blocks(file, rate, info.channels, info.subtype, block_seconds, most))
-    )
-
-
-def _pcm_blocks(
-    file: IO[bytes], rate: int, channels: int, subtype: str, block_seconds: float, most_bytes: int
-) -> Iterator[Floats]:
-    frame_bytes = channels * _PLAIN_ENCODING_BYTES[subtype]
-    layout = {"samplerate": rate, "channels": channels, "subtype": subtype, "endian": "LITTLE"}
-    while len(data := file.read(min(most_bytes, round(block_seconds * rate) * frame_bytes))) >= frame_bytes:
-        most_bytes -= len(data)
-        yield soundfile.read(io.BytesIO(data), dtype="float32", format="RAW", **layout)[0]
-
-
-def _wav_header(file: IO[bytes]) -> tuple[bytes, int]:
-    """Everything before the samples, and the size that is claimed for them."""
-    header = bytearray(file.read(12))
-    if not header:
-        raise AudioError("it ended before any audio came. Check the program that feeds it.")
-    while header[8:12] == b"WAVE" and len(chunk := file.read(8)) == 8:
-        kind, size = struct.unpack("<4sI", chunk)
-        header += chunk
-        if kind == b"data":
-            return bytes(header), size
-        if len(header) + size > _MAX_WAV_HEADER_BYTES:
-            break
-        header += file.read(size + size % 2)
-    raise AudioError("it does not start like a WAV. A pipe must carry WAV or raw 16-bit PCM.")
 
 
 def _at_least_one(blocks: Iterator[Block]) -> Iterator[Block]:
@@ -168,23 +160,3 @@ def _at_least_one(blocks: Iterator[Block]) -> Iterator[Block]:
         raise AudioError("it holds no samples. Record or save it again.")
     yield first
     yield from blocks
-
-
-def is_hidden(name: str) -> bool:
-    return name.startswith(".") or name == "__MACOSX"
-
-
-def audio_files(folder: Path) -> list[Path]:
-    """Audio files at any depth, sorted. Links are followed, each folder once."""
-    found: list[Path] = []
-    seen: set[str] = set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        real = os.path.realpath(parent)
-        if real in seen:
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if not is_hidden(name))
-        paths = (Path(parent, name) for name in sorted(names) if not is_hidden(name))
-        found += (path for path in paths if path.suffix.lower() in AUDIO_SUFFIXES)
-    return found

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice, product
-from math import isfinite, log
+from math import log
+from numbers import Real
 from typing import Any, Literal
 
 from ehtnn.errors import UsageError, nearest
@@ -79,8 +80,8 @@ class LabelTree:
     def with_label_mix(self, weights: Mapping[str, float]) -> "LabelTree":
         """The same tree, expecting labels in these proportions. A label that is left out weighs 1."""
         mix = {label: weights.get(label, 1.0) for label in self.root.labels}
-        if not all(isfinite(weight) and weight > 0 for weight in mix.values()):
-            raise UsageError("Every weight in a label mix must be a number above zero.")
+        if not all(isinstance(weight, Real) and 1e-12 <= float(weight) <= 1e12 for weight in mix.values()):
+            raise UsageError("Every weight in a label mix must be a number above zero, from 1e-12 to 1e12.")
         old, new = self.root.branch_weights(self.label_mix), self.root.branch_weights(mix)
         decisions = {
             name: replace(
@@ -170,6 +171,18 @@ class Manifest:
         columns = [[x for x in tree.root.labels if x not in RESERVED_LABELS] for tree in self.trees.values()]
         return tuple(map(" ".join, islice(product(*columns), 100_000)))
 
+    @cached_property
+    def training_counts(self) -> dict[str, dict[str, float]]:
+        """By column and label. Provenance is optional, so the label mix can stand in."""
+        found = {}
+        for column, tree in self.trees.items():
+            try:
+                counts = self.provenance["training_clips"][column]
+                found[column] = {label: min(max(1, int(counts[label])), 1e12) for label in tree.root.labels}
+            except (KeyError, TypeError, ValueError, IndexError, OverflowError):
+                found[column] = dict(tree.label_mix)
+        return found
+
     def spelling_of(self, label: str) -> str:
         """One of the `event_labels`, from any letter case."""
         known = {name.casefold(): name for name in self.event_labels}
@@ -179,8 +192,9 @@ class Manifest:
 
     def with_label_mix(self, weights: Mapping[str, float]) -> "Manifest":
         known = {label for tree in self.trees.values() for label in tree.root.labels}
-        if strangers := sorted(set(weights) - known):
-            raise UsageError(f"The label mix names {strangers}, but the labels are {sorted(known)}.")
+        if strangers := sorted(map(str, set(weights) - known)):
+            cure = nearest(strangers[0], sorted(known))
+            raise UsageError(f"The label mix names {strangers[0]!r}, which is no label. {cure}")
         trees = {name: tree.with_label_mix(weights) for name, tree in self.trees.items()}
         provenance = {key: value for key, value in self.provenance.items() if key != HELD_OUT_SCORES}
         return replace(self, trees=trees, provenance=provenance)

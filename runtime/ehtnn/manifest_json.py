@@ -28,6 +28,7 @@ from ehtnn.tree import Node
 FORMAT_VERSION = 1
 SCHEMA_PATH = Path(__file__).with_name("manifest.schema.json")
 MAX_DEPTH = 100
+_MAX_WINDOW_SAMPLES, _MAX_WINDOW_FRAMES = 1_000_000, 10_000
 
 Record = TypeVar("Record")
 
@@ -146,7 +147,14 @@ def _parse_tree(item: Mapping[str, Any]) -> LabelTree:
 
 
 def _check_references(manifest: Manifest) -> None:
+    _require(
+        manifest.window_size <= _MAX_WINDOW_SAMPLES, f"a window has over {_MAX_WINDOW_SAMPLES:,} samples"
+    )
     for name, frontend in manifest.frontends.items():
+        _require(
+            frontend.frame_count(manifest.window_size) <= _MAX_WINDOW_FRAMES,
+            f"front end {name!r} makes over {_MAX_WINDOW_FRAMES:,} frames of a window",
+        )
         _require(frontend.sample_rate == manifest.sample_rate, "the front ends differ in sample rate")
         _require(
             frontend.min_hz < frontend.max_hz <= frontend.sample_rate / 2,

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ehtnn.activity import levels_db
-from ehtnn.audio import ChunkConverter, Floats, peak_db
+from ehtnn.audio import ChunkConverter, Floats, clipped_count, peak_db
 from ehtnn.errors import AudioError
 from ehtnn.manifest import Mode
 from ehtnn.microphone import Source
@@ -17,10 +17,11 @@ _TAKE = Mode("events", 5.0, 0.0, pause_seconds=0.6)
 _PATIENCE_SECONDS = 8
 _LEAD_SECONDS = 0.5
 _STEP = SAMPLE_RATE // 25
-_CLIPPED, _MOST_CLIPPED_SAMPLES = 0.985, 2
+_MOST_CLIPPED_SAMPLES = 2
 _QUIETEST_PEAK_DB = -40
 _LEAST_ABOVE_ROOM_DB = 15
 _SHORTEST_SECONDS = 0.16
+_NOTHING_HEARD = "Nothing was heard. Check the microphone, or choose one with --device."
 
 
 class Recorder:
@@ -43,9 +44,7 @@ class Recorder:
             if self._sounds:
                 self._sounds.popleft()  # It began before the prompt.
             elif self._finder.quiet_until > asked + _PATIENCE_SECONDS:
-                return self._unread[
-                    :0
-                ], "Nothing was heard. Check the microphone, or choose one with --device."
+                return self._unread[:0], _NOTHING_HEARD
             else:
                 self._step()
         sound = self._sounds.popleft()
@@ -65,7 +64,7 @@ class Recorder:
 
 
 def level_fault(samples: Floats) -> str | None:
-    if np.count_nonzero(np.abs(samples) >= _CLIPPED) > _MOST_CLIPPED_SAMPLES:
+    if clipped_count(samples) > _MOST_CLIPPED_SAMPLES:
         return "That clipped. Move back, or turn the input down."
     if peak_db(samples) < _QUIETEST_PEAK_DB:
         return "That was too quiet. Come closer, or turn the input up."

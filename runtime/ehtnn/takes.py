@@ -13,6 +13,7 @@ import soundfile
 
 from ehtnn.audio import Floats
 from ehtnn.events import Event
+from ehtnn.writing import write_bytes
 
 # What some file system refuses, and what would hide a folder or lead out of it.
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|]|%(?=[0-9A-Fa-f]{2})|^[. ]|[. ]$|^_(?=_MACOSX$)')
@@ -35,9 +36,8 @@ def write_take(root: Path, label: str, stem: str, samples: Floats, sample_rate: 
     root.mkdir(0o700, parents=True, exist_ok=True)
     (folder := root / folder_name(label)).mkdir(exist_ok=True)
     path = next(path for number in count() if not (path := folder / f"{stem}_{number}.wav").exists())
-    partial = path.with_name(f".{path.name}")
-    partial.write_bytes(wav_bytes(samples, sample_rate))
-    return partial.rename(path)
+    write_bytes(path, wav_bytes(samples, sample_rate))
+    return path
 
 
 def wav_bytes(samples: Floats, sample_rate: int) -> bytes:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ehtnn.activity import cut_at_pauses, focus_start, loudest_start, loudest_window, speech_span, trimmed
+from ehtnn.activity import cut_at_pauses, focused, loudest_start, loudest_window, speech_span, trimmed
 from ehtnn.audio import Floats
 from ehtnn.manifest import Manifest
 
@@ -27,8 +27,7 @@ def select_windows(manifest: Manifest, samples: Floats) -> list[Floats]:
     if mode.kind == "events":
         window = loudest_window(samples, rate, size) if len(samples) > size else samples
         if focus := manifest.focus_size:
-            start = focus_start(window, focus)
-            window = window[start : start + focus]
+            window = focused(window, focus)
         return [trimmed(window, rate) if mode.windows == "trimmed" else window]
     if mode.windows == "trimmed":
         samples = trimmed(samples, rate)

@@ -9,7 +9,8 @@ import soundfile
 
 import ehtnn
 from ehtnn.audio import ChunkConverter, convert
-from ehtnn.files import audio_files, open_audio, read_audio
+from ehtnn.files import open_audio, read_audio
+from ehtnn.finding import audio_files
 from helpers import RATE, scene, tone, tone_model
 
 CLIP = scene(1, {0.3: "mid"})

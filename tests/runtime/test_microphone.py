@@ -57,6 +57,7 @@ def test_devices_are_listed_when_asked_and_when_a_name_is_wrong(tmp_path):
     env = virtual_microphone(tmp_path)
     assert "pretend_microphone" in run_cli("listen", "--list-devices", env=env).stdout
     assert "pretend_microphone" in one_error(run_cli("listen", "--device", "nowhere", env=env))
+    assert "Did you mean 'pretend'?" in one_error(run_cli("listen", "--device", "pertend", env=env))
 
 
 @needs_portaudio
@@ -99,7 +100,7 @@ class Device:
         pass
 
     def __init__(self, rate, channels):
-        self.rate, self.channels, self.is_open = rate, channels, False
+        self.rate, self.channels, self.is_open, self.clock = rate, channels, False, 100.0
 
     def query_devices(self, device, kind):
         return {
@@ -118,9 +119,15 @@ class Device:
         self._callback, self._block_size, self.is_open = callback, block_size, True
         return SimpleNamespace(start=lambda: None, close=lambda: setattr(self, "is_open", False))
 
-    def play(self, samples):
+    def play(self, samples, after_overflow=0):
         for block in samples.reshape(-1, self._block_size, self.channels):
-            self._callback(block, len(block), None, None)
+            self.clock += after_overflow
+            time, status = (
+                SimpleNamespace(inputBufferAdcTime=self.clock),
+                SimpleNamespace(input_overflow=after_overflow),
+            )
+            self._callback(block, len(block), time, status)
+            self.clock, after_overflow = self.clock + len(block) / self.rate, 0
 
 
 @pytest.fixture
@@ -166,6 +173,21 @@ def test_a_slow_consumer_loses_audio_but_not_the_time(plug_in, caplog):
             assert (event.label, event.start) == ("high", pytest.approx(played + 42, abs=0.05))
     assert events.lost_seconds == pytest.approx(21.4, abs=0.3)
     assert caplog.text.count("lost") == 1
+
+
+def test_what_the_driver_drops_is_counted_too(plug_in):
+    device = plug_in()
+    with tone_model()[0].listen() as events:
+        device.play(scene(2, {}))
+        device.play(scene(4, {2.5: "high"}), after_overflow=1.5)
+        assert next(events).start == pytest.approx(6, abs=0.05)
+    assert events.lost_seconds == pytest.approx(1.5)
+
+
+def test_every_channel_is_opened_though_the_device_would_grant_one(plug_in):
+    device = plug_in(channels=2)
+    device.check_input_settings = lambda *arguments, **options: None
+    assert microphone._settings(device, device.query_devices(None, "input"), RATE, None) == (RATE, 2)
 
 
 def test_a_mute_device_is_warned_of_once_and_a_dead_one_is_an_error(plug_in, caplog, monkeypatch):

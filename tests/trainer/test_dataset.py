@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from ehtnn_trainer import DataError, Recipe, RecipeError, decoding
+from ehtnn_trainer import DataError, Recipe, RecipeError, sample_cache
 from ehtnn_trainer.corpora import Clip
 from ehtnn_trainer.corpora.sources import Sources
 from ehtnn_trainer.dataset import prepare_dataset
@@ -89,9 +89,12 @@ def test_the_window_fits_the_speech_and_not_the_file(tmp_path, seconds, length, 
     assert (mode.kind, mode.window_seconds) == (kind, window)
 
 
-def test_files_are_decoded_once_and_again_when_they_change(tmp_path, monkeypatch):
-    decoded, read = [], decoding.read_audio
-    monkeypatch.setattr(decoding, "read_audio", lambda file, rate: decoded.append(file) or read(file, rate))
+def test_files_are_decoded_once_and_again_when_they_change(tmp_path, tmp_path_factory, monkeypatch):
+    decoded, read = [], sample_cache.read_stretches
+    monkeypatch.setenv("EHTNN_CACHE", str(tmp_path_factory.mktemp("cache")))
+    monkeypatch.setattr(
+        sample_cache, "read_stretches", lambda file, *a, **k: decoded.append(file) or read(file, *a, **k)
+    )
     before = set(write_tones(tmp_path).rglob("*"))
     prepare(tmp_path)
     prepare(tmp_path)

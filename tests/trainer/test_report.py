@@ -114,7 +114,7 @@ def test_the_findings_name_the_weak_label_and_group_and_what_to_record(tmp_path)
     assert "75.0% of 240 clips" in overall and "25.0%" in overall
     assert weak.startswith("“word 1” is right in 0 of 60") and MARKUP in weak
     assert "room is “<i>hall”" in group and "“word 1” (225 so far)" in record
-    right = [replace(item, clip=replace(item.clip, label=item.heard.label)) for item in trial.outcomes]
+    right = [replace(item, clip=item.clip._replace(label=item.heard.label)) for item in trial.outcomes]
     assert "No label is weak" in model_findings(Evaluation.of(right, trial.roots.values()), trial.counts)[1]
 
 

@@ -1,31 +1,26 @@
-"""`ehtnn check`: what training would find in the data. It writes nothing, not even to the cache."""
+"""What training would find in the data. It writes nothing, not even to the cache."""
 
 import hashlib
-import json
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from dataclasses import dataclass
 from statistics import median
 from typing import Any, NamedTuple
 
-import click
-import numpy as np
-
-from ehtnn.audio import Floats
-from ehtnn.commands.options import json_option
+from ehtnn.audio import Floats, clipped_count, is_inaudible
 from ehtnn.errors import AudioError
-from ehtnn.files import read_audio
+from ehtnn.files import read_stretches
 from ehtnn.terminal import printable, table
+from ehtnn.tree import SILENCE
 from ehtnn_exporter.progress import progress
-from ehtnn_trainer import options
+from ehtnn_trainer.cores import in_threads
 from ehtnn_trainer.corpora import Clip, Data, read_corpus
-from ehtnn_trainer.decoding import SAMPLE_RATE, why_unusable
+from ehtnn_trainer.decoding import SAMPLE_RATE, by_file, check_length
 from ehtnn_trainer.recipe import Recipe
 from ehtnn_trainer.selection import select
 
-_CLIPPED, _CLIPPED_SHARE = 0.985, 0.001
+_CLIPPED_SHARE = 0.001
 _MOST_SHOWN = 10
 
 
@@ -84,12 +79,9 @@ class _Heard(NamedTuple):
 def check_data(data: Data, recipe: Recipe | None = None) -> Findings:
     recipe = recipe or Recipe()
     corpus = select(read_corpus(data, recipe.columns, recipe.renamed_columns), recipe)
-    threads, by_file = ThreadPoolExecutor(), _grouped(corpus.clips, lambda clip: clip.file)
-    try:
-        results = progress(threads.map(_hear_file, by_file), "Checking", total=len(by_file), unit="file")
-        heard = [item for each in results for item in each]
-    finally:
-        threads.shutdown(cancel_futures=True)
+    files = by_file(corpus.clips)
+    results = progress(in_threads(_hear_file, files), "Checking", total=len(files), unit="file")
+    heard = [item for each in results for item in each]
     usable = [item for item in heard if item.digest]
     problems: dict[str, list[str]] = {"unreadable": [], "silent": [], "clipped": []}
     for kind, line in filter(None, (item.problem for item in heard)):
@@ -121,38 +113,46 @@ def _grouped(items: Iterable[Any], key: Callable[[Any], Hashable]) -> list[list[
 
 
 def _hear_file(clips: Sequence[Clip]) -> list[_Heard]:
+    """In stretches, so that a file of any length fits in memory."""
+    tallies, length = [_Tally(clip) for clip in clips], 0
     try:
-        whole = read_audio(clips[0].file, SAMPLE_RATE)
+        for stretch in read_stretches(clips[0].file, SAMPLE_RATE, only_whole=True):
+            for tally in tallies:
+                tally.add(stretch, length)
+            length += len(stretch)
     except AudioError as error:
         return [_Heard(clip, ("unreadable", str(error))) for clip in clips]
-    return [_hear(clip, whole) for clip in clips]
+    return [tally.result(length) for tally in tallies]
 
 
-def _hear(clip: Clip, whole: Floats) -> _Heard:
-    try:
-        samples = clip.cut(whole, SAMPLE_RATE)
-    except AudioError as error:
-        return _Heard(clip, ("unreadable", str(error)))
-    if reason := why_unusable(clip, samples, SAMPLE_RATE):
-        return _Heard(clip, ("silent", reason))
-    share = np.mean(np.abs(samples) >= _CLIPPED)
-    problem = ("clipped", f"{clip.file}: {share:.1%} of its samples") if share > _CLIPPED_SHARE else None
-    return _Heard(clip, problem, len(samples) / SAMPLE_RATE, hashlib.sha256(samples.tobytes()).digest()[:16])
+class _Tally:
+    def __init__(self, clip: Clip) -> None:
+        self._clip, self._digest = clip, hashlib.sha256()
+        self._clipped, self._is_audible = 0, clip.label == SILENCE
+        self._span = [round(min(x * SAMPLE_RATE, sys.maxsize)) for x in clip.span or (0, sys.maxsize)]
+
+    def add(self, stretch: Floats, origin: int) -> None:
+        start, end = (max(0, place - origin) for place in self._span)
+        if len(samples := stretch[start:end]):
+            self._digest.update(samples.tobytes())
+            self._clipped += clipped_count(samples)
+            self._is_audible = self._is_audible or not is_inaudible(samples)
+
+    def result(self, file_samples: int) -> _Heard:
+        clip = self._clip
+        try:
+            place = clip.within(file_samples, SAMPLE_RATE)
+            check_length(clip, seconds := (place.stop - place.start) / SAMPLE_RATE)
+        except AudioError as error:
+            return _Heard(clip, ("unreadable", str(error)))
+        if not self._is_audible:
+            return _Heard(clip, ("silent", f"{clip.file}: it is inaudible."))
+        share = self._clipped / (place.stop - place.start)
+        problem = ("clipped", f"{clip.file}: {share:.1%} of its samples") if share > _CLIPPED_SHARE else None
+        return _Heard(clip, problem, seconds, self._digest.digest()[:16])
 
 
 def _facts(heard: Sequence[_Heard]) -> LabelFacts:
     lengths, speakers = [item.seconds for item in heard], {item.clip.group for item in heard} - {None}
     seconds = (round(x, 3) for x in (sum(lengths), min(lengths), median(lengths), max(lengths)))
     return LabelFacts(len(heard), len(speakers), *seconds)
-
-
-@click.command()
-@options.data_argument
-@options.recipe_options
-@json_option
-def check(data: tuple[Path, ...], as_json: bool, **settings: Any) -> None:
-    """Count the clips, speakers and minutes in DATA, and list what is wrong with them. It changes nothing."""
-    findings = check_data(data, options.given_recipe(**settings))
-    click.echo(json.dumps(asdict(findings)) if as_json else findings)
-    if not as_json:
-        options.print_notes(findings.notes)

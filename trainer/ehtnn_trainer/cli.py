@@ -1,4 +1,4 @@
-"""`ehtnn train`, `ehtnn update` and `ehtnn evaluate`."""
+"""`ehtnn check`, `ehtnn train`, `ehtnn update` and `ehtnn evaluate`."""
 
 import json
 from collections.abc import Callable
@@ -12,6 +12,7 @@ import ehtnn
 from ehtnn.commands.options import engine_option, json_option, model_option
 from ehtnn_exporter.cli import overwrite_option
 from ehtnn_trainer import evaluation, options, pipeline, updating
+from ehtnn_trainer.checking import check_data
 from ehtnn_trainer.listening.evaluation import StreamEvaluation, evaluate_stream
 from ehtnn_trainer.report.destination import check_report_destination
 
@@ -121,6 +122,18 @@ def evaluate(
         click.echo(
             "For a page with the tree, the confusions and the worst mistakes, add --report report.html."
         )
+
+
+@click.command()
+@options.data_argument
+@options.recipe_options
+@json_option
+def check(data: tuple[Path, ...], as_json: bool, **settings: Any) -> None:
+    """Count the clips, speakers and minutes in DATA, and list what is wrong with them. It changes nothing."""
+    findings = check_data(data, options.given_recipe(**settings))
+    click.echo(json.dumps(asdict(findings)) if as_json else findings)
+    if not as_json:
+        options.print_notes(findings.notes)
 
 
 def _print_stream(result: StreamEvaluation, as_json: bool) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ehtnn.errors import nearest
-from ehtnn.files import is_hidden
+from ehtnn.finding import is_hidden
 from ehtnn.manifest import Mode
 from ehtnn.terminal import printable
 from ehtnn.tree import RESERVED_LABELS, SILENCE, UNKNOWN
@@ -107,7 +107,7 @@ def with_unlabelled(dataset: Dataset, sources: Sources) -> Dataset:
     if not sources.unlabelled:
         return dataset
     recordings, skipped = decode(
-        [Clip(file, "") for file in background_files(sources.unlabelled)], SAMPLE_RATE
+        [Clip(file, UNKNOWN) for file in background_files(sources.unlabelled)], SAMPLE_RATE
     )
     report_skipped(skipped)
     held_out = {item.cached for item in [*dataset.split.held_out, *dataset.talk]}
@@ -183,7 +183,7 @@ def _values(recordings: Sequence[Recording]) -> set[str]:
 
 def _joined(recordings: Sequence[Recording]) -> list[Recording]:
     return [
-        replace(item, clip=replace(item.clip, parts=())) if item.clip.parts else item for item in recordings
+        replace(item, clip=item.clip._replace(parts=())) if item.clip.parts else item for item in recordings
     ]
 
 

@@ -1,30 +1,26 @@
-"""Decoding each file once, in parallel, into a cache outside the data folder."""
+"""Decoding each file once, in parallel, and noting what is in each of its clips."""
 
 import hashlib
-import os
-import tempfile
 from collections import defaultdict
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
-from pathlib import Path
+from itertools import chain, pairwise
+from math import ceil
 
 import numpy as np
 
 from ehtnn.activity import find_speech
 from ehtnn.audio import Floats, is_inaudible
-from ehtnn.cache import private_cache
 from ehtnn.errors import AudioError
-from ehtnn.files import read_audio
-from ehtnn.tree import SILENCE
+from ehtnn.tree import RESERVED_LABELS, SILENCE
 from ehtnn_exporter.progress import progress
+from ehtnn_trainer.cores import in_threads
 from ehtnn_trainer.corpora import Clip
 from ehtnn_trainer.errors import DataError
+from ehtnn_trainer.sample_cache import CachedSamples, SampleCache
 
 SAMPLE_RATE = 16_000
-_CACHE_VERSION = 1
+LONGEST_CLIP_SECONDS = 1_200
 _SHORTEST_SECONDS = 0.05
 
 
@@ -33,7 +29,7 @@ class Recording:
     """A decoded clip. Its samples stay on disk, so a corpus can be larger than memory."""
 
     clip: Clip
-    cached: Path
+    cached: CachedSamples
     sample_rate: int
     seconds: float
     speech_seconds: float
@@ -46,52 +42,46 @@ class Recording:
         return self.clip.label
 
     def samples(self) -> Floats:
-        mapped = np.load(self.cached, mmap_mode="r" if self.clip.span else None)
-        return np.asarray(self.clip.cut(mapped, self.sample_rate), np.float32)
+        return self.cached.read(self.clip.within(self.cached.length, self.sample_rate))
 
     def piece(self, start: float, end: float) -> "Recording":
         """A part of it, in seconds from its own start."""
         origin = self.clip.span[0] if self.clip.span else 0.0
         return replace(
             self,
-            clip=replace(self.clip, span=(origin + start, origin + end)),
+            clip=self.clip._replace(span=(origin + start, origin + end)),
             seconds=end - start,
             speech_seconds=min(self.speech_seconds, end - start),
             digest=b"%s%d" % (self.digest, round(start * self.sample_rate)),
         )
 
 
-def cache_folder() -> Path:
-    return private_cache("decoded")
+def by_file(clips: Iterable[Clip]) -> list[list[Clip]]:
+    groups = defaultdict(list)
+    for clip in clips:
+        groups[str(clip.location)].append(clip)
+    return list(groups.values())
 
 
 def decode(clips: Sequence[Clip], sample_rate: int) -> tuple[list[Recording], list[str]]:
     """The usable clips, and a line for each of the others that says what is wrong with it."""
-    by_file: dict[Path, list[Clip]] = defaultdict(list)
-    for clip in clips:
-        by_file[clip.file].append(clip)
-    pool = ThreadPoolExecutor(os.cpu_count())
+    files = by_file(clips)
     try:
-        folder = cache_folder()
-        results = pool.map(lambda same: _decode_file(same, sample_rate, folder), by_file.values())
-        outcomes = [
-            item for each in progress(results, "Decoding", total=len(by_file), unit="file") for item in each
-        ]
+        cache = SampleCache()
+        results = in_threads(lambda same: _decode_file(same, sample_rate, cache), files)
+        outcomes = [*chain.from_iterable(progress(results, "Decoding", total=len(files), unit="file"))]
     except OSError as error:
         raise DataError(
             f"Cannot write the audio cache ({error}). Set EHTNN_CACHE to a folder that has room."
         ) from error
-    finally:
-        pool.shutdown(cancel_futures=True)
-    return [item for item in outcomes if isinstance(item, Recording)], [
-        i for i in outcomes if isinstance(i, str)
-    ]
+    usable = [item for item in outcomes if isinstance(item, Recording)]
+    return usable, [item for item in outcomes if isinstance(item, str)]
 
 
 def at_rate(recordings: Sequence[Recording], sample_rate: int) -> list[Recording]:
     """The same clips, decoded again from their files if they are at another rate."""
-    files = {item.clip.file for item in recordings if item.sample_rate != sample_rate}
-    cached = {file: _through_cache(file, sample_rate, cache_folder())[0] for file in files}
+    cache, files = SampleCache(), {item.clip.file for item in recordings if item.sample_rate != sample_rate}
+    cached = {file: cache.of_file(file, sample_rate) for file in files}
     return [
         replace(item, cached=cached.get(item.clip.file, item.cached), sample_rate=sample_rate)
         for item in recordings
@@ -100,66 +90,53 @@ def at_rate(recordings: Sequence[Recording], sample_rate: int) -> list[Recording
 
 def from_samples(sounds: Sequence[Floats], clip: Clip) -> list[Recording]:
     """Audio that we made, as spans of one file in the cache."""
-    whole, ends = np.concatenate(sounds, dtype=np.float16), np.cumsum([0, *map(len, sounds)]) / SAMPLE_RATE
-    cached = cache_folder() / f"{hashlib.sha256(whole.tobytes()).hexdigest()[:32]}.npy"
-    _store(whole, cached)
-    samples = whole.astype(np.float32)
-    outcomes = (
-        _describe(replace(clip, span=span), samples, cached, SAMPLE_RATE) for span in pairwise(ends.tolist())
-    )
+    cached, ends = SampleCache().of_sounds(sounds), np.cumsum([0, *map(len, sounds)]) / SAMPLE_RATE
+    outcomes = (_describe(clip._replace(span=span), cached, SAMPLE_RATE) for span in pairwise(ends.tolist()))
     return [item for item in outcomes if isinstance(item, Recording)]
 
 
-def _decode_file(clips: list[Clip], sample_rate: int, folder: Path) -> list[Recording | str]:
+def _decode_file(clips: list[Clip], sample_rate: int, cache: SampleCache) -> list[Recording | str]:
     try:
-        cached, whole = _through_cache(clips[0].file, sample_rate, folder)
+        cached = cache.of_file(clips[0].file, sample_rate)
     except AudioError as error:
         return [str(error)] * len(clips)
-    return [_describe(clip, whole, cached, sample_rate) for clip in clips]
+    parts = (part for clip in clips for part in _background_in_parts(clip, cached.length / sample_rate))
+    return [_describe(part, cached, sample_rate) for part in parts]
 
 
-def _describe(clip: Clip, whole: Floats, cached: Path, sample_rate: int) -> Recording | str:
+def _background_in_parts(clip: Clip, file_seconds: float) -> Iterator[Clip]:
+    """Talk and noise can last for hours, which would not fit in memory at once."""
+    start, end = (min(x, file_seconds) for x in clip.span or (0, file_seconds))
+    count = ceil((end - start) / (LONGEST_CLIP_SECONDS - 1))
+    if count <= 1 or clip.label not in RESERVED_LABELS:
+        yield clip
+    else:
+        yield from (
+            clip._replace(span=span) for span in pairwise(np.linspace(start, end, count + 1).tolist())
+        )
+
+
+def _describe(clip: Clip, cached: CachedSamples, sample_rate: int) -> Recording | str:
     try:
-        samples = clip.cut(whole, sample_rate)
+        place = clip.within(cached.length, sample_rate)
+        check_length(clip, seconds := (place.stop - place.start) / sample_rate)
     except AudioError as error:
         return str(error)
-    if reason := why_unusable(clip, samples, sample_rate):
-        return reason
+    samples = cached.read(place)
+    if clip.label != SILENCE and is_inaudible(samples):
+        return f"{clip.file}: it is inaudible."
     start, end, pause = find_speech(samples, sample_rate)
-    digest = hashlib.sha256(samples.tobytes()).digest()[:16]
-    seconds, speech_seconds = len(samples) / sample_rate, (end - start) / sample_rate
-    return Recording(clip, cached, sample_rate, seconds, speech_seconds, digest, pause / sample_rate)
-
-
-def why_unusable(clip: Clip, samples: Floats, sample_rate: int) -> str | None:
-    if len(samples) < _SHORTEST_SECONDS * sample_rate:
-        return f"{clip.file}: it is too short to hear."
-    return f"{clip.file}: it is inaudible." if clip.label != SILENCE and is_inaudible(samples) else None
-
-
-def _through_cache(file: Path, sample_rate: int, folder: Path) -> tuple[Path, Floats]:
-    try:
-        stat = file.stat()
-    except (OSError, ValueError) as error:
-        raise AudioError(f"{file}: {getattr(error, 'strerror', error)}.") from error
-    identity = (
-        _CACHE_VERSION,
-        file.resolve(),
-        stat.st_size,
-        stat.st_mtime_ns,
-        stat.st_ctime_ns,
-        sample_rate,
+    digest = hashlib.sha256(samples.data).digest()[:16]
+    return Recording(
+        clip, cached, sample_rate, seconds, (end - start) / sample_rate, digest, pause / sample_rate
     )
-    cached = folder / f"{hashlib.sha256(ascii(identity).encode()).hexdigest()[:32]}.npy"
-    with suppress(FileNotFoundError, ValueError, EOFError):
-        return cached, np.load(cached).astype(np.float32)
-    # Half precision halves the cache, and its error lies below the range that the network looks at.
-    samples = read_audio(file, sample_rate).astype(np.float16)
-    _store(samples, cached)
-    return cached, samples.astype(np.float32)
 
 
-def _store(samples: np.ndarray, cached: Path) -> None:
-    with tempfile.NamedTemporaryFile(dir=cached.parent, delete=False) as partial:
-        np.save(partial, samples)
-    Path(partial.name).replace(cached)
+def check_length(clip: Clip, seconds: float) -> None:
+    if seconds < _SHORTEST_SECONDS:
+        raise AudioError(f"{clip.file}: it is too short to hear.")
+    if seconds > LONGEST_CLIP_SECONDS and clip.label not in RESERVED_LABELS:
+        raise AudioError(
+            f"{clip.file}: a clip can last up to {LONGEST_CLIP_SECONDS // 60} minutes. "
+            "Cut it up, or list its parts in a table with the columns start and end."
+        )

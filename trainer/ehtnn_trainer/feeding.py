@@ -1,16 +1,14 @@
 """Making batches ahead of the device, on as many threads as there are cores to spare."""
 
 import time
-from collections import deque
 from collections.abc import Callable, Collection, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice, pairwise
+from itertools import pairwise
 
 from threadpoolctl import threadpool_limits
 
 from ehtnn.audio import Floats
 from ehtnn_trainer.batches import Batches
-from ehtnn_trainer.cores import usable_cores
+from ehtnn_trainer.cores import in_threads, usable_cores
 from ehtnn_trainer.device import usable_gpu
 
 _MOST_THREADS = 12
@@ -24,15 +22,11 @@ def feed(
     """Each step's batch, and the seconds that it was waited for. None is made early across a break."""
     count = min(max(1, usable_cores() - 1), _MOST_THREADS) if usable_gpu() else 1
     # The augmenter's small products gain nothing from BLAS threads, which would take cores from the back end.
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(count) as threads:
+    with threadpool_limits(1, "blas"):
         for start, stop in pairwise(sorted({steps.start, steps.stop, *(x for x in breaks if x in steps)})):
             if start and start in breaks:
                 at_break(start)
-            ordered = (threads.submit(batches.__getitem__, step) for step in range(start, stop))
-            ahead: deque[Future[Batch]] = deque(islice(ordered, 2 * count))
-            while ahead:
+            asked = time.perf_counter()
+            for batch in in_threads(batches.__getitem__, range(start, stop), count):
+                yield batch, time.perf_counter() - asked
                 asked = time.perf_counter()
-                batch = ahead.popleft().result()
-                wait = time.perf_counter() - asked
-                ahead += islice(ordered, 1)
-                yield batch, wait

@@ -1,16 +1,13 @@
-"""What either kind of node hands back from training, and how its progress is kept."""
+"""What either kind of node hands back from training."""
 
-import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import Any
 
 import keras
 
 from ehtnn.frontend import FrontEnd
 from ehtnn.manifest import Stage
-from ehtnn_exporter.atomic import write_text
 
 FRONTEND = "log_mel"
 
@@ -21,19 +18,6 @@ class History:
     """Rows of step, training loss and held-out accuracy."""
     seconds: float = 0.0
     """Of CPU time, over all sittings."""
-
-    @staticmethod
-    def read(path: Path) -> "History":
-        return History(**json.loads(path.read_bytes())) if path.exists() else History()
-
-    def write(self, path: Path) -> None:
-        write_text(path, json.dumps(asdict(self)))
-
-
-def save_weights(model: keras.Model, path: Path) -> None:
-    partial = path.with_name(f"partial-{path.name}")
-    model.save_weights(partial)
-    partial.replace(path)
 
 
 @dataclass(frozen=True)

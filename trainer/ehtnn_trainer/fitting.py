@@ -10,20 +10,20 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 import keras
-import numpy as np
 from keras import ops
 
 from ehtnn_exporter.progress import progress
 from ehtnn_trainer.batches import Batches
+from ehtnn_trainer.checkpoints import load_checkpoint, save_checkpoint
 from ehtnn_trainer.distribution import choose_devices, training_copy
 from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.feeding import feed
-from ehtnn_trainer.fitted import History, save_weights
+from ehtnn_trainer.fitted import History
 from ehtnn_trainer.optimiser import ConvolutionMuon
 
 _WEIGHT_DECAY = 0.1
 _WARM_UP_SHARE = 0.08
-_CHECKPOINT_STEPS = 1_000
+_CHECKPOINT_STEPS, _FEWEST_CHECKPOINTS = 1_000, 10
 _CURVE_POINTS = 20
 _MINING_SHARES = (0.25, 0.45, 0.65, 0.8)
 
@@ -79,9 +79,9 @@ def fit(
                 settled()
                 history.curve.append((done, fmean(losses), held_out_accuracy()))
             # By steps and not by the clock, since workers on other machines must save at the same one.
-            if done == steps or done % _CHECKPOINT_STEPS == 0:
+            if done == steps or done % min(_CHECKPOINT_STEPS, ceil(steps / _FEWEST_CHECKPOINTS)) == 0:
                 history.seconds = time.process_time() - began
-                _save(learner, batches, history, checkpoint)
+                save_checkpoint(checkpoint, learner, history, batches.hardness)
     if worked:
         rate, share = batches.size * (steps - first - 1) / (waited + worked), waited / (waited + worked)
         log.info(
@@ -99,18 +99,8 @@ def _start(learner: keras.Model, batches: Batches, plan: Plan, checkpoint: Path)
     )
     learner.compile(ConvolutionMuon(schedule, weight_decay=_WEIGHT_DECAY), plan.loss)
     learner.optimizer.build(learner.trainable_variables)
-    if (weights := checkpoint.with_suffix(".weights.h5")).exists():
-        learner.load_weights(weights)
-        batches.set_hardness(np.load(checkpoint.with_suffix(".npy")))
+    history, extras = load_checkpoint(checkpoint, learner)
+    if extras:
+        batches.set_hardness(*extras)
         log.info("Resuming from the last checkpoint.")
-    first = int(ops.convert_to_numpy(learner.optimizer.iterations))
-    history = History.read(checkpoint.with_suffix(".json"))
-    history.curve = [row for row in history.curve if row[0] <= first]
-    return first, history
-
-
-def _save(learner: keras.Model, batches: Batches, history: History, checkpoint: Path) -> None:
-    history.write(checkpoint.with_suffix(".json"))
-    np.save(partial := checkpoint.with_suffix(".partial.npy"), batches.hardness)
-    partial.replace(checkpoint.with_suffix(".npy"))
-    save_weights(learner, checkpoint.with_suffix(".weights.h5"))
+    return int(ops.convert_to_numpy(learner.optimizer.iterations)), history

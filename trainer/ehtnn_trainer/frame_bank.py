@@ -1,8 +1,10 @@
 """Mel power for every training clip, from which windows are cut at any shift and speed."""
 
 import tempfile
+import weakref
 from collections.abc import Sequence
 from dataclasses import replace
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,8 @@ from ehtnn.frontend import FrontEnd
 from ehtnn.manifest import Mode
 from ehtnn.tree import RESERVED_LABELS
 from ehtnn_exporter.progress import progress
-from ehtnn_trainer.decoding import Recording, cache_folder
+from ehtnn_trainer.decoding import Recording
+from ehtnn_trainer.sample_cache import cache_folder
 
 # Frames are kept at twice the model's rate, so that a shift or stretch picks real frames, not blends.
 _OVERSAMPLING = 2
@@ -27,21 +30,21 @@ class FrameBank:
         window = round(mode.window_seconds * frontend.sample_rate)
         focus = round((mode.focus_seconds or 0) * frontend.sample_rate)
         counts, centres = [], []
-        # In a mapped file, so that the system can page it out.
-        with tempfile.TemporaryFile(dir=cache_folder()) as file:
-            for item in progress(recordings, "Spectrograms", unit="clip"):
-                is_event = mode.kind == "events" and item.label not in RESERVED_LABELS
-                samples = item.samples()
-                if mode.windows == "first":
-                    samples = samples[:window]
-                elif is_event:
-                    samples = loudest_window(samples, frontend.sample_rate, round(_EVENT_CONTEXT * window))
-                centres.append(_centre_range(samples, frontend.sample_rate, window, focus, is_event))
-                power = fine.power(samples)
-                file.write(power.tobytes())
-                counts.append(len(power))
-            file.flush()
-            self._frames = np.asarray(np.memmap(file, np.float32, "r")).reshape(-1, frontend.bands)
+        # A mapped file would count as this process's memory, once every clip had been drawn.
+        self._file = tempfile.TemporaryFile(dir=cache_folder())  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._lock, self._bands = Lock(), frontend.bands
+        for item in progress(recordings, "Spectrograms", unit="clip"):
+            is_event = mode.kind == "events" and item.label not in RESERVED_LABELS
+            samples = item.samples()
+            if mode.windows == "first":
+                samples = samples[:window]
+            elif is_event:
+                samples = loudest_window(samples, frontend.sample_rate, round(_EVENT_CONTEXT * window))
+            centres.append(_centre_range(samples, frontend.sample_rate, window, focus, is_event))
+            power = fine.power(samples)
+            self._file.write(_shortened(power).data)
+            counts.append(len(power))
         self._counts = np.array(counts)
         self._starts = np.cumsum(self._counts) - self._counts
         self._centres = (np.array(centres) - fine.fft_size / 2) / fine.hop_size
@@ -51,9 +54,25 @@ class FrameBank:
         centres = random.uniform(*self._centres[clips].T)[:, None]
         wanted = np.rint(centres + _OVERSAMPLING * offsets).astype(np.int64)
         inside = np.clip(wanted, 0, self._counts[clips, None] - 1)
-        frames = self._frames[self._starts[clips, None] + inside]
+        firsts, lengths = inside.min(axis=1), np.ptp(inside, axis=1) + 1
+        stored = np.empty((len(clips), lengths.max(initial=0), self._bands), np.uint16)
+        places = (self._starts[clips] + firsts) * self._bands * stored.itemsize
+        with self._lock:
+            for rows, place, length in zip(stored, places.tolist(), lengths.tolist(), strict=True):
+                self._file.seek(place)
+                self._file.readinto(rows[:length])
+        frames = _widened(stored[np.arange(len(clips))[:, None], inside - firsts[:, None]])
         frames[wanted != inside] = 0
         return frames
+
+
+def _shortened(power: Floats) -> NDArray[np.uint16]:
+    """To bfloat16, which has float32's range and is within 0.02 dB."""
+    return ((power.view(np.uint32) + 0x8000) >> 16).astype(np.uint16)
+
+
+def _widened(short: NDArray[np.uint16]) -> Floats:
+    return (short.astype(np.uint32) << 16).view(np.float32)
 
 
 def _centre_range(

@@ -6,7 +6,7 @@ from math import ceil, inf
 
 import numpy as np
 
-from ehtnn.activity import focus_start, loudest_window
+from ehtnn.activity import focused, loudest_window
 from ehtnn.audio import Floats
 from ehtnn.manifest import Mode
 from ehtnn.tree import RESERVED_LABELS
@@ -85,10 +85,7 @@ def one_window(samples: Floats, mode: Mode) -> Floats:
     """For those who take one window of a clip, even of an utterance."""
     size = round(mode.window_seconds * SAMPLE_RATE)
     window = samples[:size] if mode.windows == "first" else loudest_window(samples, SAMPLE_RATE, size)
-    if not mode.focus_seconds:
-        return window
-    focus = round(mode.focus_seconds * SAMPLE_RATE)
-    return window[focus_start(window, focus) :][:focus]
+    return focused(window, round(mode.focus_seconds * SAMPLE_RATE)) if mode.focus_seconds else window
 
 
 def in_parts(recordings: Sequence[Recording], column_count: int, mode: Mode) -> list[Recording]:
@@ -100,5 +97,5 @@ def in_parts(recordings: Sequence[Recording], column_count: int, mode: Mode) -> 
         for index, (start, end) in enumerate(spans):
             part, value = item.piece(start / rate, end / rate), item.clip.value(index)
             values = tuple(value if column == index else "" for column in range(column_count))
-            parts.append(replace(part, clip=replace(part.clip, label=value, parts=values)))
+            parts.append(replace(part, clip=part.clip._replace(label=value, parts=values)))
     return parts

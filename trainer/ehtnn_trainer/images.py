@@ -9,8 +9,9 @@ from ehtnn.audio import Floats
 from ehtnn.frontend import FrontEnd
 from ehtnn.manifest import Mode
 from ehtnn_exporter.progress import progress
-from ehtnn_trainer.decoding import SAMPLE_RATE, Recording, cache_folder
+from ehtnn_trainer.decoding import SAMPLE_RATE, Recording
 from ehtnn_trainer.framing import one_window
+from ehtnn_trainer.sample_cache import cache_folder
 
 SIDE = 128
 RANGE_NATS = 18.4  # From black to white is 80 dB.

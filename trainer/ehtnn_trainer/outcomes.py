@@ -91,7 +91,7 @@ def speaker_interval(outcomes: Sequence[Outcome]) -> tuple[float, float] | None:
     """
     speakers: dict[Hashable, list[bool]] = defaultdict(list)
     for outcome in outcomes:
-        speakers[outcome.clip.group or (outcome.clip.file, outcome.clip.span)].append(outcome.is_right)
+        speakers[outcome.clip.group or (outcome.clip.location, outcome.clip.span)].append(outcome.is_right)
     if len(speakers) < _FEWEST_SPEAKERS:
         return None
     # Speakers with the same tally are alike to the bootstrap, so its cost does not grow with the corpus.

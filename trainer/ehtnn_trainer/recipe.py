@@ -3,13 +3,13 @@
 import tomllib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
-from math import isfinite
 from pathlib import Path
 from typing import Any
 
 from ehtnn.errors import nearest
 from ehtnn.files import FilePath
 from ehtnn.manifest_json import MAX_DEPTH
+from ehtnn.settings_file import read_settings
 from ehtnn.tree import Nested
 from ehtnn_trainer.encoders.checkpoint import LOCAL_FOLDER, known_encoder
 from ehtnn_trainer.errors import RecipeError
@@ -130,7 +130,7 @@ class Recipe:
                 raise RecipeError(f"{name} is {value!r}. Give {wanted} from {low:,.10g} to {high:,.10g}.")
         for name, choices in CHOICES.items():
             if (value := getattr(self, name)) not in (*choices, None):
-                raise RecipeError(f"{name} is {value!r}. Choose from: {', '.join(choices)}.")
+                raise RecipeError(f"{name} is {value!r}. {nearest(str(value), choices)}")
         for name, (is_right, wanted) in _SHAPES.items():
             if (value := getattr(self, name)) is not None and not is_right(value):
                 raise RecipeError(f"{name} must be {wanted}.")
@@ -141,7 +141,9 @@ class Recipe:
         if not isinstance(self.tree, str):
             check_shape(self.tree)
         elif self.tree not in TREE_KINDS:
-            raise RecipeError(f"tree is {self.tree!r}. Choose from: {', '.join(TREE_KINDS)}; or a JSON file.")
+            raise RecipeError(
+                f"tree is {self.tree!r}. {nearest(self.tree, TREE_KINDS)} A JSON file also serves."
+            )
 
     def overridden(self, settings: Mapping[str, Any]) -> "Recipe":
         """With these settings in place of its own, except those that are None."""
@@ -187,7 +189,7 @@ def _is_columns(value: Any) -> bool:
 
 
 def _is_weight(value: Any) -> bool:
-    return type(value) in (int, float) and isfinite(value) and 1e-6 <= value <= 1e6
+    return type(value) in (int, float) and 1e-6 <= value <= 1e6
 
 
 def _table_of(is_right: Callable[[Any], bool]) -> Callable[[Any], bool]:
@@ -231,17 +233,17 @@ def parse_settings(pairs: Iterable[str]) -> dict[str, Any]:
             raise RecipeError(f"{pair!r} is not a setting and its value, such as alpha=1.5.")
         try:
             settings[key.replace("-", "_")] = tomllib.loads(f"value = {text}")["value"]
-        except (tomllib.TOMLDecodeError, RecursionError):
+        except (ValueError, RecursionError):
             settings[key.replace("-", "_")] = text
     return settings
 
 
 def read_recipe(path: FilePath) -> Recipe:
     try:
-        return Recipe().overridden(tomllib.loads(Path(path).read_text("utf-8-sig")))
+        return Recipe().overridden(tomllib.loads(read_settings(Path(path))))
     except OSError as error:
         raise RecipeError(f"{path}: {error.strerror}.") from error
-    except (UnicodeError, tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise RecipeError(f"{path} is not TOML in UTF-8: {error}.") from error
     except RecipeError as error:
         raise RecipeError(f"{path}: {error}") from error

@@ -3,10 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from ehtnn.errors import nearest
 from ehtnn.tree import RESERVED_LABELS, UNKNOWN
 from ehtnn_trainer.corpora import Clip, Corpus, label_key
+from ehtnn_trainer.corpora.clip import count_labels, relabelled
 from ehtnn_trainer.corpora.rows import column_key
 from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.recipe import Recipe
@@ -15,13 +17,14 @@ from ehtnn_trainer.recipe import Recipe
 def select(corpus: Corpus, recipe: Recipe) -> Corpus:
     """The steps run in this order: label map, first rows, cap a speaker, least sizes, chosen labels."""
     if recipe.label_map and "*" not in recipe.label_map:  # With "*", a map is written for many corpora.
-        _require_labels("label_map", recipe.label_map, {v for clip in corpus.clips for v in clip.values})
-    clips, notes = renamed(corpus.clips, recipe.label_map)[: recipe.first_rows], list(corpus.notes)
+        _require_labels("label_map", recipe.label_map, set(chain(*count_labels(corpus.clips))))
+    clips = renamed(corpus.clips, recipe.label_map) if recipe.label_map else corpus.clips
+    clips, notes = clips[: recipe.first_rows], list(corpus.notes)
     if recipe.max_clips_a_speaker:
         before, clips = len(clips), _capped(clips, recipe.max_clips_a_speaker)
         if len(clips) < before:
             notes.append(f"Clips over the cap a speaker were left out: {before - len(clips)}.")
-    if small := _small_labels(clips, recipe):
+    if max(recipe.min_clips, recipe.min_speakers) > 1 and (small := _small_labels(clips, recipe)):
         clips = [clip for clip in clips if clip.label not in small]
         notes.append(f"Labels with too few clips or speakers were left out: {len(small)}.")
     if recipe.labels is not None:
@@ -38,20 +41,18 @@ def _require_labels(setting: str, named: Iterable[str], found: set[str]) -> None
             )
 
 
-def renamed(clips: Sequence[Clip], label_map: Mapping[str, str]) -> list[Clip]:
+def renamed(clips: list[Clip], label_map: Mapping[str, str]) -> list[Clip]:
     """A label that is mapped to nothing is left out. "*" stands for all that the map does not name."""
     others = label_map.get("*")
     mapped = {label_key(new): new for new in (*RESERVED_LABELS, *label_map.values())}
     mapped |= {label_key(old): new for old, new in label_map.items()}
-    found = {value for clip in clips for value in clip.values}
-    names = {value: mapped.get(label_key(value), value if others is None else others) for value in found}
-    rows = ((clip, [names[value] for value in clip.values]) for clip in clips)
-    return [clip.relabelled(values) for clip, values in rows if all(values)]
+    return relabelled(clips, lambda value: mapped.get(label_key(value), value if others is None else others))
 
 
 def with_others_unknown(clips: Sequence[Clip], labels: Sequence[str]) -> list[Clip]:
     kept = {*map(label_key, labels), *RESERVED_LABELS}
-    return [clip if label_key(clip.label) in kept else clip.relabelled([UNKNOWN]) for clip in clips]
+    others = {label for label in {clip.label for clip in clips} if label_key(label) not in kept}
+    return [clip.relabelled([UNKNOWN]) if clip.label in others else clip for clip in clips]
 
 
 def _capped(clips: Sequence[Clip], most: int) -> list[Clip]:
@@ -94,4 +95,6 @@ def row_filter(clips: Sequence[Clip], recipe: Recipe) -> Callable[[Clip], bool]:
                     raise RecipeError(f"{setting} names {value!r}, which no row has. {nearest(value, cells)}")
             named = set(map(label_key, values))
             rules.append((column, {cell for cell in cells if (label_key(cell) in named) != wanted}))
-    return lambda clip: not any(clip.metadata.get(column) in refused for column, refused in rules)
+    return lambda clip: (
+        not rules or not any(clip.metadata.get(column) in refused for column, refused in rules)
+    )

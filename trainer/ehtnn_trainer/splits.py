@@ -48,6 +48,11 @@ def split_recordings(
         unlisted = [group for group in groups if not any(recordings[i].clip.split for i in group)]
         held = {i for group in listed for i in group if recordings[i].clip.split == "validation"}
         held |= _choose(recordings, unlisted, share, seed)
+        notes += overlaps(
+            [x for i, x in enumerate(recordings) if i not in held],
+            [recordings[i] for i in held],
+            "validation",
+        )
     else:
         held = _choose(recordings, groups, share, seed)
     if by_speaker and not any(
@@ -69,6 +74,17 @@ def split_recordings(
     if unscored := sorted({value for _, value in _strata(training) - _strata(held_out)}):
         notes.append(f"These labels have too few clips or speakers to be scored: {', '.join(unscored)}.")
     return Split(training, held_out, by_speaker, notes)
+
+
+def overlaps(training: Sequence[Recording], others: Sequence[Recording], side: str) -> list[str]:
+    """Notes on a split that is not ours."""
+    copies = {item.digest for item in training} & {item.digest for item in others}
+    speakers = {item.clip.group for item in training} & {item.clip.group for item in others} - {None}
+    return [
+        f"{what} in both the training and the {side} data, which flatters every score: {len(found)}."
+        for what, found in (("Recordings that are", copies), ("Speakers who are", speakers))
+        if found
+    ]
 
 
 def _groups(recordings: Sequence[Recording], *, use_speakers: bool) -> list[list[int]]:

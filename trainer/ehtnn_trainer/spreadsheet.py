@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from ehtnn_exporter.atomic import write_text
+from ehtnn.writing import write_text
 
 _FORMULA = re.compile(r"(?!-\d+\Z)[=+\-@\t\r]")
 

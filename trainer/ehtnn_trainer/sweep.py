@@ -12,7 +12,7 @@ import numpy as np
 
 from ehtnn.bench.paths import PathTimes, Subject, time_paths
 from ehtnn.bench.report import as_json as record_of
-from ehtnn.bench.report import check_plot, new_figure, slope_text
+from ehtnn.bench.report import check_plot, new_figure, save_figure, slope_text
 from ehtnn.commands.options import engine_option, json_option, plot_options
 from ehtnn.engines import Engine, Runner, choose_engine
 from ehtnn.manifest import Decision, FromFrontEnd, LabelTree, Manifest, Mode, Stage
@@ -159,7 +159,7 @@ def _plot(points: Sequence[Point], path: Path) -> None:
             right.plot(point.expected_depth, point.times.expected, marker, label=point.tree)
         right.set(xlabel="Expected depth")
         right.legend(ncols=2, fontsize="small")
-    figure.savefig(path)
+    save_figure(figure, path)
 
 
 @click.command()

@@ -19,9 +19,10 @@ from ehtnn.tree import Node
 from ehtnn_exporter.progress import progress
 from ehtnn_exporter.trained import Trained
 from ehtnn_trainer.balance import corpus_mix
+from ehtnn_trainer.checkpoints import load_checkpoint, save_checkpoint
 from ehtnn_trainer.dataset import Dataset, fingerprint
 from ehtnn_trainer.errors import RecipeError
-from ehtnn_trainer.fitted import FRONTEND, Fitted, History, save_weights
+from ehtnn_trainer.fitted import FRONTEND, Fitted, History
 from ehtnn_trainer.framing import example_mode
 from ehtnn_trainer.images import RANGE_NATS, SIDE, image_bank, square_frontend
 from ehtnn_trainer.networks import LOGITS, normalise_level
@@ -103,19 +104,16 @@ def fit_thesis_nodes(
     return Fitted(frontend, stages, networks, mixes, histories, {_NODE_IDENTITIES: identities})
 
 
-def _fit_node(network: keras.Model, task: _Task, recipe: Recipe, folder: Path) -> History:
+def _fit_node(network: keras.Model, task: _Task, recipe: Recipe, checkpoint: Path) -> History:
     """Every decision follows from the curve so far, so training resumes at any epoch."""
-    folder.mkdir(exist_ok=True)
-    with FileLock(folder / "lock"):  # Another system of a comparison may be training this very node.
-        history = History.read(folder / "history.json")
+    with FileLock(f"{checkpoint}.lock"):  # Another system of a comparison may be training this very node.
         # A copy takes the optimiser, so that the stored network is free of it.
         model = keras.Model(network.inputs[0], network.outputs[0])
         model.compile(keras.optimizers.Adam(), keras.losses.SparseCategoricalCrossentropy(from_logits=True))
         model.optimizer.build(model.trainable_variables)
-        done = len(history.curve)
-        if done:
-            model.load_weights(folder / f"{done}.weights.h5")
-        for epoch in progress(range(done + 1, task.epochs + 1), f"Node {network.name}", unit="epoch"):
+        history, best = load_checkpoint(checkpoint, model)
+        epochs = range(len(history.curve) + 1, task.epochs + 1)
+        for epoch in progress(epochs, f"Node {network.name}", unit="epoch"):
             if epoch - 1 - _best_epoch(history) >= _STOP_PATIENCE:
                 break
             began = time.process_time()
@@ -123,12 +121,9 @@ def _fit_node(network: keras.Model, task: _Task, recipe: Recipe, folder: Path) -
             loss = _run_epoch(model, task, recipe, epoch)
             history.curve.append((epoch, loss, _accuracy(model, task)))
             history.seconds += time.process_time() - began
-            save_weights(model, folder / f"{epoch}.weights.h5")
-            history.write(folder / "history.json")
-            for file in folder.glob("*.h5"):
-                if file.name.partition(".")[0] not in (str(epoch), str(_best_epoch(history))):
-                    file.unlink()
-        model.load_weights(folder / f"{_best_epoch(history)}.weights.h5")
+            best = model.get_weights() if _best_epoch(history) == epoch else best
+            save_checkpoint(checkpoint, model, history, *best)
+        model.set_weights(best)
     return history
 
 

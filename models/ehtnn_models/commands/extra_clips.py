@@ -17,7 +17,8 @@ import soundfile
 from tqdm import tqdm
 
 from ehtnn.audio import Floats
-from ehtnn.files import audio_files, read_audio
+from ehtnn.files import read_audio
+from ehtnn.finding import audio_files
 from ehtnn.tree import SILENCE, UNKNOWN
 from ehtnn_models.voices import RATE, english_words, espeak_voice, piper_voices, syllables
 from ehtnn_trainer.splicing import splice

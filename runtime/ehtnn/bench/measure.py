@@ -15,7 +15,6 @@ from ehtnn.bundle import open_bundle
 from ehtnn.engines import ENGINES
 from ehtnn.errors import AudioError
 from ehtnn.files import FilePath, read_audio
-from ehtnn.manifest import Manifest
 from ehtnn.model import Model, load
 from ehtnn.self_test import self_test_sound
 from ehtnn.stages import Runners
@@ -56,7 +55,7 @@ def measure(source: str, engine: str, seconds: float, recording: FilePath | None
         raise AudioError(f"{recording} is too short to time a model on. Give a quarter of a second or more.")
     window = select_windows(manifest, sound)[0]
     runners = Runners(lambda stage: ENGINES[engine].open(files[stage]))
-    (paths,) = time_paths([Subject(manifest, runners, window, _frequencies(manifest))], 0.8 * seconds)
+    (paths,) = time_paths([Subject(manifest, runners, window, manifest.training_counts)], 0.8 * seconds)
     classify = partial(model.classify, window, sample_rate=rate)
     room = quiet_room(_STREAM_SECONDS * rate)
     if recording is None:
@@ -97,15 +96,3 @@ def _streaming_cpu(model: Model, samples: Floats) -> float:
         stream.feed(chunk)
     stream.flush()
     return round(1e6 * (thread_time() - began) * model.sample_rate / len(samples), 1)
-
-
-def _frequencies(manifest: Manifest) -> dict[str, dict[str, float]]:
-    """The training counts if the bundle has them, or else the label mix that it expects."""
-    found = {}
-    for column, tree in manifest.trees.items():
-        try:
-            counts = manifest.provenance["training_clips"][column]
-            found[column] = {label: max(1.0, float(counts[label])) for label in tree.root.labels}
-        except (KeyError, TypeError, ValueError, IndexError):
-            found[column] = dict(tree.label_mix)
-    return found

@@ -10,6 +10,7 @@ from ehtnn.bench.measure import Measurement
 from ehtnn.bench.timing import Slope, Spread
 from ehtnn.errors import UsageError, missing_extra
 from ehtnn.terminal import printable, table
+from ehtnn.writing import new_file
 
 _PLOT_SUFFIXES = (".svg", ".png", ".pdf")
 
@@ -71,6 +72,11 @@ def new_figure(width: float, height: float) -> Any:
     return Figure((width, height), layout="constrained")
 
 
+def save_figure(figure: Any, path: Path) -> None:
+    with new_file(path) as file:
+        figure.savefig(file, format=path.suffix[1:].lower())
+
+
 def plot_depths(results: Sequence[Measurement], path: Path) -> None:
     figure = new_figure(7, 4)
     axes = figure.subplots()
@@ -85,4 +91,4 @@ def plot_depths(results: Sequence[Measurement], path: Path) -> None:
     )
     axes.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
     axes.legend()
-    figure.savefig(path)
+    save_figure(figure, path)

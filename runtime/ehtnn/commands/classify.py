@@ -1,6 +1,7 @@
 """`ehtnn classify`."""
 
 import json
+import os
 import sys
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import click
 from ehtnn.commands.answers import answer_record
 from ehtnn.commands.options import engine_option, json_option, model_option
 from ehtnn.errors import AudioError
-from ehtnn.files import audio_files
+from ehtnn.finding import audio_files
 from ehtnn.model import load
 from ehtnn.terminal import printable
 
@@ -25,9 +26,10 @@ def classify(files: tuple[Path, ...], model: str, engine: str | None, top: int |
     loaded = load(model, engine=engine)
     failed = False
     for given in files:
-        for path in (audio_files(given) if given.is_dir() else []) or [given]:
+        found = audio_files(given) if os.path.isdir(given) else [given]
+        for path in found or [given]:
             try:
-                if path.is_dir():
+                if not found:
                     raise AudioError(f"{path}: the folder holds no audio files.")
                 heard = loaded.classify(path, top=top)
             except AudioError as error:

@@ -23,6 +23,13 @@ _LONGEST_NAME_BYTES = 200
 _SECONDS = click.FloatRange(0, 3_600)
 
 
+def _user_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have none.
+        return ""
+
+
 @click.command()
 @click.argument("labels", nargs=-1, required=True)
 @click.option("-o", "--output", type=Path, required=True, help="The folder. Takes in it are kept.")
@@ -50,7 +57,7 @@ def record(
     ):
         raise click.UsageError(f"A label needs 1 to {_LONGEST_NAME_BYTES} characters.")
     # The speaker is what stands between the last underscore and _nohash_ in a file's name.
-    name = re.sub(r"[\W_]+", "-", speaker or getpass.getuser()).strip("-")[:40] or "speaker"
+    name = re.sub(r"[\W_]+", "-", speaker or _user_name()).strip("-")[:40] or "speaker"
     output.mkdir(0o700, parents=True, exist_ok=True)
     with LevelMeter() as meter, open_input(SAMPLE_RATE, **source) as audio:
         recorder = Recorder(audio, lambda level: meter.show(level) if meter.is_due else None)

@@ -29,7 +29,7 @@ class Conversation:
     def _restart(self) -> None:
         self._streams: list[ehtnn.Stream] = []
         self._format: tuple[int, int, int] | None = None
-        self._partial_frame = b""
+        self._partial_frame, self._origin_ms = b"", 0
         self._best: ehtnn.Event | None = None
 
     def answer(self, event: Event) -> list[Event]:
@@ -58,7 +58,7 @@ class Conversation:
         if self._format is None:
             if chunk.width not in _SAMPLE_TYPES or chunk.channels not in range(1, MAX_CHANNELS + 1):
                 raise ehtnn.AudioError(f"Send PCM of width 2 or 4, in 1 to {MAX_CHANNELS} channels.")
-            self._format = layout
+            self._format, self._origin_ms = layout, chunk.timestamp or 0
             self._streams = [
                 model.stream(sample_rate=chunk.rate, sensitivity=self._service.sensitivity)
                 for model in self._service.models
@@ -79,7 +79,7 @@ class Conversation:
                 if self._best is None or event.confidence > self._best.confidence:
                     self._best = event
                 if not self.transcribing:
-                    yield Detection(event.label, round(1_000 * event.end)).event()
+                    yield Detection(event.label, self._origin_ms + round(1_000 * event.end)).event()
 
     def _stop(self) -> list[Event]:
         replies = [*self._report([event for stream in self._streams for event in stream.flush()])]

@@ -6,6 +6,7 @@ import logging
 import re
 import signal
 import socket
+import uuid
 from contextlib import suppress
 from urllib.parse import urlsplit
 
@@ -60,13 +61,16 @@ async def _bind(connections: Connections, uri: str) -> asyncio.Server:
 
 async def _announce(host: str, port: int) -> object:
     from wyoming.zeroconf import HomeAssistantZeroconf
+    from zeroconf import Error
 
-    name = f"ehtnn-{re.sub(r'[^A-Za-z0-9]+', '-', socket.gethostname())[:40]}-{port}"
+    # Two Pis often have the same host name.
+    machine = re.sub(r"[^A-Za-z0-9]+", "-", socket.gethostname())[:40]
+    name = f"ehtnn-{machine}-{uuid.getnode() % 0x10000:04x}-{port}"
     try:
         announcement = HomeAssistantZeroconf(port, name, None if host == "0.0.0.0" else host)
         await announcement.register_server()
-    except OSError as error:
+    except (OSError, Error) as error:
         raise UsageError(
-            f"Discovery failed ({error}). Leave it off, and add the server by its address."
+            f"Discovery failed ({error!r}). Leave it off, and add the server by its address."
         ) from error
     return announcement

@@ -12,6 +12,7 @@ from wyoming.info import AsrModel, AsrProgram, Attribution, Info, WakeModel, Wak
 
 from ehtnn.errors import UsageError, nearest
 from ehtnn.model import Model
+from ehtnn.settings_file import read_settings
 
 
 @dataclass(frozen=True)
@@ -60,8 +61,8 @@ class Service:
 def read_sentences(path: Path) -> dict[str, str]:
     example = '"lights on" = "turn on the kitchen light"'
     try:
-        sentences = tomllib.loads(path.read_text("utf-8-sig"))
-    except (UnicodeError, tomllib.TOMLDecodeError, RecursionError) as error:
+        sentences = tomllib.loads(read_settings(path))
+    except (ValueError, RecursionError) as error:
         raise UsageError(f"{path} is not TOML in UTF-8 ({error}). Write lines such as {example}.") from error
     if not all(isinstance(text, str) for text in sentences.values()):
         raise UsageError(f"{path} must give each label one sentence in quotes, as in {example}.")

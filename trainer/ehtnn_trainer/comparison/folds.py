@@ -8,7 +8,7 @@ from ehtnn_trainer.decoding import SAMPLE_RATE, Recording, decode
 from ehtnn_trainer.errors import DataError
 from ehtnn_trainer.recipe import Recipe
 from ehtnn_trainer.selection import renamed, select, with_others_unknown
-from ehtnn_trainer.splits import Split, split_recordings
+from ehtnn_trainer.splits import Split, overlaps, split_recordings
 
 _TEST_SHARE = 0.2
 _RANDOM_NOTE = (
@@ -44,7 +44,13 @@ def make_folds(
     report_skipped(skipped)
     if given.clips and not fixed:
         raise DataError("None of the test clips could be read. Paths in a table are relative to the table.")
-    notes = [*pool.notes, *_overlaps(pool.recordings, fixed), *([_RANDOM_NOTE] if random_split else [])]
+    notes = [
+        *pool.notes,
+        *overlaps(pool.recordings, fixed, "test"),
+        *([_RANDOM_NOTE] if random_split else []),
+    ]
+    if fixed and not any(item.clip.group for item in fixed):
+        notes.append("The test clips name no speaker, so a voice may be on both sides of the split.")
     notes += [f"Unusable test clips were skipped: {len(skipped)}."] if skipped else []
     folds = []
     for seed in seeds:
@@ -76,16 +82,3 @@ def _test_corpus(test: Data, training: Corpus, recipe: Recipe) -> Corpus:
             'for example with label_map = { name = "" } in a recipe.'
         )
     return replace(corpus, clips=clips)
-
-
-def _overlaps(training: list[Recording], test: list[Recording]) -> list[str]:
-    copies = {item.digest for item in training} & {item.digest for item in test}
-    speakers = {item.clip.group for item in training} & {item.clip.group for item in test} - {None}
-    notes = [
-        f"{what} in both the training and the test data, which flatters every score: {len(found)}."
-        for what, found in (("Recordings that are", copies), ("Speakers who are", speakers))
-        if found
-    ]
-    if test and not any(item.clip.group for item in test):
-        notes.append("The test clips name no speaker, so a voice may be on both sides of the split.")
-    return notes

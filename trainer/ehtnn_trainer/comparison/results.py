@@ -9,7 +9,7 @@ from typing import Any
 
 from ehtnn.router import Prediction
 from ehtnn.tree import Node
-from ehtnn_exporter.atomic import write_text
+from ehtnn.writing import write_text
 from ehtnn_trainer.corpora import Clip
 from ehtnn_trainer.errors import DataError
 from ehtnn_trainer.evaluation import Evaluation

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ehtnn.errors import missing_extra
 from ehtnn.files import FilePath
-from ehtnn_exporter.atomic import write_text
+from ehtnn.writing import write_text
 from ehtnn_trainer.comparison.folds import Fold, make_folds
 from ehtnn_trainer.comparison.job import Job, Unlabelled
 from ehtnn_trainer.comparison.results import CLIP_HEADER, Trial, clip_cells
@@ -147,7 +147,7 @@ def _unlabelled(path: Path) -> Unlabelled:
     report_skipped(skipped)
     if not recordings:
         raise DataError(f"None of the clips in {path} could be read. Its paths are relative to it.")
-    usable = {item.clip: item for item in recordings}
-    rows = [(clip.metadata["id"], usable.get(clip)) for clip in clips]
+    usable = {(item.clip.location, item.clip.span): item for item in recordings}
+    rows = [(clip.metadata["id"], usable.get((clip.location, clip.span))) for clip in clips]
     identity = fingerprint([(name, item and item.digest) for name, item in rows])
     return Unlabelled(f"predicted-{identity[:6]}.csv", rows)

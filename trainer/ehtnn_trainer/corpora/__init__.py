@@ -1,20 +1,22 @@
 """Recognising a corpus's layout, and reading it."""
 
+import gc
 import os
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
 from ehtnn.errors import nearest
-from ehtnn.files import AUDIO_SUFFIXES, FilePath, audio_files, is_hidden
+from ehtnn.files import FilePath
+from ehtnn.finding import AUDIO_SUFFIXES, audio_files, is_hidden
 from ehtnn.tree import RESERVED_LABELS
 from ehtnn_trainer.corpora import common_voice, table
-from ehtnn_trainer.corpora.clip import ONE_COLUMN, Clip, Corpus
+from ehtnn_trainer.corpora.clip import ONE_COLUMN, Clip, Corpus, count_labels, relabelled
 from ehtnn_trainer.corpora.folders import read_folders
 from ehtnn_trainer.corpora.own_splits import SPLIT_NAMES, joined_splits, split_in
 from ehtnn_trainer.corpora.rows import TABLE_SUFFIXES, Table
@@ -43,7 +45,8 @@ def read_corpus(
     found: dict[tuple[str, ...], Path] = {}
     for source in sources_of(data):
         try:
-            part = _read_one(source, tuple(columns or ()), partial(Table, renamed=renamed))
+            with _no_collection():
+                part = _read_one(source, tuple(columns or ()), partial(Table, renamed=renamed))
         except OSError as error:
             raise DataError(
                 f"{error.filename}: {error.strerror}. Give a folder or a table of clips."
@@ -66,6 +69,18 @@ def read_corpus(
             )
     corpus = Corpus(clips, list(dict.fromkeys(notes)), empty_folders, next(iter(found), ONE_COLUMN))
     return _with_one_spelling(corpus)
+
+
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """Clips form no cycles, and looking for some among millions would take longer than reading them."""
+    collects = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collects:
+            gc.enable()
 
 
 def label_key(label: str) -> str:
@@ -95,6 +110,10 @@ def _read_one(path: Path, columns: tuple[str, ...], open_table: Callable[[Path],
     if listings:
         return table.read_table(listings[0], columns)
     folders = [entry for entry in sorted(path.iterdir()) if entry.is_dir() and not is_hidden(entry.name)]
+    if language := next((x for x in folders if (x / "validated.tsv").is_file()), None):
+        raise DataError(
+            f"{path} holds Common Voice by language. Give one language's folder, such as {language}."
+        )
     if folders and all(
         x.name.casefold() in SPLIT_NAMES and any(map(Path.is_dir, x.iterdir())) for x in folders
     ):
@@ -135,7 +154,10 @@ def _listings(folder: Path, columns: tuple[str, ...], open_table: Callable[[Path
 
 def _with_one_spelling(corpus: Corpus) -> Corpus:
     """'Yes' and 'yes' are one label, spelt the commoner way."""
-    spellings = Counter(value for clip in corpus.clips for value in clip.values)
+    spellings: Counter[str] = Counter()
+    for values, count in count_labels(corpus.clips).items():
+        for value in values:
+            spellings[value] += count
     chosen = {label: label for label in RESERVED_LABELS}
     notes = list(corpus.notes)
     for spelling, _ in spellings.most_common():
@@ -145,6 +167,6 @@ def _with_one_spelling(corpus: Corpus) -> Corpus:
         label = chosen.setdefault(label_key(spelling), composed)
         if label != composed:
             notes.append(f"The label {spelling!r} was read as {label!r}.")
-    renamed = {spelling: chosen[label_key(spelling)] for spelling in spellings}
-    clips = [clip.relabelled([renamed[value] for value in clip.values]) for clip in corpus.clips]
-    return replace(corpus, clips=clips, notes=notes)
+    if any(spelling != chosen[label_key(spelling)] for spelling in spellings):
+        corpus = replace(corpus, clips=relabelled(corpus.clips, lambda value: chosen[label_key(value)]))
+    return replace(corpus, notes=notes)

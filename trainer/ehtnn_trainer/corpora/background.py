@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ehtnn.files import audio_files
+from ehtnn.finding import audio_files
 from ehtnn_trainer.corpora import Data, sources_of
 from ehtnn_trainer.corpora.rows import TABLE_SUFFIXES
 from ehtnn_trainer.corpora.table import read_unlabelled

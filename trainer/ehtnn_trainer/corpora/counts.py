@@ -14,8 +14,8 @@ _COUNT = re.compile(r"([1-9]\d{0,2}(?:[,.'’\s]\d{3}){1,4}|\d{1,15})(?:[.,]0{1,
 def read_counts(path: Path) -> dict[str, int]:
     counts: dict[str, int] = {}
     seen: set[str] = set()
-    for line, row in Table(path).rows(("label", "count")):
-        label, match = row["label"], _COUNT.fullmatch(row["count"])
+    for line, label, text in Table(path).rows(("label", "count")):
+        match = _COUNT.fullmatch(text)
         count = int(re.sub(r"\D", "", match[1])) if match else 0
         if not label or not count:
             raise DataError(f"{path}, line {line}: give a label and a whole number above zero.")

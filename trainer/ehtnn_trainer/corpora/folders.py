@@ -1,8 +1,9 @@
 """A folder for each label."""
 
+from functools import cache
 from pathlib import Path
 
-from ehtnn.files import audio_files, is_hidden
+from ehtnn.finding import audio_files, is_hidden
 from ehtnn.takes import label_of_folder
 from ehtnn_trainer.corpora.clip import Clip, Corpus
 from ehtnn_trainer.corpora.own_splits import SPLIT_NAMES
@@ -10,8 +11,8 @@ from ehtnn_trainer.errors import DataError
 
 
 def read_folders(root: Path) -> Corpus:
-    files = [(path, path.relative_to(root).parts) for path in audio_files(root)]
-    clips = [Clip(path, label_of_folder(parts[0])) for path, parts in files if len(parts) > 1]
+    files, depth, label_of = audio_files(root), len(root.parts), cache(label_of_folder)
+    clips = [Clip(str(path), label_of(path.parts[depth])) for path in files if len(path.parts) > depth + 1]
     if not clips:
         raise DataError(
             f"{root} holds no labelled audio. Make a folder for each label, such as "

@@ -1,7 +1,6 @@
 """A corpus's own splits, as folders, tables and cells name them."""
 
 import re
-from dataclasses import replace
 
 from ehtnn_trainer.corpora.clip import Corpus, Split
 
@@ -20,7 +19,7 @@ def split_in(name: str) -> Split | None:
 
 def joined_splits(parts: list[tuple[Split | None, Corpus]]) -> Corpus:
     return Corpus(
-        [replace(clip, split=split) for split, part in parts for clip in part.clips],
+        [clip._replace(split=split) for split, part in parts for clip in part.clips],
         [note for _, part in parts for note in part.notes],
         [folder for split, part in parts if split == "train" for folder in part.empty_folders],
         parts[0][1].columns,

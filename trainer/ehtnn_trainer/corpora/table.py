@@ -1,15 +1,19 @@
 """A table with a path and one or more label columns, and optionally a speaker, a start and an end."""
 
+import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
+from itertools import repeat
 from math import inf
+from operator import itemgetter
 from pathlib import Path
 
-from ehtnn_trainer.corpora.clip import ONE_COLUMN, Clip, Corpus
+from ehtnn.errors import suggestion
+from ehtnn_trainer.corpora.clip import NO_METADATA, ONE_COLUMN, Clip, Corpus, label_and_parts
 from ehtnn_trainer.corpora.own_splits import SPLIT_NAMES
-from ehtnn_trainer.corpora.rows import Table, column_key, path_in
+from ehtnn_trainer.corpora.rows import Block, Table, column_key
 from ehtnn_trainer.errors import DataError
 
 NO_VALUE = "none"
@@ -32,16 +36,23 @@ def read_table(table: Table, named: Sequence[str] = ()) -> Corpus:
     columns = label_columns(table, named)
     if not columns:
         raise DataError(_no_labels(table, named))
-    keys = [column_key(name) for name in columns]
+    keys, reader = [column_key(name) for name in columns], _Reader(table)
+    joined = cache(lambda values: label_and_parts([value or NO_VALUE for value in values]))
     clips, counted = [], defaultdict[str, list[int]](list)
-    for line, row, clip in _unlabelled_rows(table, keys):
-        values = [row[key] for key in keys]
-        if clip is None or not any(values):
-            counted["Rows with no path or no label were left out"].append(line)
+    for block in table.blocks(("path", *keys)):
+        cells = [block[key] for key in keys]
+        rows = [*zip(*cells, strict=True)]
+        found = reader.clips(block, [*map(joined, rows)], keys)
+        if all(map(all, (block["path"], *cells))):
+            clips += found
             continue
-        if not all(values):
-            counted[f"Rows with an empty label cell, which was read as {NO_VALUE!r}"].append(line)
-        clips.append(clip.relabelled([value or NO_VALUE for value in values]))
+        for line, clip, values in zip(block.lines, found, rows, strict=True):
+            if not clip.location or not any(values):
+                counted["Rows with no path or no label were left out"].append(line)
+                continue
+            if not all(values):
+                counted[f"Rows with an empty label cell, which was read as {NO_VALUE!r}"].append(line)
+            clips.append(clip)
     return Corpus(
         clips,
         [f"{what}: {len(lines)}. The first is on line {lines[0]}." for what, lines in counted.items()],
@@ -51,38 +62,65 @@ def read_table(table: Table, named: Sequence[str] = ()) -> Corpus:
 
 def read_unlabelled(path: Path) -> list[Clip]:
     """A table's clips with no labels. Each has an "id" in its metadata: the table's, or its number."""
-    clips = []
-    for number, (_, row, clip) in enumerate(_unlabelled_rows(Table(path), [])):
-        if clip is None:
-            raise DataError(f"{path}: row {number + 1} has no path. Fill it in, or remove the row.")
-        clips.append(replace(clip, metadata={"id": row.get("id", str(number))}))
+    reader = _Reader(table := Table(path))
+    clips: list[Clip] = []
+    for block in table.blocks(("path",)):
+        for line, clip in zip(
+            block.lines, reader.clips(block, [("", ())] * len(block.lines), ()), strict=True
+        ):
+            if not clip.location:
+                raise DataError(f"{path}, line {line}: it has no path. Fill it in, or remove the row.")
+            clips.append(clip._replace(metadata={"id": clip.metadata.get("id", str(len(clips)))}))
     if not clips:
         raise DataError(f"{path} lists no clips. Give each a row, with its path.")
     return clips
 
 
-def _unlabelled_rows(table: Table, keys: Sequence[str]) -> Iterator[tuple[int, dict[str, str], Clip | None]]:
-    @cache
-    def root(first_folder: str) -> Path:
-        """Paths start at the table; or, as in the intent corpora, at the folder above it."""
-        own = table.path.parent
-        return (
-            own if (own / first_folder).exists() or not (own / ".." / first_folder).is_dir() else own / ".."
-        )
+class _Reader:
+    """Equal cells are worked out once, and share their result."""
 
-    for line, row in table.rows(("path", *keys)):
-        try:
-            span = _span(row)
-        except ValueError as error:
-            raise DataError(
-                f"{table.path}, line {line}: start and end must be seconds, such as 1.5 and 2.25."
-            ) from error
-        cell = row["path"].replace("\\", "/")
-        file = path_in(root(cell.partition("/")[0] if "/" in cell else ""), cell)
-        speaker = next((row[name].casefold() for name in _SPEAKER_COLUMNS if row.get(name)), None)
-        split = SPLIT_NAMES.get(row.get("split", "").casefold()) if "split" not in keys else None
-        metadata = {name: text for name, text in row.items() if name not in _OWN_COLUMNS and name not in keys}
-        yield line, row, Clip(file, "", speaker, span, split, metadata=metadata) if cell else None
+    def __init__(self, table: Table) -> None:
+        self._path, self._root = table.path, cache(self._find_root)
+        self._speaker = cache(lambda *cells: next(filter(None, cells), "").casefold() or None)
+        self._split = cache(lambda cell: SPLIT_NAMES.get(cell.casefold()))
+
+    def clips(
+        self, block: Block, labels: Sequence[tuple[str, tuple[str, ...]]], keys: Sequence[str]
+    ) -> list[Clip]:
+        """One for each row. With no path, its location is empty."""
+        root, cells = self._root, [cell.replace("\\", "/") for cell in block["path"]]
+        locations = [cell and root(cell.partition("/")[0] if "/" in cell else ".") + cell for cell in cells]
+        speakers = [block[name] for name in _SPEAKER_COLUMNS if name in block.names]
+        others = [name for name in block.names if name not in _OWN_COLUMNS and name not in keys]
+        has_spans = "start" in block.names or "end" in block.names
+        fields = zip(
+            locations,
+            map(itemgetter(0), labels),
+            map(self._speaker, *speakers) if speakers else repeat(None),
+            map(self._span, block.lines, block["start"], block["end"]) if has_spans else repeat(None),
+            map(self._split, block["split"]) if "split" in others else repeat(None),
+            map(itemgetter(1), labels),
+            block.records(others) if others else repeat(NO_METADATA),
+            strict=False,
+        )
+        return [*map(Clip._make, fields)]
+
+    def _find_root(self, first_folder: str) -> str:
+        """Paths start at the table; or, as in the intent corpora, at the folder above it."""
+        if os.path.isabs(f"{first_folder}/") or not first_folder:
+            return ""
+        own, above = self._path.parent, self._path.parent / ".."
+        is_above = not os.path.exists(own / first_folder) and os.path.isdir(above / first_folder)
+        return os.path.join(above if is_above else own, "")
+
+    def _span(self, line: int, *cells: str) -> tuple[float, float] | None:
+        if not any(cells):
+            return None
+        with suppress(ValueError):
+            start, end = (float(cell.replace(",", ".")) for cell in cells)
+            if 0 <= start < end < inf:
+                return start, end
+        raise DataError(f"{self._path}, line {line}: start and end must be seconds, such as 1.5 and 2.25.")
 
 
 def _no_labels(table: Table, named: Sequence[str]) -> str:
@@ -95,14 +133,5 @@ def _no_labels(table: Table, named: Sequence[str]) -> str:
     missing = [name for name in named if column_key(name) not in others] or ONE_COLUMN
     return (
         f"{table.path} has no column {missing[0]!r}. Name the label columns, each with --column, "
-        f"from: {', '.join(others)}."
-    )
-
-
-def _span(row: Mapping[str, str]) -> tuple[float, float] | None:
-    if not (row.get("start") or row.get("end")):
-        return None
-    start, end = (float(row.get(name, "").replace(",", ".")) for name in ("start", "end"))
-    if not 0 <= start < end < inf:
-        raise ValueError
-    return start, end
+        f"from: {', '.join(others)}. {suggestion(missing[0], others)}"
+    ).rstrip()

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 from ehtnn.errors import missing_extra, nearest
 from ehtnn.frontend import FrontEnd
 from ehtnn.manifest import Hub
+from ehtnn.settings_file import read_settings
 from ehtnn_trainer.errors import RecipeError
 
 # Pinned, since nodes that were trained on one revision's features are wrong for another's.
@@ -57,10 +59,11 @@ def find_checkpoint(name: str) -> Checkpoint:
 
 def _download(hub: Hub, file: str) -> Path:
     """A pinned revision that is already in the hub's cache needs no network."""
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from huggingface_hub import hf_hub_download
 
     try:
-        return Path(hf_hub_download(hub.name, file, revision=hub.revision))
+        return Path(hf_hub_download(hub.name, file, revision=hub.revision, token=False))
     except Exception as error:  # The hub's, the HTTP client's and the disk's errors have no common root.
         raise RecipeError(
             f"Cannot download {hub.name} ({str(error).strip().splitlines()[0][:200]}). Check the network, "
@@ -70,8 +73,8 @@ def _download(hub: Hub, file: str) -> Path:
 
 def _read(config_file: Path, weights: Path, hub: Hub) -> Checkpoint:
     try:
-        config = json.loads(config_file.read_bytes())
+        config = json.loads(read_settings(config_file))
         sizes = [int(config[key]) for key in ("encoder_layers", "encoder_attention_heads", "num_mel_bins")]
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
         raise RecipeError(f"{config_file} does not describe a Whisper model. Give one that does.") from error
     return Checkpoint(hub, weights, *sizes)

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ehtnn.activity import FRAMES_PER_SECOND, TRIM_MARGIN_SECONDS, levels_db, trimmed
-from ehtnn.audio import Floats
+from ehtnn.audio import Floats, faded
 from ehtnn.manifest import Mode
 from ehtnn.tree import UNKNOWN
 from ehtnn_trainer.corpora import Clip
@@ -40,7 +40,7 @@ def speech_pieces(sources: Sequence[Recording], takes: Sequence[Recording], mode
     if len(pieces) < _FEWEST_PIECES:
         (words,), _ = decode([Clip(OTHER_WORDS, UNKNOWN)], SAMPLE_RATE)
         pieces += islice(_cut(words, seconds, random), _FEWEST_PIECES)
-    return [replace(item, clip=replace(_NO_FILE, span=item.clip.span)) for item in pieces]
+    return [replace(item, clip=_NO_FILE._replace(span=item.clip.span)) for item in pieces]
 
 
 def _cut(item: Recording, seconds: float, random: np.random.Generator) -> Iterator[Recording]:
@@ -60,9 +60,7 @@ def _cut(item: Recording, seconds: float, random: np.random.Generator) -> Iterat
 def as_if_alone(piece: Recording) -> Floats:
     """Faded in and out, between margins of faint hiss."""
     samples = piece.samples()
-    ramp = np.arange(len(samples), dtype=np.float32) / (0.015 * SAMPLE_RATE)
-    faded = samples * np.minimum(1, np.minimum(ramp, ramp[::-1]))
-    alone = np.pad(faded, round(TRIM_MARGIN_SECONDS * SAMPLE_RATE))
+    alone = np.pad(faded(samples, 0.015 * SAMPLE_RATE), round(TRIM_MARGIN_SECONDS * SAMPLE_RATE))
     return alone + np.random.default_rng(0).standard_normal(len(alone), np.float32) * samples.std() / 200
 
 

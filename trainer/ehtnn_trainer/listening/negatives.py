@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from ehtnn.activity import speech_span
-from ehtnn.audio import Floats
+from ehtnn.audio import Floats, faded
 from ehtnn.manifest import Mode
 from ehtnn.tree import RESERVED_LABELS, SILENCE, UNKNOWN
 from ehtnn_trainer import synthetic
@@ -56,9 +56,4 @@ def _not_commands(takes: Sequence[Recording], random: np.random.Generator) -> It
         if min(item.speech_seconds for item in chosen) >= _LONG_PHRASE_SECONDS:
             kinds += [[first[:a]], [first[a:]], [first[:a], second[:b][::-1]], [first[a:][::-1], second[b:]]]
         parts = kinds[random.integers(len(kinds))]
-        yield np.pad(np.concatenate([*map(_faded, parts)]) / 2, SAMPLE_RATE // 4)
-
-
-def _faded(samples: Floats) -> Floats:
-    ramp = np.arange(len(samples), dtype=np.float32) / (_FADE // 2)
-    return samples * np.minimum(1, np.minimum(ramp, ramp[::-1]))
+        yield np.pad(np.concatenate([faded(part, _FADE // 2) for part in parts]) / 2, SAMPLE_RATE // 4)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ehtnn.activity import speech_span
-from ehtnn.audio import Floats
+from ehtnn.audio import Floats, faded
 
 _NOISE_RMS = 0.01
 _GAP_SECONDS = (1.0, 2.0)
@@ -43,7 +43,6 @@ def scene(
         gain = _NOISE_RMS * 10 ** (random.uniform(*snr_db) / 20) / max(clip[start:end].std(), 1e-9)
         lead = round(random.uniform(*_GAP_SECONDS) / 2 * sample_rate)
         samples = noise.take(np.arange(at, at + len(clip) + 2 * lead), mode="wrap")
-        ramp = np.arange(len(clip)) / (_FADE_SECONDS * sample_rate)  # Or the clip's own hiss would click.
-        samples[lead:-lead] += gain * clip * np.minimum(1, np.minimum(ramp, ramp[::-1]))
+        samples[lead:-lead] += gain * faded(clip, _FADE_SECONDS * sample_rate)  # Or its own hiss would click.
         yield Slot(np.clip(samples, -1, 1), at / sample_rate, (at + lead + end) / sample_rate)
         at += len(samples)

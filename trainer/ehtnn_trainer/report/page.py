@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from ehtnn import Model
 from ehtnn.terminal import printable
-from ehtnn_exporter.atomic import write_text
+from ehtnn.writing import write_text
 from ehtnn_trainer.evaluation import Evaluation
 from ehtnn_trainer.report.findings import comparison_findings, model_findings, weaknesses
 from ehtnn_trainer.report.section import describe
@@ -30,11 +30,10 @@ def write_model_report(
     with_audio: bool,
 ) -> None:
     roots = {column: tree.root for column, tree in model.manifest.trees.items()}
-    counts = model.manifest.provenance.get("training_clips", {})
-    if not all(isinstance(counts.get(name), dict) for name in roots):
-        counts = {
-            name: {label: counts.get(label, 1) for label in root.labels} for name, root in roots.items()
-        }
+    counts = {
+        column: {label: max(1, round(count)) for label, count in each.items()}
+        for column, each in model.manifest.training_counts.items()
+    }
     section = describe(title, evaluation, roots, counts, model.manifest.provenance, _MISTAKES, with_audio)
     _write(path, title=title, findings=model_findings(evaluation, counts), notes=notes, sections=[section])
 

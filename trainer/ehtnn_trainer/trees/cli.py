@@ -11,6 +11,7 @@ import click
 
 from ehtnn.commands.options import json_option
 from ehtnn.terminal import printable, table
+from ehtnn.writing import write_text
 from ehtnn_trainer import options
 from ehtnn_trainer.corpora import read_corpus
 from ehtnn_trainer.corpora.counts import read_counts
@@ -70,7 +71,7 @@ def tree(
     found = {name: search_tree(counts, recipe) for name, recipe in recipes.items() if recipe.tree == "search"}
     trees = {name: found[name].root if name in found else tree_for(counts, recipes[name]) for name in recipes}
     if svg:
-        svg.write_text(trees_svg(trees, counts), "utf-8")
+        write_text(svg, trees_svg(trees, counts))
     rows: list[list[object]] = [["", "nodes", "height", "expected depth", "WH bits", "WH normalised", "WG"]]
     for name, root in trees.items():
         measures = measure_tree(root, counts)

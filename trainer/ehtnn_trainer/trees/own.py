@@ -6,7 +6,9 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
+from ehtnn.errors import suggestion
 from ehtnn.manifest_json import MAX_DEPTH
+from ehtnn.settings_file import read_settings
 from ehtnn.tree import Nested, Node
 from ehtnn_trainer.errors import RecipeError
 
@@ -16,7 +18,7 @@ _EXAMPLE = '["yes", ["no", "stop"]]'
 def read_tree(path: Path) -> Sequence[Nested]:
     """From JSON: the lists themselves, or a line that `ehtnn tree --json` printed."""
     try:
-        document = json.loads(path.read_bytes())
+        document = json.loads(read_settings(path))
     except OSError as error:
         raise RecipeError(f"{path}: {error.strerror}. Check the path.") from error
     except (ValueError, RecursionError) as error:
@@ -47,7 +49,10 @@ def own_tree(nested: Sequence[Nested], labels: Collection[str]) -> Node:
         "repeated": {label for label, copies in Counter(root.leaves).items() if copies > 1},
     }
     if found := [f"{problem}: {', '.join(sorted(names))}" for problem, names in problems.items() if names]:
-        raise RecipeError(f"The tree must name each label once. These are {'; '.join(found)}.")
+        meant = suggestion(min(problems["not in the data"], default=""), [*problems["not in the tree"]])
+        raise RecipeError(
+            f"The tree must name each label once. These are {'; '.join(found)}. {meant}".rstrip()
+        )
     return root
 
 
