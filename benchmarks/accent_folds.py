@@ -19,7 +19,8 @@ from ehtnn_trainer import read_recipe
 from ehtnn_trainer.corpora.sources import Sources
 from ehtnn_trainer.dataset import load_pool, make_dataset
 from ehtnn_trainer.decoding import Recording
-from ehtnn_trainer.pipeline import BUNDLE_FOLDER, make_run
+from ehtnn_trainer.pipeline import make_run
+from ehtnn_trainer.run_folder import BUNDLE_FOLDER
 from ehtnn_trainer.run_record import RunRecord
 from ehtnn_trainer.selection import select
 from ehtnn_trainer.splits import Split
@@ -67,7 +68,7 @@ def main(data: Path, output: Path, config: Path) -> None:
         run, (training, test) = output / f"fold{fold}", ([clips[i] for i in side] for side in sides)
         if not (run / BUNDLE_FOLDER).exists():
             dataset = make_dataset(pool, Split(training, [], True, []), recipe)
-            make_run(dataset, run, RunRecord.of(sources, recipe, dataset), formats=["tflite"])
+            make_run(dataset, run, RunRecord.of(sources, recipe, dataset))
         if not (saved := run / "answers.json").exists():
             mixes = {
                 "corpus": {label: float(n) for label, n in Counter(item.label for item in training).items()},

@@ -1,7 +1,8 @@
 """A trained float model, and its folder in a run. This is all that export needs."""
 
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,12 +37,10 @@ class Trained:
     check_clips: Sequence[CheckClip] = ()
 
 
-def save_trained(
-    trained: Trained, folder: Path, *, overwrite: bool = False, extras: Mapping[str, str] | None = None
-) -> None:
+def save_trained(trained: Trained, folder: Path, *, extras: Mapping[str, str] | None = None) -> None:
     """`extras` are text files, by name, that the trainer keeps with the networks."""
     clips = trained.check_clips
-    with replacing(folder, FLOAT_FILES, overwrite) as new:
+    with replacing(folder, FLOAT_FILES, overwrite=False) as new:
         new.mkdir()
         for name, text in {MANIFEST_NAME: dump_manifest(trained.manifest), **(extras or {})}.items():
             (new / name).write_text(text, "utf-8")
@@ -55,20 +54,33 @@ def save_trained(
         )
 
 
+def load_manifest(folder: Path) -> Manifest:
+    with _reading(folder):
+        return parse_manifest((folder / MANIFEST_NAME).read_bytes())
+
+
 def load_trained(folder: Path) -> Trained:
-    try:
-        manifest = parse_manifest((folder / MANIFEST_NAME).read_bytes())
+    manifest = load_manifest(folder)
+    with _reading(folder):
         networks = {
             stage: keras.saving.load_model(folder / f"stage{index}.keras", compile=False)
             for index, stage in enumerate(manifest.stages)
         }
-        with np.load(folder / _CLIPS_NAME) as stored:
+        with (folder / _CLIPS_NAME).open("rb") as file, np.load(file) as stored:
             samples = np.split(stored["samples"].astype(np.float32), np.cumsum(stored["lengths"])[:-1])
             clips = [CheckClip(*pair) for pair in zip(samples, stored["labels"].tolist(), strict=True)]
+    return Trained(manifest, networks, clips)
+
+
+@contextmanager
+def _reading(folder: Path) -> Iterator[None]:
+    try:
+        yield
     except BundleError as error:
-        raise ExportError(f"Cannot read the run in {folder}: {error.args[0]}.") from error
+        is_newer = error.args[1].startswith("Upgrade")
+        cure = error.args[1] if is_newer else "Restore it, or train again."
+        raise ExportError(f"Cannot read the run in {folder}: {error.args[0]}. {cure}") from error
     except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
         raise ExportError(
             f"A file in {folder} is missing or damaged. Restore it, or train again. The cause: {error}"
         ) from error
-    return Trained(manifest, networks, clips)

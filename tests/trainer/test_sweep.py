@@ -5,7 +5,7 @@ from click.testing import CliRunner
 
 from ehtnn.cli import main
 from ehtnn_trainer.corpora.counts import read_counts
-from ehtnn_trainer.sweep import THESIS_COUNTS
+from ehtnn_trainer.sweep.cli import THESIS_COUNTS
 
 
 def test_a_sweep_times_and_draws_both_kinds_of_node(tmp_path):

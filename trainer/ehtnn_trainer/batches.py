@@ -10,7 +10,7 @@ import numpy as np
 from ehtnn.audio import Floats
 from ehtnn.frontend import FrontEnd
 from ehtnn.manifest import Mode
-from ehtnn.tree import RESERVED_LABELS, SILENCE, UNKNOWN, Node
+from ehtnn.tree import RESERVED_LABELS, SILENCE, Node
 from ehtnn_trainer.augment import Augmenter
 from ehtnn_trainer.balance import sampling_weights
 from ehtnn_trainer.decoding import Recording
@@ -82,11 +82,11 @@ class Batches:
         self.frames = frontend.frame_count(
             round((mode.focus_seconds or mode.window_seconds) * frontend.sample_rate)
         )
-        runs_on = np.array([item.speech_seconds >= mode.window_seconds for item in recordings])
+        runs_on = np.array([item.runs_on(mode) for item in recordings])
         self._augment = Augmenter(
             FrameBank([*recordings, *pieces], frontend, mode),
             np.flatnonzero(names == SILENCE),
-            np.pad(runs_on & (names == UNKNOWN) & (mode.kind == "events"), (0, len(pieces))),
+            np.pad(runs_on & (mode.kind == "events"), (0, len(pieces))),
             np.pad(is_speech & (mode.kind == "events"), (len(recordings), 0)),
             frontend,
             self.frames,

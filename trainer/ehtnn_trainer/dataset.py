@@ -1,31 +1,30 @@
 """From a user's data to recordings that are ready to train on."""
 
-import hashlib
 import logging
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 
-from ehtnn.errors import nearest
 from ehtnn.finding import is_hidden
 from ehtnn.manifest import Mode
 from ehtnn.terminal import printable
 from ehtnn.tree import RESERVED_LABELS, SILENCE, UNKNOWN
 from ehtnn_trainer.corpora import Clip, Corpus, label_key
 from ehtnn_trainer.corpora.background import background_files
-from ehtnn_trainer.corpora.clip import ONE_COLUMN
+from ehtnn_trainer.corpora.clip import ONE_COLUMN, count_labels
 from ehtnn_trainer.corpora.sources import Sources
-from ehtnn_trainer.decoding import SAMPLE_RATE, Recording, decode
+from ehtnn_trainer.decoding import SAMPLE_RATE, Recording, decode, report_skipped
 from ehtnn_trainer.errors import DataError, RecipeError
 from ehtnn_trainer.framing import choose_mode, in_parts
+from ehtnn_trainer.labels import check_labels
 from ehtnn_trainer.listening.background import in_pieces, set_talk_aside
 from ehtnn_trainer.listening.negatives import default_negatives
 from ehtnn_trainer.recipe import Recipe
 from ehtnn_trainer.selection import row_filter, select
 from ehtnn_trainer.splits import Split, split_recordings
 
-MAX_LABELS = 1_000
 _ENCODER_NEGATIVES_STEP = 3  # An encoder is slow to hear them, and needs fewer.
 
 log = logging.getLogger("ehtnn.trainer")
@@ -91,11 +90,6 @@ def count_values(recordings: Sequence[Recording], columns: Sequence[str]) -> dic
     }
 
 
-def fingerprint(*facts: object) -> str:
-    """Names work that can be taken up again only if these are the same."""
-    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
-
-
 def prepare_dataset(sources: Sources, recipe: Recipe) -> Dataset:
     pool = load_pool(select(sources.read(recipe), recipe).without_test_list(), recipe)
     dataset = make_dataset(pool, split_recordings(pool.recordings, recipe.held_out, recipe.seed), recipe)
@@ -128,7 +122,7 @@ def load_pool(corpus: Corpus, recipe: Recipe) -> Pool:
     recordings, skipped = decode(corpus.clips, SAMPLE_RATE)
     report_skipped(skipped)
     notes = [*corpus.notes, *([f"Unusable clips were skipped: {len(skipped)}."] if skipped else [])]
-    if emptied := {value for clip in corpus.clips for value in clip.values} - _values(recordings):
+    if emptied := set(chain(*count_labels(corpus.clips))) - _values(recordings):
         raise DataError(
             f"No usable clip is left for: {', '.join(sorted(emptied))}. Mend the files, or drop the label."
         )
@@ -185,30 +179,3 @@ def _joined(recordings: Sequence[Recording]) -> list[Recording]:
     return [
         replace(item, clip=item.clip._replace(parts=())) if item.clip.parts else item for item in recordings
     ]
-
-
-def report_skipped(skipped: Sequence[str], most: int = 10) -> None:
-    for line in skipped[:most]:
-        log.warning("Skipped %s", printable(line))
-    if len(skipped) > most:
-        log.warning("Skipped %d more.", len(skipped) - most)
-
-
-def check_labels(columns: Sequence[Collection[str]], label_mix: Mapping[str, float] | str) -> None:
-    """`columns` holds the labels of each label column."""
-    for labels in columns:
-        if len(labels) < 2 or set(labels) <= set(RESERVED_LABELS):
-            holder = "the data" if len(columns) == 1 else "a column"
-            raise DataError(
-                f"A model needs two or more labels, one of them your own, and {holder} has: "
-                f"{', '.join(sorted(labels)) or 'none'}. "
-                f"To spot a single word, add other sounds labelled {UNKNOWN}."
-            )
-        if len(labels) > MAX_LABELS:
-            raise DataError(
-                f"The data has {len(labels)} labels, over the limit of {MAX_LABELS}. Check the label column."
-            )
-    known = sorted({label for labels in columns for label in labels})
-    for label in () if isinstance(label_mix, str) else label_mix:
-        if label not in known:
-            raise RecipeError(f"label_mix names {label!r}, which is no label. {nearest(label, known)}")

@@ -1,6 +1,7 @@
 """Decoding each file once, in parallel, and noting what is in each of its clips."""
 
 import hashlib
+import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +13,9 @@ import numpy as np
 from ehtnn.activity import find_speech
 from ehtnn.audio import Floats, is_inaudible
 from ehtnn.errors import AudioError
-from ehtnn.tree import RESERVED_LABELS, SILENCE
+from ehtnn.manifest import Mode
+from ehtnn.terminal import printable
+from ehtnn.tree import RESERVED_LABELS, SILENCE, UNKNOWN
 from ehtnn_exporter.progress import progress
 from ehtnn_trainer.cores import in_threads
 from ehtnn_trainer.corpora import Clip
@@ -22,6 +25,8 @@ from ehtnn_trainer.sample_cache import CachedSamples, SampleCache
 SAMPLE_RATE = 16_000
 LONGEST_CLIP_SECONDS = 1_200
 _SHORTEST_SECONDS = 0.05
+
+log = logging.getLogger("ehtnn.trainer")
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +45,10 @@ class Recording:
     @property
     def label(self) -> str:
         return self.clip.label
+
+    def runs_on(self, mode: Mode) -> bool:
+        """Whether it is other speech that fills a window, which training can cut anywhere."""
+        return self.label == UNKNOWN and self.speech_seconds >= mode.window_seconds
 
     def samples(self) -> Floats:
         return self.cached.read(self.clip.within(self.cached.length, self.sample_rate))
@@ -140,3 +149,10 @@ def check_length(clip: Clip, seconds: float) -> None:
             f"{clip.file}: a clip can last up to {LONGEST_CLIP_SECONDS // 60} minutes. "
             "Cut it up, or list its parts in a table with the columns start and end."
         )
+
+
+def report_skipped(skipped: Sequence[str], most: int = 10) -> None:
+    for line in skipped[:most]:
+        log.warning("Skipped %s", printable(line))
+    if len(skipped) > most:
+        log.warning("Skipped %d more.", len(skipped) - most)

@@ -1,20 +1,18 @@
 """`train`: data in, a run with a scored int8 bundle and a report out."""
 
 import logging
-import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import ehtnn
 from ehtnn.files import FilePath
 from ehtnn.terminal import printable
-from ehtnn.tree import RESERVED_LABELS, Node
-from ehtnn_exporter.atomic import check_destination
+from ehtnn.tree import Node
 from ehtnn_exporter.environment import require_keras
-from ehtnn_exporter.errors import ExportError
-from ehtnn_exporter.options import BUNDLE_FILES, FLOAT_FILES, FLOAT_FOLDER, FORMATS
+from ehtnn_exporter.options import FLOAT_FOLDER, FORMATS
+from ehtnn_trainer.advice import advice
 from ehtnn_trainer.corpora import Data
 from ehtnn_trainer.corpora.background import background_files
 from ehtnn_trainer.corpora.sources import Sources
@@ -24,6 +22,7 @@ from ehtnn_trainer.errors import DataError, RecipeError
 from ehtnn_trainer.evaluation import Evaluation, hear, roots_of
 from ehtnn_trainer.recipe import Recipe
 from ehtnn_trainer.report.destination import REPORT_FILE, check_report_destination
+from ehtnn_trainer.run_folder import BUNDLE_FOLDER, CHECKPOINT_FOLDER, check_run_destination, new_run
 from ehtnn_trainer.run_record import RunRecord
 from ehtnn_trainer.trees.arrange import trees_for
 from ehtnn_trainer.trees.drawing import tree_text
@@ -33,9 +32,6 @@ if TYPE_CHECKING:
     from ehtnn_exporter.trained import Trained
     from ehtnn_trainer.networks import Network
 
-BUNDLE_FOLDER = "model"
-_GOOD_RECALL, _ENOUGH_CLIPS = 0.9, 30
-_CHECKPOINT_FOLDER = ".ehtnn-checkpoints"
 
 log = logging.getLogger("ehtnn.trainer")
 
@@ -74,8 +70,9 @@ def train(
     sources = Sources.of(data, negatives, noise, unlabelled)
     check_ready(run, sources, recipe, network, overwrite)
     dataset = prepare_dataset(sources, recipe)
-    make_run(dataset, run, RunRecord.of(sources, recipe, dataset), network=network, overwrite=overwrite)
-    return finish_run(run, dataset, with_audio)
+    return make_scored_run(
+        dataset, run, RunRecord.of(sources, recipe, dataset), network, None, overwrite, with_audio
+    )
 
 
 def check_ready(
@@ -84,8 +81,7 @@ def check_ready(
     """All that can be refused before any work is done."""
     if run.resolve() in {path.resolve() for paths in vars(sources).values() for path in paths}:
         raise DataError(f"{run} is the data's own folder. Give the run a folder of its own.")
-    check_destination(run / BUNDLE_FOLDER, BUNDLE_FILES, overwrite)
-    check_destination(run / FLOAT_FOLDER, FLOAT_FILES, overwrite)
+    check_run_destination(run, overwrite)
     if network and recipe.nodes != "shared":
         raise RecipeError('A network of your own needs nodes = "shared".')
     if (recipe.encoder or recipe.teacher) and recipe.nodes != "shared":
@@ -103,40 +99,62 @@ def check_ready(
         find_checkpoint(name)
 
 
-def make_run(
+def make_scored_run(
     dataset: Dataset,
     run: Path,
     record: RunRecord,
-    *,
-    network: "Network | None" = None,
-    earlier: "Trained | None" = None,
-    overwrite: bool = False,
-    formats: Sequence[str] = FORMATS,
-    checkpoints: Path | None = None,
+    network: "Network | None",
+    earlier: "Trained | None",
+    overwrite: bool,
+    with_audio: bool,
+) -> Result:
+    """With the bundle's scores on the held-out clips, and a report."""
+    from ehtnn_trainer.report.page import write_model_report
+
+    with new_run(run, overwrite) as made:
+        _train_and_export(dataset, made, record, network, earlier, FORMATS, run / CHECKPOINT_FOLDER)
+        model, split = ehtnn.load(made / BUNDLE_FOLDER), dataset.split
+        outcomes = [hear(model, item.clip, item.samples()) for item in split.held_out]
+        held_out = Evaluation.of(outcomes, roots_of(model), skipped=dataset.skipped) if outcomes else None
+        notes = [*dataset.notes, *advice(model.manifest, dataset, held_out)]
+        title = f"{run.resolve().name}, on held-out {'speakers' if split.by_speaker else 'takes'}"
+        write_model_report(made / REPORT_FILE, title, model, held_out, notes, with_audio)
+    return Result(run / BUNDLE_FOLDER, run / REPORT_FILE, held_out, split.by_speaker, notes)
+
+
+def make_run(dataset: Dataset, run: Path, record: RunRecord, checkpoints: Path | None = None) -> None:
+    """In TFLite alone, for a caller that scores it. Given `checkpoints` are kept, for other runs to share."""
+    with new_run(run, overwrite=True) as made:
+        _train_and_export(
+            dataset, made, record, None, None, ["tflite"], checkpoints or run / CHECKPOINT_FOLDER
+        )
+
+
+def _train_and_export(
+    dataset: Dataset,
+    folder: Path,
+    record: RunRecord,
+    network: "Network | None",
+    earlier: "Trained | None",
+    formats: Sequence[str],
+    checkpoints: Path,
 ) -> None:
-    """Train and export. A folder of `checkpoints` that is given is kept, for other runs to share."""
     listens = dataset.mode.kind == "events" and dataset.mode.windows == "speech"
     roots = trees_for(
         dataset.counts, record.recipe, gate=listens and record.recipe.nodes == "shared" and not network
     )
-    run.mkdir(parents=True, exist_ok=True)
     log.info("%s", _describe(dataset, roots))
 
     from ehtnn_exporter.handover import export_from_any_back_end
     from ehtnn_exporter.trained import save_trained
     from ehtnn_trainer.learning import learn
 
-    trained = learn(dataset, roots, record.recipe, network, checkpoints or run / _CHECKPOINT_FOLDER, earlier)
+    trained = learn(dataset, roots, record.recipe, network, checkpoints, earlier)
     skipped = "".join(f"{printable(line)}\n" for line in dataset.skipped)
-    extras = {"skipped.txt": skipped, RunRecord.FILE_NAME: record.to_json()}
-    # The bundle comes first, so that an interrupted export leaves nothing in the way of resuming.
-    try:
-        export_from_any_back_end(trained, run / BUNDLE_FOLDER, formats, overwrite)
-    except (ExportError, ImportError) as error:
-        save_trained(trained, run / FLOAT_FOLDER, overwrite=overwrite, extras=extras)
-        raise ExportError(f"{error}\nThe trained networks are kept in {run}, for `ehtnn export`.") from error
-    save_trained(trained, run / FLOAT_FOLDER, overwrite=overwrite, extras=extras)
-    shutil.rmtree(run / _CHECKPOINT_FOLDER, ignore_errors=True)
+    save_trained(
+        trained, folder / FLOAT_FOLDER, extras={"skipped.txt": skipped, RunRecord.FILE_NAME: record.to_json()}
+    )
+    export_from_any_back_end(trained, folder / BUNDLE_FOLDER, formats, overwrite=False)
 
 
 def _describe(dataset: Dataset, roots: Mapping[str, Node]) -> str:
@@ -156,55 +174,3 @@ def _describe(dataset: Dataset, roots: Mapping[str, Node]) -> str:
             f"Height {measures.height}; a clip passes {measures.expected_depth:.2f} nodes on average.",
         ]
     return "\n".join(lines)
-
-
-def finish_run(run: Path, dataset: Dataset, with_audio: bool) -> Result:
-    """Score the bundle on the held-out clips, and write the report."""
-    from ehtnn_trainer.report.page import write_model_report
-
-    model, notes = ehtnn.load(run / BUNDLE_FOLDER), list(dataset.notes)
-    notes += _threshold_notes(model.manifest.provenance.get("thresholds"), dataset.split.by_speaker)
-    outcomes = [hear(model, item.clip, item.samples()) for item in dataset.split.held_out]
-    held_out = Evaluation.of(outcomes, roots_of(model), skipped=dataset.skipped) if outcomes else None
-    if held_out and held_out.scores.accuracy <= held_out.baseline.accuracy:
-        notes.append(
-            "This model is no more accurate than always guessing the largest class. Do not rely on it."
-        )
-    notes += _suggestions(dataset, model.manifest.provenance["recipe"], held_out)
-    title = f"{run.resolve().name}, on held-out {'speakers' if dataset.split.by_speaker else 'takes'}"
-    write_model_report(run / REPORT_FILE, title, model, held_out, notes, with_audio)
-    return Result(run / BUNDLE_FOLDER, run / REPORT_FILE, held_out, dataset.split.by_speaker, notes)
-
-
-def _suggestions(dataset: Dataset, recipe: Mapping[str, Any], held_out: Evaluation | None) -> list[str]:
-    if recipe.keys() & {"encoder", "teacher", "nodes"}:
-        return []
-    is_weak = held_out is not None and held_out.scores.macro_recall < _GOOD_RECALL
-    if dataset.mode.kind == "utterances":
-        cure = "A small network learns little from sentences, such as accents. Try --encoder whisper-small."
-        return [cure] * (is_weak or held_out is None)
-    counts = [
-        n for each in dataset.counts.values() for label, n in each.items() if label not in RESERVED_LABELS
-    ]
-    if not is_weak and min(counts) >= _ENOUGH_CLIPS:
-        return []
-    return [
-        f"{'Some labels are often missed' if is_weak else 'A label has few clips'}. A pretrained encoder "
-        "can help: --teacher whisper-tiny keeps this small model, and --encoder whisper-tiny gives a slower "
-        "and more accurate one. Either downloads 150 MB."
-    ]
-
-
-def _threshold_notes(facts: Mapping[str, Any] | None, by_speaker: bool) -> list[str]:
-    if not facts:
-        return []
-    if facts["set_on"] == "held-out talk":
-        accepts, hours = facts["false_accepts_in_it"], facts["talk_hours"]
-        return [
-            f"The thresholds for listening give {accepts} false accepts in {hours} hours of held-out talk."
-        ]
-    takes = "set on held-out speakers' takes" if by_speaker else "set on held-out takes of the same voices"
-    return [
-        f"The thresholds for listening are {'defaults' if facts['set_on'] == 'nothing' else takes}, "
-        "and the rate of false accepts is unmeasured. Hours of talk, given with --negatives, would set it."
-    ]

@@ -41,7 +41,7 @@ class RunRecord:
             stored = json.loads(path.read_bytes())
             sides = {bytes.fromhex(digest): held for digest, held in stored["held_out"].items()}
             return RunRecord(Sources.of(**stored["sources"]), Recipe().overridden(stored["recipe"]), sides)
-        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
             raise DataError(
                 f"{path} is missing or damaged. Give the run's own folder, not its model, or train anew."
             ) from error

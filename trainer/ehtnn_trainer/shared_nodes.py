@@ -19,9 +19,10 @@ from ehtnn.tree import RESERVED_LABELS, UNKNOWN, Node
 from ehtnn_exporter.trained import Trained
 from ehtnn_trainer.balance import expected_mix, logit_adjustments
 from ehtnn_trainer.batches import Batches, label_numbers
-from ehtnn_trainer.dataset import Dataset, fingerprint
+from ehtnn_trainer.dataset import Dataset
 from ehtnn_trainer.decoding import Recording
 from ehtnn_trainer.distribution import choose_devices
+from ehtnn_trainer.fingerprint import fingerprint
 from ehtnn_trainer.fitted import FRONTEND, Fitted
 from ehtnn_trainer.fitting import Plan, fit
 from ehtnn_trainer.framing import example_mode, one_window

@@ -20,8 +20,9 @@ from ehtnn_exporter.progress import progress
 from ehtnn_exporter.trained import Trained
 from ehtnn_trainer.balance import corpus_mix
 from ehtnn_trainer.checkpoints import load_checkpoint, save_checkpoint
-from ehtnn_trainer.dataset import Dataset, fingerprint
+from ehtnn_trainer.dataset import Dataset
 from ehtnn_trainer.errors import RecipeError
+from ehtnn_trainer.fingerprint import fingerprint
 from ehtnn_trainer.fitted import FRONTEND, Fitted, History
 from ehtnn_trainer.framing import example_mode
 from ehtnn_trainer.images import RANGE_NATS, SIDE, image_bank, square_frontend

@@ -7,19 +7,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ehtnn.files import FilePath
+from ehtnn.manifest import Manifest
 from ehtnn.terminal import printable
 from ehtnn_exporter.options import FLOAT_FOLDER
 from ehtnn_trainer.corpora import Corpus, Data
 from ehtnn_trainer.corpora.sources import Sources
 from ehtnn_trainer.dataset import Dataset, Pool, load_pool, make_dataset, with_unlabelled
 from ehtnn_trainer.errors import DataError, RecipeError
-from ehtnn_trainer.pipeline import Result, check_ready, finish_run, make_run
+from ehtnn_trainer.pipeline import Result, check_ready, make_scored_run
 from ehtnn_trainer.run_record import RunRecord
 from ehtnn_trainer.selection import select
 from ehtnn_trainer.splits import split_recordings
 
 if TYPE_CHECKING:
-    from ehtnn_exporter.trained import Trained
     from ehtnn_trainer.networks import Network
 
 _FIXED_SETTINGS = ("nodes", "encoder", "width", "columns", "column_mode")
@@ -71,17 +71,19 @@ def update(
     split = split_recordings(pool.recordings, recipe.held_out, recipe.seed, earlier=record.held_out)
     dataset = with_unlabelled(make_dataset(pool, split, recipe), sources)
 
-    from ehtnn_exporter.trained import load_trained
+    from ehtnn_exporter.trained import load_manifest, load_trained
 
-    earlier = load_trained(run / FLOAT_FOLDER)
-    if earlier.manifest.provenance.get("own_network") and network is None:
+    manifest = load_manifest(run / FLOAT_FOLDER)
+    if manifest.provenance.get("own_network") and network is None:
         raise RecipeError("The run has a network of your own. Update it from Python, and pass that network.")
-    dataset = replace(dataset, notes=[*dataset.notes, *_changes(earlier, dataset)])
+    dataset = replace(dataset, notes=[*dataset.notes, *_changes(manifest, dataset)])
+    earlier = (
+        None if recipe.has_encoder else load_trained(run / FLOAT_FOLDER)
+    )  # A linear node is fitted anew.
     # Clips that are no longer in the data keep their side, in case they come back.
     new_record = RunRecord.of(sources, recipe, dataset)
     new_record = replace(new_record, held_out={**record.held_out, **new_record.held_out})
-    make_run(dataset, output, new_record, network=network, earlier=earlier, overwrite=overwrite)
-    return finish_run(output, dataset, with_audio)
+    return make_scored_run(dataset, output, new_record, network, earlier, overwrite, with_audio)
 
 
 def _latest(corpus: Corpus) -> Corpus:
@@ -95,8 +97,8 @@ def _without_repeats(pool: Pool) -> Pool:
     return replace(pool, recordings=list({item.digest: item for item in pool.recordings}.values()))
 
 
-def _changes(earlier: "Trained", dataset: Dataset) -> Sequence[str]:
-    before = {label for tree in earlier.manifest.trees.values() for label in tree.root.labels}
+def _changes(earlier: Manifest, dataset: Dataset) -> Sequence[str]:
+    before = {label for tree in earlier.trees.values() for label in tree.root.labels}
     now = {label for counts in dataset.counts.values() for label in counts}
     changes = {"The update added": now - before, "The update removed": before - now}
     return [f"{what}: {', '.join(sorted(labels))}." for what, labels in changes.items() if labels]

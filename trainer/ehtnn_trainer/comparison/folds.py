@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 
 from ehtnn_trainer.corpora import Corpus, Data, label_key, read_corpus
-from ehtnn_trainer.dataset import Dataset, Pool, load_pool, make_dataset, report_skipped
-from ehtnn_trainer.decoding import SAMPLE_RATE, Recording, decode
+from ehtnn_trainer.dataset import Dataset, Pool, load_pool, make_dataset
+from ehtnn_trainer.decoding import SAMPLE_RATE, Recording, decode, report_skipped
 from ehtnn_trainer.errors import DataError
 from ehtnn_trainer.recipe import Recipe
 from ehtnn_trainer.selection import renamed, select, with_others_unknown

@@ -21,8 +21,9 @@ from ehtnn_trainer.dataset import Dataset
 from ehtnn_trainer.decoding import Recording, at_rate
 from ehtnn_trainer.evaluation import hear
 from ehtnn_trainer.outcomes import Outcome
-from ehtnn_trainer.pipeline import BUNDLE_FOLDER, make_run
+from ehtnn_trainer.pipeline import make_run
 from ehtnn_trainer.recipe import Recipe
+from ehtnn_trainer.run_folder import BUNDLE_FOLDER
 from ehtnn_trainer.run_record import RunRecord
 from ehtnn_trainer.spreadsheet import write_csv
 
@@ -69,9 +70,7 @@ class Job:
         if not all((self.folder / part).exists() for part in (BUNDLE_FOLDER, FLOAT_FOLDER)):
             require_keras("Comparing", large_networks=self.recipe.nodes == "thesis")
             record = RunRecord.of(self.sources, self.recipe, dataset)
-            make_run(
-                dataset, self.folder, record, overwrite=True, formats=["tflite"], checkpoints=self.checkpoints
-            )
+            make_run(dataset, self.folder, record, self.checkpoints)
         model = ehtnn.load(self.folder / BUNDLE_FOLDER)
         roots, facts = (
             {name: tree.root for name, tree in model.manifest.trees.items()},

@@ -22,11 +22,12 @@ from ehtnn_trainer.cores import usable_cores
 from ehtnn_trainer.corpora import Data
 from ehtnn_trainer.corpora.sources import Sources
 from ehtnn_trainer.corpora.table import read_unlabelled
-from ehtnn_trainer.dataset import fingerprint, report_skipped
-from ehtnn_trainer.decoding import SAMPLE_RATE, decode
+from ehtnn_trainer.decoding import SAMPLE_RATE, decode, report_skipped
 from ehtnn_trainer.errors import DataError, RecipeError
+from ehtnn_trainer.fingerprint import fingerprint
 from ehtnn_trainer.recipe import Recipe
 from ehtnn_trainer.report.destination import REPORT_FILE, check_report_destination
+from ehtnn_trainer.run_folder import locked
 from ehtnn_trainer.spreadsheet import write_csv
 from ehtnn_trainer.trees.arrange import trees_for
 
@@ -115,21 +116,13 @@ def compare(
 @contextmanager
 def _claimed(output: Path, folds: Sequence[Fold], recipe: Recipe, random_split: bool) -> Iterator[None]:
     """Save the splits, unless the folder is in use or its results are for other data or settings."""
-    from filelock import FileLock, Timeout
-
     recordings = folds[0].pool.recordings + (folds[0].test if folds[0].test_is_given else [])
     clips = [(item.digest, item.clip.values, item.clip.group, item.clip.split) for item in recordings]
     settings = replace(recipe, seed=0).changes(), len(folds[0].pool.recordings), random_split
     identity = json.dumps({"fingerprint": fingerprint(clips, settings, version("ehtnn"))})
     output.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(output / _LOCK).acquire(timeout=0)
-    except Timeout:
-        raise DataError(
-            f"Another comparison is writing to {output}. Wait for it, or choose another."
-        ) from None
-    with lock:
-        if (output / _MARKER).exists() and (output / _MARKER).read_text() != identity:
+    with locked(output / _LOCK, "comparison", output):
+        if (output / _MARKER).exists() and (output / _MARKER).read_bytes() != identity.encode():
             raise DataError(
                 f"{output} compares other clips or settings. Choose another folder, or delete it."
             )

@@ -7,8 +7,9 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ehtnn.errors import nearest
-from ehtnn_trainer.dataset import Dataset, fingerprint
+from ehtnn_trainer.dataset import Dataset
 from ehtnn_trainer.errors import RecipeError
+from ehtnn_trainer.fingerprint import fingerprint
 from ehtnn_trainer.recipe import DATA_SETTINGS, SEARCH_SETTINGS, Recipe, parse_settings
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from ehtnn.audio import Floats
 from ehtnn.manifest import Mode
-from ehtnn.tree import RESERVED_LABELS, SILENCE, UNKNOWN, Node
+from ehtnn.tree import RESERVED_LABELS, SILENCE, Node
 from ehtnn_trainer.batches import Lessons
 from ehtnn_trainer.decoding import Recording
 from ehtnn_trainer.encoders.checkpoint import find_checkpoint
@@ -33,7 +33,7 @@ def prepare_lessons(
     recipe: Recipe,
 ) -> Lessons:
     hearing = Hearing(find_checkpoint(recipe.teacher or ""), mode, recipe.encoder_layers)
-    is_talk = np.array([x.label == UNKNOWN and x.speech_seconds >= mode.window_seconds for x in training])
+    is_talk = np.array([item.runs_on(mode) for item in training])
     # Training cuts talk and noise anywhere, so no one view of such a clip would hold.
     is_heard = ~is_talk & [item.label != SILENCE for item in training]
     heard, takes = list(compress(training, is_heard)), [x for x in training if x.label not in RESERVED_LABELS]

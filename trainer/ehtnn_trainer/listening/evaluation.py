@@ -19,11 +19,11 @@ from ehtnn.tree import RESERVED_LABELS, UNKNOWN
 from ehtnn_exporter.progress import progress
 from ehtnn_trainer.corpora import Data
 from ehtnn_trainer.corpora.background import background_files
-from ehtnn_trainer.dataset import report_skipped
+from ehtnn_trainer.decoding import report_skipped
 from ehtnn_trainer.errors import DataError
-from ehtnn_trainer.evaluation import Readable
 from ehtnn_trainer.listening.replay import Heard, noted, replay
 from ehtnn_trainer.listening.scene import scene
+from ehtnn_trainer.scored_clips import Readable
 
 _SENSITIVITIES = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
 

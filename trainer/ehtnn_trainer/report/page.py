@@ -1,6 +1,8 @@
 """Filling the template, and writing the page."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -34,8 +36,13 @@ def write_model_report(
         column: {label: max(1, round(count)) for label, count in each.items()}
         for column, each in model.manifest.training_counts.items()
     }
+    page = partial(_write, path, title=title, findings=model_findings(evaluation, counts), notes=notes)
     section = describe(title, evaluation, roots, counts, model.manifest.provenance, _MISTAKES, with_audio)
-    _write(path, title=title, findings=model_findings(evaluation, counts), notes=notes, sections=[section])
+    try:
+        page(sections=[section])
+    except (TypeError, ValueError, ArithmeticError, jinja2.UndefinedError):
+        # The format leaves provenance free, so another maker's may not be what the charts read.
+        page(sections=[replace(section, curves={}, export_checks={}, chosen={})])
 
 
 def write_comparison_report(

@@ -15,7 +15,7 @@ from ehtnn.writing import write_text
 from ehtnn_trainer import options
 from ehtnn_trainer.corpora import read_corpus
 from ehtnn_trainer.corpora.counts import read_counts
-from ehtnn_trainer.dataset import check_labels
+from ehtnn_trainer.labels import check_labels
 from ehtnn_trainer.recipe import DATA_SETTINGS, SEARCH_SETTINGS, Recipe
 from ehtnn_trainer.selection import row_filter, select
 from ehtnn_trainer.trees.arrange import tree_for

@@ -4,11 +4,13 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ehtnn.bundle import open_bundle
 from ehtnn.manifest import HELD_OUT_SCORES
+from ehtnn.settings_file import read_settings
 from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.recipe import Recipe
 
@@ -59,9 +61,9 @@ def _read_confusion(source: Path, labels: Sequence[str]) -> np.ndarray:
     """From a model's held-out scores, or from a file of what `ehtnn evaluate --json` printed."""
     numbers, matrix = {label: index for index, label in enumerate(labels)}, np.zeros((len(labels),) * 2)
     try:
-        classes: Mapping[str, dict]  # type: ignore[type-arg]
+        classes: Mapping[str, Any]
         if source.suffix.lower() == ".json" and source.name != "manifest.json":
-            classes = json.loads(source.read_bytes())["classes"]
+            classes = json.loads(read_settings(source, 64 << 20))["classes"]
         else:
             with open_bundle(source) as bundle:
                 classes = bundle.manifest.provenance[HELD_OUT_SCORES]["classes"]
@@ -70,10 +72,20 @@ def _read_confusion(source: Path, labels: Sequence[str]) -> np.ndarray:
                 matrix[numbers[label], numbers[other]] = (
                     classes[label]["taken_for"][other] / classes[label]["clips"]
                 )
-    except (OSError, ValueError, KeyError, TypeError, AttributeError, ZeroDivisionError) as error:
+    except (
+        OSError,
+        ValueError,
+        KeyError,
+        TypeError,
+        AttributeError,
+        ArithmeticError,
+        RecursionError,
+    ) as error:
         raise RecipeError(
             f"{source} holds no confusion matrix. Give a run, or a .json file from `ehtnn evaluate --json`."
         ) from error
+    if not (np.isfinite(matrix) & (matrix >= 0)).all():
+        raise RecipeError(f"{source} holds a count that is not a number of clips. Write it again.")
     if not classes.keys() & numbers.keys():
         raise RecipeError(f"{source} scores none of the data's labels. Give a model of this data.")
     return (matrix + matrix.T) / (matrix.sum() or 1)
