@@ -2,10 +2,12 @@
 
 import json
 import os
+import resource
 import subprocess
 import sys
 from collections import Counter
 from pathlib import Path
+from random import Random
 
 import numpy as np
 import soundfile
@@ -102,4 +104,40 @@ def write_tones(folder, seconds, length, names):
     for (tone, name), take in ((pair, take) for pair in zip(TONES, names, strict=False) for take in range(6)):
         (folder / name).mkdir(parents=True, exist_ok=True)
         soundfile.write(folder / name / f"{take}.wav", scene(seconds, {take / 20: tone}, length=length), RATE)
+    return folder
+
+
+def run_capped(*arguments, megabytes=1_500, cpu_seconds=10, file_bytes=resource.RLIM_INFINITY):
+    """The system ends the command if it passes these, so a refusal that comes too late fails."""
+
+    def cap():
+        resource.setrlimit(resource.RLIMIT_DATA, (megabytes << 20,) * 2)
+        resource.setrlimit(resource.RLIMIT_CPU, (cpu_seconds,) * 2)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (file_bytes,) * 2)
+
+    return run_cli(*arguments, preexec_fn=cap, env={"OPENBLAS_NUM_THREADS": "1"})
+
+
+def mutations(content, count, pieces=()):
+    """Seeded damage, mostly near the start, where the headers are."""
+    random = Random(len(content))
+    pieces = [b"", b"\0", b"\0" * 4, b"\xff" * 4, b"\xff\xff\xff\x7f", b"\x01", b"\x80", *pieces]
+    for _ in range(count):
+        changed = content
+        for _ in range(random.choice([1, 1, 2, 5])):
+            at = int(len(changed) * random.random() ** random.choice([1, 1, 6]))
+            piece = random.choice([*pieces, random.randbytes(1), changed[at // 2 :][:9]])
+            changed = changed[:at] + piece + changed[at + random.choice([0, len(piece), len(piece), 7]) :]
+        yield changed[: random.randrange(len(changed) + 1)] if random.random() < 0.1 else changed
+
+
+def write_stored_runs_data(folder):
+    """What the runs in tests/stored were trained on. It must not change."""
+    for label, sound in {"low": "low", "high": "high", "_unknown_": "mid", "_silence_": None}.items():
+        (folder / label).mkdir(parents=True)
+        for take in range(3):
+            samples = scene(
+                0.5, {0.05 * (take + 1): sound} if sound else {}, hiss=0.002 * (take + 1), length=0.3
+            )
+            soundfile.write(folder / label / f"voice{take}_nohash_0.wav", samples, RATE)
     return folder

@@ -1,5 +1,6 @@
 import io
 import os
+import struct
 import threading
 from contextlib import suppress
 
@@ -9,9 +10,9 @@ import soundfile
 
 import ehtnn
 from ehtnn.audio import ChunkConverter, convert
-from ehtnn.files import open_audio, read_audio
+from ehtnn.files import open_audio, read_audio, read_stretches
 from ehtnn.finding import audio_files
-from helpers import RATE, scene, tone, tone_model
+from helpers import RATE, one_error, run_cli, scene, tone, tone_model
 
 CLIP = scene(1, {0.3: "mid"})
 INT16 = np.rint(CLIP * 32768).astype(np.int16)
@@ -109,6 +110,76 @@ def test_a_wav_with_no_true_size_is_read_to_the_real_end(tmp_path, size, form):
     (tmp_path / "a.wav").write_bytes(wav)
     for samples in (read_audio(tmp_path / "a.wav", RATE), read_audio(wav, RATE), through_pipe(wav)):
         np.testing.assert_allclose(samples, CLIP, atol=1e-4)
+
+
+def chunk(kind, content):
+    return kind + len(content).to_bytes(4, "little") + content + bytes(len(content) % 2)
+
+
+@pytest.mark.parametrize("fmt_bytes", [16, 18, 40])
+@pytest.mark.parametrize("odd_byte", [b"", b"\x01"])
+def test_any_chunks_around_the_samples_change_nothing(tmp_path, fmt_bytes, odd_byte):
+    plain = encoded("WAVEX" if fmt_bytes == 40 else "WAV")
+    fmt = plain[20 : 20 + fmt_bytes] if fmt_bytes == 40 else plain[20:36].ljust(fmt_bytes, b"\0")
+    tags = chunk(b"LIST", b"INFO" + chunk(b"INAM", b"odd"))
+    parts = [
+        chunk(b"JUNK", bytes(27)),
+        chunk(b"fmt ", fmt),
+        tags,
+        chunk(b"data", INT16.tobytes() + odd_byte),
+        tags,
+    ]
+    (path := tmp_path / "a.WAV").write_bytes(chunk(b"RIFF", b"WAVE" + b"".join(parts)))
+    for samples in (*read_stretches(path, RATE, only_whole=True), through_pipe(path.read_bytes())):
+        np.testing.assert_array_equal(samples, INT16 / 32_768)
+
+
+def test_a_wav_whose_recorder_was_stopped_is_read_past_its_stale_size_but_a_tag_is_no_sound():
+    stale = chunk(b"RIFF", encoded("WAV")[8:36] + chunk(b"data", INT16[:1_000].tobytes()))
+    np.testing.assert_array_equal(read_audio(stale + INT16[1_000:].tobytes(), RATE), INT16 / 32_768)
+    assert len(read_audio(stale + b"ID3\x03" + bytes(9_000), RATE)) == 1_000
+
+
+@pytest.mark.parametrize("container", ["WAV", "RF64", "W64", "AIFF", "AU"])
+def test_a_file_that_is_cut_short_is_classified_but_not_taken_as_whole(container):
+    content = encoded(container)
+    assert tone_model()[0].classify(content[:-6_000]).label == "mid"
+    assert len(next(read_stretches(content, RATE, only_whole=True))) == len(CLIP)
+    with pytest.raises(ehtnn.AudioError, match="cut short"):
+        next(read_stretches(content[:-6_000], RATE, only_whole=True))
+
+
+@pytest.mark.parametrize("before", [b"", b"ID3\x03\0\0\0\0\x01\x02" + bytes(130)])
+@pytest.mark.parametrize(
+    "after",
+    [b"", b"TAG" + bytes(125), b"APETAGEX" + struct.pack("<II", 2_000, 3_000) + bytes(3_016)],
+    ids=len,
+)
+def test_an_mp3_that_states_no_length_is_read_to_its_end(tmp_path, before, after):
+    samples = scene(10, {9: "mid"}, hiss=1e-5) + np.pad(scene(1, {}, hiss=0.2), (0, 9 * RATE))
+    soundfile.write(
+        buffer := io.BytesIO(), samples, RATE, format="MP3", bitrate_mode="VARIABLE", compression_level=0.3
+    )
+    whole = buffer.getvalue()
+    np.testing.assert_allclose(read_audio(whole, RATE), soundfile.read(io.BytesIO(whole))[0], atol=1e-6)
+    (path := tmp_path / "a.mp3").write_bytes(before + whole[whole.index(whole[:2], 100) :] + after)
+    assert len(read_audio(path, RATE)) / RATE == pytest.approx(10, abs=0.1)
+
+
+def test_an_mp3_in_a_pipe_is_not_taken_for_raw_pcm_nor_the_reverse():
+    assert "must carry WAV" in one_error(run_cli("listen", "--input", "-", input=encoded("MP3")))
+    assert run_cli("listen", "--input", "-", input=b"\xff\xfb" + INT16.tobytes()).returncode == 0
+
+
+def test_a_folder_that_may_not_be_opened_is_not_passed_over(tmp_path, monkeypatch):
+    def scan(path, real=os.scandir):
+        if path.endswith("private"):
+            raise PermissionError(13, "Permission denied", path)
+        return real(path)
+
+    (tmp_path / "private").mkdir()
+    monkeypatch.setattr(os, "scandir", scan)
+    assert audio_files(tmp_path) == [tmp_path / "private"]
 
 
 def test_a_pipe_carries_wav_and_its_closing_tags_are_not_sound():

@@ -1,3 +1,4 @@
+import signal
 import subprocess
 
 import pytest
@@ -52,9 +53,36 @@ def test_listen_to_a_file_and_to_a_pipe(tmp_path):
     assert [event["label"] for event in piped] == COMMANDS
 
 
-def test_a_closed_pipe_ends_quietly():
-    arguments = command("listen", "--input", TEN_COMMANDS)
-    with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+@pytest.mark.parametrize(
+    ("arguments", "meant"),
+    [
+        (["clasify"], "classify"),
+        (["inspect", "Comands"], "commands"),
+        (["listen", "--wake", "stpo", "--input", TEN_COMMANDS], "stop"),
+    ],
+)
+def test_a_mistyped_name_gets_the_nearest(arguments, meant):
+    result = run_cli(*arguments)
+    assert result.returncode and f"Did you mean '{meant}'?" in result.stderr
+
+
+def test_ctrl_c_ends_classify_quietly(clips):
+    with subprocess.Popen(
+        command("classify", *[clips] * 2_000),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+        assert (process.communicate()[1], process.returncode) == (b"", 130)
+
+
+@pytest.mark.parametrize(
+    "arguments", [["listen", "--input", TEN_COMMANDS], ["classify", TEN_COMMANDS], ["inspect"]]
+)
+def test_a_closed_pipe_ends_quietly(arguments):
+    with subprocess.Popen(command(*arguments), stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()
         assert process.stderr.read() == b""
 

@@ -97,3 +97,28 @@ def test_a_stream_hears_a_clip_that_is_trimmed_to_its_word():
         events = stream.feed(clip[slice(*speech_span(clip, RATE))]) + stream.flush()
         # Trimming takes the f from "off" and the s from "stop".
         assert [event.label for event in events] == [label] or label in ("off", "stop")
+
+
+def as_type(kind, scale, offset=0):
+    return lambda clip: np.rint(clip * scale + offset).astype(kind)
+
+
+FORMS = {
+    "int16": as_type(np.int16, 32_767),
+    "int32": as_type(np.int32, 2.0**31 - 256),
+    "uint8": as_type(np.uint8, 127, 128),
+    "bytes": lambda clip: as_type("<i2", 32_767)(clip).tobytes(),
+    "float64 in opposite phase": lambda clip: np.stack([clip, -clip], 1).astype(np.float64),
+    "30 dB quieter": lambda clip: clip / 31.6,
+    "a DC offset": lambda clip: clip / 2 + 0.2,
+    "hiss": lambda clip: clip + np.random.default_rng(0).normal(0, clip.std() / 20, len(clip)),
+    "inside 13 seconds of silence": lambda clip: np.pad(clip, (5 * len(clip), 3 * len(clip))),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_the_same_speech_gets_the_same_label_in_any_form_and_at_any_rate(form):
+    model = ehtnn.load()
+    for rate in (16_000, 22_050, 44_100, 48_000):
+        clips = np.clip(read_audio(TEN_COMMANDS, rate)[: 15 * rate], -1, 1).reshape(10, -1)
+        assert [model.classify(FORMS[form](clip), sample_rate=rate).label for clip in clips] == COMMANDS

@@ -7,11 +7,13 @@ from ehtnn.files import read_audio
 from helpers import one_error, run_cli, scene, tone_model, without
 
 
-def write(path, container, codec):
+def write(path, container, codec, layout="stereo"):
     samples = scene(3, {1: "mid"}, 48_000)
     with av.open(str(path), "w", container) as file:
-        stream = file.add_stream(codec, 48_000, layout="stereo")
-        frame = av.AudioFrame.from_ndarray(np.stack([samples, -samples]), "fltp", "stereo")
+        stream = file.add_stream(codec, 48_000, layout=layout)
+        frame = av.AudioFrame.from_ndarray(
+            np.stack([samples, -samples] * (len(stream.layout.channels) // 2)), "fltp", layout
+        )
         frame.sample_rate = 48_000
         file.mux(stream.encode(frame) + stream.encode(None))
     return path
@@ -27,6 +29,12 @@ def test_phone_and_browser_recordings_are_read(tmp_path, name, container, codec)
     assert model.classify(path).label == model.classify(path.read_bytes()).label == "mid"
     with pytest.raises(ehtnn.AudioError):
         model.classify(path.read_bytes()[:40])
+
+
+def test_eight_channels_and_an_aac_behind_a_tag(tmp_path):
+    tagged = b"ID3\x03\0\0\0\0\x01\x02" + bytes(130) + write(tmp_path / "a.aac", "adts", "aac").read_bytes()
+    for source in (write(tmp_path / "a.m4a", "ipod", "aac", "7.1"), tagged):
+        assert tone_model()[0].classify(source).label == "mid"
 
 
 def test_without_the_extra_the_error_names_it(tmp_path):

@@ -67,6 +67,25 @@ def test_a_table_as_people_save_it(tmp_path, text):
     assert outline(tmp_path / "clips.csv", tmp_path) == outline(tmp_path, tmp_path) == expected
 
 
+def test_a_long_table_is_tidied_wherever_it_needs_it_and_lines_are_counted_right(tmp_path):
+    rows = [f"{n}.wav,w{n % 3},note" for n in range(5_000)]
+    rows[1_500], rows[2_600], rows[3_700] = "Path,Label,Note", ",,", '3700.wav,w1,"two\nlines"'
+    rows[4_800] = "4800.wav,,"
+    (tmp_path / "t.csv").write_text("\n".join(["path,label,note", *rows]))
+    corpus = read_corpus(tmp_path / "t.csv")
+    kept = [n for n in range(5_000) if n not in (1_500, 2_600, 4_800)]
+    assert [(clip.file.name, clip.label) for clip in corpus.clips] == [
+        (f"{n}.wav", f"w{n % 3}") for n in kept
+    ]
+    assert corpus.notes == ["Rows with no path or no label were left out: 1. The first is on line 4803."]
+
+
+def test_common_voices_archive_is_not_read_as_a_label_for_each_language(tmp_path):
+    touch(tmp_path, "en/validated.tsv", "en/clips/1.mp3")
+    with pytest.raises(DataError, match="one language's folder"):
+        read_corpus(tmp_path)
+
+
 def test_labels_stay_text_and_spellings_merge(tmp_path):
     labels = ["None", "NA", "<b>", "=1+1", "../x", "yes", "yes", "Yes"]
     (tmp_path / "t.csv").write_text("path,label\n" + "".join(f"x.wav,{label}\n" for label in labels))
@@ -119,6 +138,8 @@ def test_a_recipe_file(tmp_path):
         ("steps = 0.5", "whole number"),
         ("alpha = nan", "alpha is nan"),
         ('tree = "oak"', "extensive, binary, head-and-tail, flat"),
+        ('tree = "Binery"', "Did you mean 'binary'"),
+        ('mode = "event"', "Did you mean 'events'"),
         ('labels = "yes"', "list of text"),
         ("label_mix = { yes = 0 }", "above zero"),
         ("steps: 5", "not TOML"),

@@ -1,3 +1,4 @@
+import os
 import shutil
 from collections import Counter
 from pathlib import Path
@@ -6,7 +7,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from ehtnn_trainer import DataError, Recipe, RecipeError, sample_cache
+from ehtnn_trainer import DataError, Recipe, RecipeError, decoding, sample_cache
 from ehtnn_trainer.corpora import Clip
 from ehtnn_trainer.corpora.sources import Sources
 from ehtnn_trainer.dataset import prepare_dataset
@@ -108,8 +109,12 @@ def test_files_are_decoded_once_and_again_when_they_change(tmp_path, tmp_path_fa
 def test_bad_clips_are_listed_and_an_emptied_label_is_an_error(tmp_path):
     write(write_tones(tmp_path), "low/silent.wav", np.zeros(RATE))
     (tmp_path / "low/empty.wav").touch()
+    (tmp_path / "low/cut.wav").write_bytes((tmp_path / "low/s0_nohash_0.wav").read_bytes()[:20_000])
+    (tmp_path / "low/gone.wav").symlink_to("nowhere")
+    os.mkfifo(tmp_path / "low/pipe.wav")
     dataset = prepare(tmp_path)
-    assert [Path(line.split(":")[0]).name for line in dataset.skipped] == ["empty.wav", "silent.wav"]
+    names = [Path(line.split(":")[0]).stem for line in dataset.skipped]
+    assert names == ["cut", "empty", "gone", "pipe", "silent"]
     assert any("no examples of anything else" in note for note in dataset.notes)
     write(tmp_path, "mid/silent.wav", np.zeros(RATE))
     with pytest.raises(DataError, match="left for: mid"):
@@ -151,6 +156,23 @@ def test_a_corpus_keeps_its_own_lists(tmp_path):
     split = prepare(write_tones(tmp_path)).split
     assert {item.clip.group for item in split.held_out} == {"s1"}
     assert {item.clip.group for item in split.training} == {"s0", "s3"}
+
+
+def test_a_speaker_or_recording_on_both_sides_of_its_own_split_is_reported(tmp_path):
+    (tmp_path / "validation_list.txt").write_text("low/s1_nohash_0.wav\nlow/s9_nohash_0.wav\n")
+    (tmp_path / "testing_list.txt").write_text("low\\s2_nohash_0.wav\n")
+    shutil.copy(write_tones(tmp_path) / "low/s0_nohash_0.wav", tmp_path / "low/s9_nohash_0.wav")
+    notes = "\n".join(prepare(tmp_path).notes)
+    assert "Recordings that are in both" in notes and "Speakers who are in both" in notes
+    assert "Speakers on its test list who have other clips too" in notes
+
+
+def test_hours_of_background_are_decoded_in_parts_but_a_labelled_clip_has_a_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(decoding, "LONGEST_CLIP_SECONDS", 5)
+    write(tmp_path, "long.wav", samples := scene(12, {1: "low", 10: "high"}))
+    parts, (refusal,) = decoding.decode([Clip(tmp_path / "long.wav", x) for x in ("_unknown_", "low")], RATE)
+    assert [part.seconds for part in parts] == [4, 4, 4] and "Cut it up" in refusal
+    np.testing.assert_allclose(np.concatenate([part.samples() for part in parts]), samples, atol=3e-4)
 
 
 def test_a_table_can_name_spans_of_one_file(tmp_path):

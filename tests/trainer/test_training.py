@@ -5,6 +5,7 @@ import sys
 import keras
 import numpy as np
 import pytest
+import soundfile
 from click.testing import CliRunner
 
 import ehtnn
@@ -86,6 +87,24 @@ def tiny_network():
         return keras.layers.BatchNormalization(momentum=0.8)(x)
 
     return Network(trunk, lambda features: keras.layers.Conv2D(8, 1)(features))
+
+
+def test_200_classes_train_from_a_read_only_folder_and_each_label_stays_text(tmp_path):
+    labels = ["None", "NA", "007", "café", "<b>", "=1+1", "../x", *(f"word {n}" for n in range(193))]
+    (data := tmp_path / "data").mkdir()
+    rows = [(f"{n}.wav", labels[n % 200], "me") for n in range(400)]
+    for n in range(400):
+        soundfile.write(
+            data / f"{n}.wav", np.hanning(3_200) * np.sin(np.arange(3_200) * (n + 20) / 200), RATE
+        )
+    (data / "clips.csv").write_text("\n".join(map(",".join, [("path", "label", "speaker"), *rows])), "utf-8")
+    data.chmod(0o555)
+    before = {file: file.stat().st_mtime_ns for file in (data, *data.iterdir())}
+    result = train(data, tmp_path / "run", Recipe(steps=3, from_scratch=True), network=tiny_network())
+    assert sorted(ehtnn.load(result.bundle).labels) == sorted(labels)
+    assert any("too few speakers" in note for note in result.notes)
+    assert "&lt;b&gt;" in result.report.read_text("utf-8")
+    assert before == {file: file.stat().st_mtime_ns for file in (data, *data.iterdir())}
 
 
 def test_the_same_seed_gives_the_same_model(tmp_path):
