@@ -108,7 +108,8 @@ def _decode(file: IO[bytes]) -> Decoded:
         return _decoded(*streamed_wav(file, _PIPE_BLOCK_SECONDS))
     start = mp3.start_after_tag(file)
     if mp3.states_no_length(start):
-        return _decode_sound(_InOrder(mp3.through_pipe(file)))
+        decoded = _decode_sound(_InOrder(mp3.through_pipe(file)), mp3.BLOCK_FRAMES)
+        return decoded._replace(blocks=mp3.with_any_ending(decoded.blocks, file))
     is_unfinished = is_unfinished_wav(file, start)
     _rewind(file)
     if is_unfinished:
@@ -132,10 +133,10 @@ class _InOrder(soundfile.SoundFile):
         return False
 
 
-def _decode_sound(sound: soundfile.SoundFile) -> Decoded:
+def _decode_sound(sound: soundfile.SoundFile, block_frames: int = _BLOCK_FRAMES) -> Decoded:
     if sound.channels > MAX_CHANNELS:
         raise AudioError(f"it has {sound.channels} channels, over the limit of {MAX_CHANNELS}. Save fewer.")
-    return _decoded(sound.samplerate, _sound_blocks(sound), sound.extra_info)
+    return _decoded(sound.samplerate, _sound_blocks(sound, block_frames), sound.extra_info)
 
 
 def _decoded(rate: int, blocks: Iterator[Floats], log: str = "") -> Decoded:
@@ -148,9 +149,9 @@ def _rewind(file: IO[bytes]) -> None:
     file.seek(0)
 
 
-def _sound_blocks(sound: soundfile.SoundFile) -> Iterator[Floats]:
+def _sound_blocks(sound: soundfile.SoundFile, block_frames: int) -> Iterator[Floats]:
     with sound:
-        while len(block := sound.read(min(_BLOCK_FRAMES, sound.frames), dtype="float32")):
+        while len(block := sound.read(min(block_frames, sound.frames), dtype="float32")):
             yield block
 
 

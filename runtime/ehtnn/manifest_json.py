@@ -4,8 +4,9 @@ import json
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, fields
 from functools import cache
+from math import isfinite
 from pathlib import Path
-from typing import Any, NoReturn, TypeVar
+from typing import Any, TypeVar
 
 import fastjsonschema
 
@@ -73,7 +74,7 @@ def _dump_tree(tree: LabelTree) -> dict[str, Any]:
 
 def parse_manifest(text: bytes | str) -> Manifest:
     try:
-        document = json.loads(text, parse_constant=_refuse_constant)
+        document = json.loads(text, parse_float=_finite, parse_constant=_finite)
     except (ValueError, RecursionError) as error:
         raise BundleError(f"the manifest is not valid JSON ({error})") from error
     version = document.get("format_version") if isinstance(document, dict) else None
@@ -98,8 +99,10 @@ def parse_manifest(text: bytes | str) -> Manifest:
     return manifest
 
 
-def _refuse_constant(name: str) -> NoReturn:
-    raise ValueError(f"{name} is not a number")
+def _finite(text: str) -> float:
+    if not isfinite(number := float(text)):
+        raise ValueError(f"{text[:30]} is not a finite number")
+    return number
 
 
 @cache

@@ -3,11 +3,15 @@
 import io
 import os
 import threading
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import IO
 
 import soundfile
 
+from ehtnn.audio import Floats
+
+BLOCK_FRAMES = 1_152  # One of its own frames, so that an error at the end loses no more.
 _FIRST_FRAME_BYTES = 64
 _SYNC_WORDS = tuple(bytes([0xFF, second]) for second in (0xFB, 0xFA, 0xF3, 0xF2, 0xE3, 0xE2))
 
@@ -38,6 +42,16 @@ def through_pipe(file: IO[bytes]) -> int:
 
     threading.Thread(target=copy, daemon=True).start()
     return reading
+
+
+def with_any_ending(blocks: Iterator[Floats], file: IO[bytes]) -> Iterator[Floats]:
+    """In a pipe, half a frame or padding at the end of the file is an error."""
+    yield next(blocks)
+    try:
+        yield from blocks
+    except soundfile.LibsndfileError:
+        if file.read(1):
+            raise
 
 
 def is_mp3(start: bytes) -> bool:

@@ -1,6 +1,5 @@
 import io
 import os
-import struct
 import threading
 from contextlib import suppress
 
@@ -152,7 +151,7 @@ def test_a_file_that_is_cut_short_is_classified_but_not_taken_as_whole(container
 @pytest.mark.parametrize("before", [b"", b"ID3\x03\0\0\0\0\x01\x02" + bytes(130)])
 @pytest.mark.parametrize(
     "after",
-    [b"", b"TAG" + bytes(125), b"APETAGEX" + struct.pack("<II", 2_000, 3_000) + bytes(3_016)],
+    [b"", b"TAG" + bytes(125), bytes(3_000)],
     ids=len,
 )
 def test_an_mp3_that_states_no_length_is_read_to_its_end(tmp_path, before, after):
@@ -162,7 +161,7 @@ def test_an_mp3_that_states_no_length_is_read_to_its_end(tmp_path, before, after
     )
     whole = buffer.getvalue()
     np.testing.assert_allclose(read_audio(whole, RATE), soundfile.read(io.BytesIO(whole))[0], atol=1e-6)
-    (path := tmp_path / "a.mp3").write_bytes(before + whole[whole.index(whole[:2], 100) :] + after)
+    (path := tmp_path / "a.mp3").write_bytes(before + whole[whole.index(whole[:2], 100) : -5] + after)
     assert len(read_audio(path, RATE)) / RATE == pytest.approx(10, abs=0.1)
 
 

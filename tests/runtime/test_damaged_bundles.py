@@ -123,7 +123,7 @@ def test_a_hub_stage_that_is_not_built_says_so(bundle):
         ehtnn.load(bundle)
 
 
-@pytest.mark.parametrize("text", ["", '{"format_version": 1', "[" * 100_000, "[]"], ids=range(4))
+@pytest.mark.parametrize("text", ["", '{"format_version": 1', "[" * 100_000, "[]", "[1e999]"], ids=range(5))
 def test_a_manifest_that_is_no_json_object_is_refused(bundle, text):
     (bundle / "manifest.json").write_text(text)
     with pytest.raises(ehtnn.BundleError, match="manifest"):
