@@ -7,7 +7,7 @@ demo: .venv/ready
 	$(BIN)/ehtnn demo
 
 test: .venv/ready
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/ready
 	$(BIN)/uv lock --check

@@ -24,35 +24,21 @@ from ehtnn.bench.measure import pcm_chunks
 from ehtnn.files import read_audio
 from ehtnn.finding import audio_files
 from ehtnn.terminal import table
+from processes import EHTNN, cost
 
 RATE = 16_000
-_EHTNN = [sys.executable, "-m", "ehtnn"]
 _BARE = [sys.executable, "-c", "import numpy, soundfile, ai_edge_litert.interpreter"]
-# A child's peak memory counts its parent's, so a small process starts each command.
-_LAUNCHER = """
-import os, subprocess, sys, time
-began = time.perf_counter()
-_, status, used = os.wait4(subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL).pid, 0)
-print(used.ru_utime + used.ru_stime, time.perf_counter() - began, used.ru_maxrss * 1024 / 1e6)
-sys.exit(bool(status))
-"""
 _STREAM_SECONDS, _CLIENT_SECONDS, _START_UPS = 300, 60, 15
 
 Row = list[str]
 
 
-def _cost(command: Sequence[object]) -> list[float]:
-    """CPU seconds, seconds on the clock, and peak megabytes."""
-    result = subprocess.run(
-        [sys.executable, "-c", _LAUNCHER, *map(str, command)], capture_output=True, text=True
-    )
-    if result.returncode:
-        raise click.ClickException(result.stderr[-500:])
-    return [*map(float, result.stdout.split())]
+def _cost(command: Sequence[object]) -> Sequence[float]:
+    return cost(command)[:3]
 
 
-def _row(name: str, cost: Sequence[float]) -> Row:
-    return [name, *(f"{x:.3g}" if x < 100 else f"{x:.0f}" for x in cost), *[""] * (3 - len(cost))]
+def _row(name: str, used: Sequence[float]) -> Row:
+    return [name, *(f"{x:.3g}" if x < 100 else f"{x:.0f}" for x in used)]
 
 
 def _command_line(clips: Sequence[Floats], talk: Floats, folder: Path) -> Iterator[Row]:
@@ -61,19 +47,19 @@ def _command_line(clips: Sequence[Floats], talk: Floats, folder: Path) -> Iterat
         soundfile.write(part / f"{index}.wav", samples, RATE)
     one: dict[str, Sequence[object]] = {
         "Python, importing NumPy, soundfile and LiteRT": _BARE,
-        "classify, one file": [*_EHTNN, "classify", folder / "clips/0/0.wav"],
+        "classify, one file": [*EHTNN, "classify", folder / "clips/0/0.wav"],
     }
     turns = [[_cost(command) for command in one.values()] for _ in range(_START_UPS)]
     yield from map(_row, one, np.median(turns, axis=0).tolist())
-    yield _row("classify, 1,000 files", _cost([*_EHTNN, "classify", folder / "clips/0"]))
-    yield _row("classify, 10,000 files", _cost([*_EHTNN, "classify", folder / "clips"]))
+    yield _row("classify, 1,000 files", _cost([*EHTNN, "classify", folder / "clips/0"]))
+    yield _row("classify, 10,000 files", _cost([*EHTNN, "classify", folder / "clips"]))
     for rate, minutes in ((RATE, 6), (RATE, 60), (48_000, 6), (48_000, 60)):
         soundfile.write(
             long := folder / "long.wav", np.resize(convert(talk, RATE, rate), minutes * 60 * rate), rate
         )
-        yield _row(f"classify, {minutes} minutes at {rate} Hz", _cost([*_EHTNN, "classify", long]))
+        yield _row(f"classify, {minutes} minutes at {rate} Hz", _cost([*EHTNN, "classify", long]))
         yield _row(
-            f"listen --input, {minutes} minutes at {rate} Hz", _cost([*_EHTNN, "listen", "--input", long])
+            f"listen --input, {minutes} minutes at {rate} Hz", _cost([*EHTNN, "listen", "--input", long])
         )
 
 
@@ -120,7 +106,7 @@ def _server(talk: Floats, folder: Path) -> Iterator[Row]:
         ticks = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()[11:13]
         return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
 
-    with subprocess.Popen([*_EHTNN, "serve", "--uri", f"unix://{socket}"], stderr=subprocess.PIPE) as server:
+    with subprocess.Popen([*EHTNN, "serve", "--uri", f"unix://{socket}"], stderr=subprocess.PIPE) as server:
         try:
             assert server.stderr and server.stderr.readline().startswith(b"Serving")
             for count, repeats in ((1, 8), (32, 1)):
@@ -147,10 +133,10 @@ def main(clips: Path, speech: Path, train_data: tuple[Path, ...]) -> None:
         folder = Path(scratch)
         rows = [*_command_line(sounds, talk, folder)]
         for data in train_data:
-            run, train = folder / "run", [*_EHTNN, "train", data, "--from-scratch", "--overwrite"]
+            run, train = folder / "run", [*EHTNN, "train", data, "--from-scratch", "--overwrite"]
             rows.append(_row(f"train, {data.name}", _cost([*train, "-o", run])))
             rows.append(
-                _row("export", _cost([*_EHTNN, "export", run, "-o", folder / "bundle", "--overwrite"]))
+                _row("export", _cost([*EHTNN, "export", run, "-o", folder / "bundle", "--overwrite"]))
             )
         click.echo(table([["the whole process", "CPU seconds", "seconds", "peak MB"], *rows]))
         inside = [*_python(sounds, talk), *_server(talk, folder)]

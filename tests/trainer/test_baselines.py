@@ -18,7 +18,6 @@ from ehtnn_trainer.comparison.systems import choose_systems
 from ehtnn_trainer.corpora.sources import Sources
 from ehtnn_trainer.dataset import prepare_dataset
 from ehtnn_trainer.decoding import at_rate
-from ehtnn_trainer.fitted import History
 from helpers import RATE, scene, tone, write_tones
 
 
@@ -115,13 +114,13 @@ def test_the_thesis_schedule_lowers_the_rate_stops_early_and_keeps_the_best_epoc
     monkeypatch.setattr(thesis_nodes, "_run_epoch", run_epoch)
     monkeypatch.setattr(thesis_nodes, "_accuracy", lambda *_: next(accuracies))
     network = keras.Sequential([keras.Input((1,)), keras.layers.Dense(2)])
-    arguments = network, thesis_nodes._Task(None, None, None, None, False, 40), Recipe(), tmp_path
+    arguments = network, thesis_nodes._Task(None, None, None, None, False, 40), Recipe(), tmp_path / "node"
     with pytest.raises(KeyboardInterrupt):
         thesis_nodes._fit_node(*arguments)
     assert len(thesis_nodes._fit_node(*arguments).curve) == 17
     assert [rate for rate in rates if rate] == [0.001] * 7 + [0.0005] * 5 + [0.00025] * 5
     assert network.get_weights()[-1][0] == 2
-    assert History.read(tmp_path / "history.json").curve[-1][0] == 17
+    assert thesis_nodes._fit_node(*arguments).curve[-1][0] == 17 and len(rates) == 18  # It is finished.
 
 
 def test_a_tree_of_thesis_nodes_runs_in_the_runtime_and_an_update_keeps_a_node(tmp_path):

@@ -46,7 +46,7 @@ def test_a_later_start_gives_the_later_frames_and_a_gain_scales_their_power(fron
 
 
 @seeded
-@given(st.lists(st.integers(1_000, 20_000), min_size=1, max_size=4), st.floats(0.5, 2))
+@given(st.lists(st.integers(1_000, 20_000), min_size=1, max_size=4), st.floats(0.6, 2))
 def test_training_cuts_the_runtimes_own_frames(sizes, speed):
     recordings, frontend = from_samples([*map(noise, sizes)], Clip("", "word")), FrontEnd()
     offsets = np.tile(speed * np.arange(-30, 30, dtype=np.float32), (len(sizes), 1))

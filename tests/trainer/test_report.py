@@ -11,6 +11,7 @@ import pytest
 import soundfile
 from playwright.sync_api import sync_playwright
 
+from ehtnn.manifest import Manifest, Mode
 from ehtnn.router import route
 from ehtnn_trainer.comparison.results import Trial
 from ehtnn_trainer.comparison.summary import LEGEND, Row
@@ -69,7 +70,9 @@ def made_up_trial(folder, size, noise=1.0):
         "export": {"tflite": check},
     }
     trial = Trial(outcomes, {"label": trees["label"].root}, {"label": counts}, 2_000, 2e-4, 9.0, provenance)
-    return trial, SimpleNamespace(manifest=SimpleNamespace(trees=trees, provenance=provenance))
+    return trial, SimpleNamespace(
+        manifest=Manifest({}, {}, trees, Mode("events", 1, 0), provenance=provenance)
+    )
 
 
 @pytest.mark.parametrize("width", [360, 1_280])

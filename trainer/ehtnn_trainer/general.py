@@ -6,10 +6,18 @@ from pathlib import Path
 import numpy as np
 
 import ehtnn_models
+from ehtnn.tree import UNKNOWN
+from ehtnn_trainer.corpora import Clip
+from ehtnn_trainer.decoding import SAMPLE_RATE, Recording, decode
 
 _FOLDER = Path(ehtnn_models.__file__).parent / "general"
 WEIGHTS = _FOLDER / "weights.npz"
 OTHER_WORDS = _FOLDER / "other-words.opus"
+
+
+def other_words() -> list[Recording]:
+    """Long recordings of synthetic words, with a pause after each."""
+    return decode([Clip(OTHER_WORDS, UNKNOWN)], SAMPLE_RATE)[0]
 
 
 def general_weights(part: str) -> list[np.ndarray]:

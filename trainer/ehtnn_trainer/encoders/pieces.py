@@ -11,11 +11,10 @@ import numpy as np
 from ehtnn.activity import FRAMES_PER_SECOND, TRIM_MARGIN_SECONDS, levels_db, trimmed
 from ehtnn.audio import Floats, faded
 from ehtnn.manifest import Mode
-from ehtnn.tree import UNKNOWN
 from ehtnn_trainer.corpora import Clip
-from ehtnn_trainer.decoding import SAMPLE_RATE, Recording, decode, from_samples
+from ehtnn_trainer.decoding import SAMPLE_RATE, Recording, from_samples
 from ehtnn_trainer.framing import one_window
-from ehtnn_trainer.general import OTHER_WORDS
+from ehtnn_trainer.general import other_words
 from ehtnn_trainer.splicing import splice
 
 _MOST_PIECES, _FEWEST_PIECES = 50_000, 2_000
@@ -38,8 +37,8 @@ def speech_pieces(sources: Sequence[Recording], takes: Sequence[Recording], mode
     cuts = (_cut(sources[i], seconds, random) for i in random.permutation(len(sources)))
     pieces = list(islice(chain.from_iterable(cuts), _MOST_PIECES))
     if len(pieces) < _FEWEST_PIECES:
-        (words,), _ = decode([Clip(OTHER_WORDS, UNKNOWN)], SAMPLE_RATE)
-        pieces += islice(_cut(words, seconds, random), _FEWEST_PIECES)
+        cuts = (_cut(words, seconds, random) for words in other_words())
+        pieces += islice(chain.from_iterable(cuts), _FEWEST_PIECES)
     return [replace(item, clip=_NO_FILE._replace(span=item.clip.span)) for item in pieces]
 
 

@@ -17,8 +17,8 @@ from ehtnn.manifest import Mode
 from ehtnn.tree import RESERVED_LABELS, SILENCE, UNKNOWN
 from ehtnn_trainer import synthetic
 from ehtnn_trainer.corpora import Clip
-from ehtnn_trainer.decoding import SAMPLE_RATE, Recording, decode, from_samples
-from ehtnn_trainer.general import OTHER_WORDS
+from ehtnn_trainer.decoding import SAMPLE_RATE, Recording, from_samples
+from ehtnn_trainer.general import other_words
 from ehtnn_trainer.listening.background import talk_pieces
 
 _MADE_A_TAKE, _MOST_MADE = 20, 1_200
@@ -31,10 +31,10 @@ def default_negatives(training: Sequence[Recording], mode: Mode, seed: int) -> l
     random, window = np.random.default_rng(seed), round(mode.window_seconds * SAMPLE_RATE)
     takes = [item for item in training if item.label not in RESERVED_LABELS]
     made = islice(_not_commands(takes, random), min(_MADE_A_TAKE * len(takes), _MOST_MADE))
-    (words,), _ = decode([Clip(OTHER_WORDS, UNKNOWN)], SAMPLE_RATE)
+    usual = replace(mode, pause_seconds=Mode.pause_seconds)
     noises = [synthetic.noise(window, 0.02, random) for _ in range(_NOISES)]
     return [
-        *talk_pieces(words, replace(mode, pause_seconds=Mode.pause_seconds)),
+        *(piece for words in other_words() for piece in talk_pieces(words, usual)),
         *from_samples(list(made), Clip(Path("made from takes"), UNKNOWN)),
         *from_samples(noises, Clip(Path("synthetic noise"), SILENCE)),
     ]
