@@ -17,11 +17,13 @@ from ehtnn.manifest import Decision, FromFrontEnd, FromStage, LabelTree, Manifes
 from ehtnn.model import Model
 from ehtnn.tree import Node
 
+PROJECT = Path(__file__).parents[1]
+PAGES = [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md")), *sorted(PROJECT.glob("models/*/*/*.md"))]
 RATE = 16_000
 TONES = {"low": 300, "mid": 1_000, "high": 3_000}
 COMMANDS = ["yes", "no", "up", "down", "left", "right", "on", "off", "stop", "go"]
 # A synthetic voice that says them in that order, one every one and a half seconds.
-TEN_COMMANDS = Path(__file__).parents[1] / "examples" / "ten-commands.ogg"
+TEN_COMMANDS = PROJECT / "examples" / "ten-commands.ogg"
 
 
 def tone(label, seconds=0.4, rate=RATE, level=0.3):

@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import os
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -28,9 +27,16 @@ _INPUT_NAME = "input"
 _ONNX_OPSET = 17
 
 
-def _as_function(network: keras.Model) -> Any:
-    spec = tf.TensorSpec((1, *network.inputs[0].shape[1:]), tf.float32, _INPUT_NAME)
-    return tf.function(lambda x: keras.tree.flatten(network(x, training=False)), [spec], autograph=False)
+def _as_function(network: keras.Model, given: Sequence[keras.Variable] = ()) -> Any:
+    """The `given` weights are further inputs."""
+
+    def call(x: Any, *weights: Any) -> Any:
+        with keras.StatelessScope(list(zip(given, weights, strict=True))):
+            return keras.tree.flatten(network(x, training=False))
+
+    specs = [tf.TensorSpec((1, *network.inputs[0].shape[1:]), tf.float32, _INPUT_NAME)]
+    specs += [tf.TensorSpec(weight.shape, name=f"kernel{i}") for i, weight in enumerate(given)]
+    return tf.function(call, specs, autograph=False)
 
 
 def to_tflite(network: keras.Model, precision: str, calibration: Sequence[Floats]) -> bytes:
@@ -49,27 +55,26 @@ def to_onnx(network: keras.Model, precision: str, calibration: Sequence[Floats])
     import_onnxruntime()
     import tf2onnx
 
-    # To undo a pass that fails, it would copy the graph before each one, which is slow for an encoder.
-    os.environ.setdefault("TF2ONNX_CATCH_ERRORS", "FALSE")
-    function = _as_function(network)
+    # The converter holds dozens of copies of each constant, so an encoder's kernels are put in afterwards.
+    convolutions = [layer for layer in network.layers if isinstance(layer, keras.layers.Conv2D)]
+    kernels = [layer.kernel for layer in convolutions] if precision == INT8_WEIGHTS else []
+    function = _as_function(network, kernels)
     graph, _ = tf2onnx.convert.from_function(function, function.input_signature, opset=_ONNX_OPSET)
-    if precision == INT8_WEIGHTS:
-        _store_kernels_as_int8(graph.graph)
+    for kernel, source in zip(kernels, graph.graph.input[1:], strict=True):
+        _store_as_int8(graph.graph, source.name, kernel.numpy())
+    del graph.graph.input[1:]
     return _quantised_onnx(graph, calibration) if precision == INT8 else graph.SerializeToString()
 
 
-def _store_kernels_as_int8(graph: Any) -> None:
+def _store_as_int8(graph: Any, name: str, kernel: Floats) -> None:
     """Behind a cast and a product, which ONNX Runtime works out once, unlike a DequantizeLinear."""
     from onnx import TensorProto, helper, numpy_helper
 
-    kernels = {node.input[1] for node in graph.node if node.op_type == "Conv"}
-    for stored in [item for item in graph.initializer if item.name in kernels]:
-        name, kernel = stored.name, numpy_helper.to_array(stored)
-        scale = np.abs(kernel).max(axis=(1, 2, 3), keepdims=True, initial=1e-12) / 127
-        stored.CopyFrom(numpy_helper.from_array(np.rint(kernel / scale).astype(np.int8), f"{name}/int8"))
-        graph.initializer.append(numpy_helper.from_array(scale, f"{name}/scale"))
-        graph.node.insert(0, helper.make_node("Mul", [f"{name}/float", f"{name}/scale"], [name]))
-        graph.node.insert(0, helper.make_node("Cast", [stored.name], [f"{name}/float"], to=TensorProto.FLOAT))
+    scale = np.abs(kernel).max(axis=(0, 1, 2), initial=1e-12) / 127
+    graph.initializer.append(numpy_helper.from_array(np.rint(kernel / scale).astype(np.int8), f"{name}/int8"))
+    graph.initializer.append(numpy_helper.from_array(scale, f"{name}/scale"))
+    graph.node.insert(0, helper.make_node("Mul", [f"{name}/float", f"{name}/scale"], [name]))
+    graph.node.insert(0, helper.make_node("Cast", [f"{name}/int8"], [f"{name}/float"], to=TensorProto.FLOAT))
 
 
 def _quantised_onnx(graph: Any, calibration: Sequence[Floats]) -> bytes:

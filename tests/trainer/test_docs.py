@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import fields
-from pathlib import Path
 
 import pytest
 
@@ -10,26 +9,22 @@ import ehtnn
 from ehtnn.manifest_json import parse_manifest
 from ehtnn_trainer import Recipe, read_recipe
 from ehtnn_trainer.recipe import parse_settings
-
-PROJECT = Path(__file__).parents[2]
-PAGES = [PROJECT / "README.md", *PROJECT.glob("docs/*.md"), *PROJECT.glob("models/*/*/*.md")]
+from helpers import PAGES, PROJECT
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for file, section in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", page.read_text("utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if section:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert section in [re.sub(r"[^\w -]", "", x).lower().replace(" ", "-") for x in headings]
 
 
 def test_every_recipe_setting_is_documented():
     manual = (PROJECT / "docs/recipes.md").read_text("utf-8")
     assert [item.name for item in fields(Recipe) if f"`{item.name}`" not in manual] == []
-
-
-def test_the_runtime_example_runs(monkeypatch, capsys):
-    monkeypatch.chdir(PROJECT)
-    exec(re.search(r"```python\n(.*?)```", Path("docs/runtime.md").read_text("utf-8"), re.DOTALL)[1], {})
-    assert [line.split()[0] for line in capsys.readouterr().out.splitlines()][:3] == ["yes", "yes", "no"]
 
 
 def test_the_shipped_model_was_trained_by_its_recipe():

@@ -1,0 +1,154 @@
+"""The manual's commands and Python, run on stand-in data and a stand-in microphone, with a few steps."""
+
+import ast
+import asyncio
+import inspect
+import re
+import shlex
+import shutil
+from contextlib import nullcontext
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+from click.testing import CliRunner
+
+from ehtnn import microphone
+from ehtnn.cli import main
+from ehtnn.commands import inputs
+from ehtnn.files import read_audio
+from ehtnn_trainer import Recipe, shared_nodes, train
+from helpers import COMMANDS, PAGES, PROJECT, RATE, TEN_COMMANDS, json_lines, run_cli, scene, write_tones
+
+# These need a download, a corpus or other machines, never end, or take minutes. Other tests stand for them.
+ONLY_PARSED = re.compile(r"DATA/|accents|cv-corpus|runs/|^ehtnn (serve|demo)|--system all")
+ON_CORPORA = ("benchmarks.md", "papers.md", "devices.md", "MODEL_CARD.md")
+BRIEFLY = {
+    "train": "--set epochs=1",
+    "compare": "--set steps=5 --set grid_search=false --system default",
+    "record": "--takes 4 --room-seconds 2 --talk-seconds 0",
+    "bench": "--seconds 0.2",
+    "sweep": "--seconds 0.2 --nodes shared --alpha 1",
+}
+LABELS = ["lights on", "lights off"]
+
+
+def blocks(page):
+    return re.findall(r"```(sh|python)\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+
+
+def commands(block):
+    """Ours, without comments or what comes before them on the line."""
+    found = re.findall(r"(?:^|\| |=\w+ )((?:ehtnn|python) .*)", block.replace("\\\n", ""), re.MULTILINE)
+    return [shlex.split(re.sub(r" \[(--.*)\]", r" \1", line), comments=True) for line in found]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_command_has_the_options_that_the_manual_gives(page, monkeypatch):
+    monkeypatch.syspath_prepend(PROJECT / "benchmarks")
+    for program, name, *arguments in (
+        x for kind, text in blocks(page) if kind == "sh" for x in commands(text)
+    ):
+        if program == "ehtnn":
+            command = main.get_command(None, name)
+        else:
+            command = import_module(arguments.pop(0) if name == "-m" else Path(name).stem).main
+        command.make_context(name, [x for x in arguments if x != "--list-devices"])
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    """The files that the manual speaks of."""
+    folder = tmp_path_factory.mktemp("home")
+    for name in ("my-clips", "other-clips", "test-clips"):
+        write_tones(folder / name, 1, 0.4, LABELS)
+    write_tones(folder / "more-clips", 1, 0.3, [*LABELS, "blinds up"])
+    for name in ("talk", "hours-of-talk", "hours-of-speech"):
+        (folder / name).mkdir()
+        shutil.copy(TEN_COMMANDS, folder / name)
+    for name in ("yes.wav", "new.wav", "talk.wav"):
+        soundfile.write(folder / name, read_audio(TEN_COMMANDS, RATE)[:RATE], RATE)
+    rows = [f"my-clips/{x}/{n}.wav,{x[7:]},{n % 2}" for x in LABELS for n in range(6)]
+    (folder / "orders.csv").write_text("\n".join(["path,drink,size", *rows]))
+    (folder / "counts.csv").write_text("label,count\na,90\nb,30\nc,10\n")
+    (folder / "lamp.sh").write_text("#!/bin/sh\n")
+    (folder / "lamp.sh").chmod(0o755)
+    for name in ("examples", "recipes"):
+        shutil.copytree(PROJECT / name, folder / name)
+    train(folder / "my-clips", folder / "my-run", Recipe(steps=40))
+    shutil.copytree(folder / "my-run/model", folder / "model")
+    return folder
+
+
+def microphone_that_says(samples):
+    parts = np.array_split(samples, len(samples) // 640)
+    return lambda *_: nullcontext(microphone.Source("stand-in", RATE, map(microphone.Block, parts)))
+
+
+def run_command(arguments, monkeypatch):
+    _, name, *rest = arguments
+    if "-" in rest:
+        return str(json_lines(run_cli(name, *rest, input=bytes(4 * RATE))))
+    if name in ("train", "update", "export") and "-o" in rest:
+        shutil.rmtree(rest[rest.index("-o") + 1], ignore_errors=True)
+    with monkeypatch.context() as patch:
+        if name == "record":
+            takes = {3 + 2 * n: ["low", "high", "mid"][n % sum(" " in x for x in rest)] for n in range(12)}
+            patch.setattr(inputs, "open_microphone", microphone_that_says(scene(30, takes)))
+        result = CliRunner().invoke(main, [name, *rest, *BRIEFLY.get(name, "").split()])
+    assert result.exit_code == 0, (arguments, result.output, result.exception)
+    return result.stdout
+
+
+def run_python(block, names):
+    result = eval(compile(block, "the manual", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), names)
+    if inspect.iscoroutine(result):
+        asyncio.run(result)
+
+
+@pytest.mark.parametrize(
+    ("page", "printed"),
+    [
+        ("README.md", [*COMMANDS, "lights on", "largest-class"]),
+        ("docs/comparing.md", ["largest-class"]),
+        ("docs/data.md", ["Usable clips: 12"]),
+        ("docs/encoders.md", ["my-run", "small-run"]),
+        ("docs/home-assistant.md", ["hey kitchen"]),
+        ("docs/listening.md", ["go ", "false accepts"]),
+        ("docs/raspberry-pi.md", ["lights off"]),
+        ("docs/recipes.md", ["lights off"]),
+        ("docs/runtime.md", [*COMMANDS, "Event("]),
+        ("docs/speed.md", ["float32"]),
+        ("docs/training.md", ['"drink"', "blinds up", "lights.zip"]),
+        ("docs/trees.md", ["expected_depth", "next-run"]),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_page_runs_from_top_to_bottom(page, printed, home, toy_whisper, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(shutil.copytree(home, tmp_path / "home"))
+    monkeypatch.setattr(shared_nodes, "default_steps", lambda *_: 40)
+    for module in (microphone, inputs):
+        monkeypatch.setattr(module, "open_microphone", microphone_that_says(read_audio(TEN_COMMANDS, RATE)))
+    monkeypatch.setattr(inputs, "input_devices", lambda: [microphone.Device(0, "usb", 1, RATE, True)])
+    names, output = {}, ""
+    for kind, text in blocks(PROJECT / page):
+        text = text.replace("whisper-tiny", str(toy_whisper))
+        if kind == "python":
+            for run in re.findall(r'"(\w+-run)"[,)]', text):
+                shutil.rmtree(run, ignore_errors=True)
+            run_python(text, names)
+            output += capsys.readouterr().out
+        for arguments in commands(text) if kind == "sh" else ():
+            if not ONLY_PARSED.search(shlex.join(arguments)):
+                output += run_command(arguments, monkeypatch)
+    assert [text for text in printed if text not in output] == []
+
+
+def test_no_page_is_left_out():
+    run = {PROJECT / page for page, _ in test_a_page_runs_from_top_to_bottom.pytestmark[0].args[1]}
+    for page in set(PAGES) - run:
+        left = [shlex.join(x) for _, text in blocks(page) for x in commands(text)]
+        assert page.name in ON_CORPORA or all(map(ONLY_PARSED.search, left)), page
+        assert "python" not in dict(blocks(page)), page
