@@ -85,9 +85,11 @@ class Judge:
         is_tail = self._last[0] == heard.label and end - self._last[1] < _TAIL_SECONDS
         self._last = heard.label, end
         is_in_talk = self._sure and sound.start - self._talk_ended < QUIET_SECONDS
-        if 1 - heard.confidence <= (1 - self._sure) * (_DOUBT_IN_TALK if is_in_talk else 1):
+        is_sure = 1 - heard.confidence <= (1 - self._sure) * (_DOUBT_IN_TALK if is_in_talk else 1)
+        is_wary = self._sure and self._is_wary(sound)
+        if is_sure and not is_wary:
             return [*events, event]
-        if not self._is_wary(sound) and not is_tail:
+        if (is_sure or not is_wary) and not is_tail:
             self.doubtful = event
         return events
 

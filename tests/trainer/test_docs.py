@@ -8,7 +8,6 @@ import pytest
 import ehtnn
 from ehtnn.manifest_json import parse_manifest
 from ehtnn_trainer import Recipe, read_recipe
-from ehtnn_trainer.recipe import parse_settings
 from helpers import PAGES, PROJECT
 
 
@@ -28,9 +27,7 @@ def test_every_recipe_setting_is_documented():
 
 
 def test_the_shipped_model_was_trained_by_its_recipe():
-    folder = PROJECT / "models/ehtnn_models/commands"
-    later = parse_settings(re.findall(r"--set '?([^\s']+)", (folder / "MODEL_CARD.md").read_text("utf-8")))
-    recipe = read_recipe(folder / "recipe.toml").overridden(later)
+    recipe = read_recipe(PROJECT / "models/ehtnn_models/commands/recipe.toml")
     assert Recipe(**ehtnn.load("commands").manifest.provenance["recipe"]) == recipe
 
 

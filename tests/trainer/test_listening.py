@@ -106,6 +106,11 @@ def test_thresholds_are_the_lowest_that_keep_the_stated_rate():
     assert sum(len(list(replay(heard, found))) for heard in streams) == 2
 
 
+def test_what_is_left_of_the_rate_makes_more_commands_sure():
+    found = stream_thresholds(Mode("events", 1, 0), talk(0.8, 0.9, 0.95), 2, [0.99], Recipe())
+    assert 0.8 < found.sure_confidence < 0.82
+
+
 def test_with_little_talk_thresholds_follow_the_takes():
     mode = Mode("events", 1, 0)
     assert stream_thresholds(mode, [], None, [0.7] * 9, Recipe()) == replace(

@@ -93,7 +93,8 @@ def stream_thresholds(
         # One odd sound in short talk must not make the model deaf, so it can only make it slower.
         floor, most = found.sure_confidence, _accepts(streams, replace(found, sure_confidence=1.0))
     else:
-        floor, most = found.min_confidence, _accepts(streams, found)
+        # Noise makes commands less sure than the held-out ones, so what is left of the rate buys speed.
+        floor, most = found.min_confidence, max(allowed, _accepts(streams, found))
     return lowest(floor, most, lambda sure: replace(found, sure_confidence=sure))
 
 
