@@ -84,7 +84,8 @@ def _locate(source: FilePath) -> Path:
         raise BundleError(f"{path} is only one node of a bundle", f"Give the folder, {path.parent}.")
     if os.path.isfile(path):
         return path
-    problem = f"{path} has no {MANIFEST_NAME}" if os.path.lexists(path) else f"{path} does not exist"
+    unfinished = f"{path} has no {MANIFEST_NAME}, so it is no bundle and no finished run"
+    problem = unfinished if os.path.lexists(path) else f"{path} does not exist"
     cure = f"Give a bundle's folder or zip, or a shipped model: {', '.join(shipped)}."
     raise BundleError(problem, f"{cure} {suggestion(str(source), [*shipped])}".rstrip())
 

@@ -50,7 +50,7 @@ def describe_bundle(manifest: Manifest, files: Mapping[str, Mapping[str, bytes]]
 def _facts(record: Mapping[str, Any], indent: str = "") -> Iterator[str]:
     """The provenance, without its tables by class and by node."""
     for key, value in record.items():
-        if key == LEARNING_CURVES:
+        if key == LEARNING_CURVES or value in ({}, []):
             continue
         if len(indent) > _DEEPEST_INDENT:
             return

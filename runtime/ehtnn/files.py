@@ -106,7 +106,8 @@ def _has_header(start: bytes) -> bool:
 def _decode(file: IO[bytes]) -> Decoded:
     if not file.seekable():
         return _decoded(*streamed_wav(file, _PIPE_BLOCK_SECONDS))
-    start = mp3.start_after_tag(file)
+    if not (start := mp3.start_after_tag(file)):
+        raise AudioError("it is empty. Record or copy it again.")
     if mp3.states_no_length(start):
         decoded = _decode_sound(_InOrder(mp3.through_pipe(file)), mp3.BLOCK_FRAMES)
         return decoded._replace(blocks=mp3.with_any_ending(decoded.blocks, file))

@@ -13,6 +13,7 @@ from ehtnn.errors import DependencyError, MicrophoneError, suggestion
 
 _BLOCK_SECONDS = 0.04
 _BACKLOG_SECONDS = 30
+_WAIT_FOR_ROOM_SECONDS = 0.02  # Under a block, so a real device is not held up, while a virtual one is paced.
 _STALL_SECONDS = 3
 _MUTE_SECONDS = 3
 _MOST_REAL_CHANNELS = 8  # A virtual device claims dozens, and mixes them down itself.
@@ -47,7 +48,8 @@ class Capture:
             self._dropped_frames += round(gap * self._rate) if 0 < gap < _BACKLOG_SECONDS else frames
         self._expected_at = time.inputBufferAdcTime + frames / self._rate
         try:
-            self._queue.put_nowait(Block(samples.copy(), self._dropped_frames / self._rate))
+            block = Block(samples.copy(), self._dropped_frames / self._rate)
+            self._queue.put(block, timeout=_WAIT_FOR_ROOM_SECONDS)
             self._dropped_frames = 0
         except queue.Full:
             self._dropped_frames += frames
@@ -62,7 +64,9 @@ class Capture:
                     f"{self._name} stopped sending audio. Check that it is still plugged in."
                 ) from None
             if lost and not has_lost:
-                log.warning("Audio was lost: the machine is too busy, or events are not being taken.")
+                log.warning(
+                    "Audio was lost: the machine is too busy, or the program did not take it in time."
+                )
                 has_lost = True
             samples = samples if channel is None else samples[:, channel - 1]
             if zeros < _MUTE_SECONDS * self._rate:

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
+from math import inf
 
 import numpy as np
 
@@ -21,6 +22,7 @@ _MOST_CLIPPED_SAMPLES = 2
 _QUIETEST_PEAK_DB = -40
 _LEAST_ABOVE_ROOM_DB = 15
 _SHORTEST_SECONDS = 0.16
+_LOST = "Some of that was lost, since the machine is too busy. Close other programs."
 _NOTHING_HEARD = "Nothing was heard. Check the microphone, or choose one with --device."
 
 
@@ -31,6 +33,7 @@ class Recorder:
         self._finder = SoundFinder(_TAKE, SAMPLE_RATE)
         self._unread: Floats = np.zeros(0, np.float32)
         self._sounds: deque[Sound] = deque()
+        self._lost_at = -inf
 
     def stretch(self, seconds: float) -> Floats:
         samples = np.concatenate([self._step() for _ in range(max(1, round(seconds * SAMPLE_RATE / _STEP)))])
@@ -49,13 +52,16 @@ class Recorder:
                 self._step()
         sound = self._sounds.popleft()
         lead = max(0, round((sound.start - _LEAD_SECONDS - sound.samples_from) * SAMPLE_RATE))
-        return sound.samples[lead:], _fault(sound)
+        is_spliced = self._lost_at >= sound.start - _LEAD_SECONDS
+        return sound.samples[lead:], _LOST if is_spliced else _fault(sound)
 
     def _step(self) -> Floats:
         while len(self._unread) < _STEP:
             block = next(self._blocks, None)
             if block is None:
                 raise AudioError("it ended before all was recorded. The takes so far are kept.")
+            if block.lost_seconds:
+                self._lost_at = self._finder.now
             self._unread = np.concatenate([self._unread, self._converter.feed(block.samples)])
         samples, self._unread = self._unread[:_STEP], self._unread[_STEP:]
         self._sounds += self._finder.feed(samples)

@@ -197,7 +197,14 @@ def test_a_files_bytes_are_decoded_and_not_taken_for_pcm(container, rate):
 def test_unreadable_files_are_named(tmp_path):
     (tmp_path / "text.wav").write_text("not audio")
     soundfile.write(tmp_path / "empty.wav", CLIP[:0], RATE)
-    for name, cause in {"text.wav": "Convert it", "empty.wav": "no samples", "gone.wav": "No such"}.items():
+    (tmp_path / "bare.wav").touch()
+    causes = {
+        "text.wav": "Convert it",
+        "empty.wav": "no samples",
+        "bare.wav": "is empty",
+        "gone.wav": "No such",
+    }
+    for name, cause in causes.items():
         with pytest.raises(ehtnn.AudioError, match=f"{name}.*{cause}"):
             read_audio(tmp_path / name, RATE)
 

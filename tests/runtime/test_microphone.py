@@ -16,6 +16,7 @@ import pytest
 import ehtnn
 from ehtnn import microphone
 from ehtnn.files import read_audio
+from ehtnn.recorder import Recorder
 from helpers import COMMANDS, RATE, TEN_COMMANDS, command, one_error, run_cli, scene, tone_model
 
 needs_portaudio = pytest.mark.skipif(
@@ -50,6 +51,20 @@ def test_listen_hears_the_commands_and_ends_quietly_on_ctrl_c(tmp_path):
     assert labels == COMMANDS
     assert process.returncode == 130
     assert errors.startswith("Listening on pretend_microphone") and "Traceback" not in errors
+
+
+@needs_portaudio
+def test_record_keeps_up_with_a_virtual_microphone_for_minutes(tmp_path):
+    env, options = (
+        virtual_microphone(tmp_path, ["yes", "stop"] * 40),
+        ["--room-seconds=0", "--talk-seconds=0"],
+    )
+    result = run_cli(
+        "record", "yes", "stop", "-o", tmp_path / "t", "--takes=35", "--device=pretend", *options, env=env
+    )
+    assert result.returncode == 0, result.stderr
+    model, takes = ehtnn.load(), [*tmp_path.glob("t/*/*.wav")]
+    assert len(takes) == 70 and [x for x in takes if model.classify(x).label != x.parent.name] == []
 
 
 @needs_portaudio
@@ -162,7 +177,8 @@ def test_a_channel_that_the_device_lacks_is_refused(plug_in):
         pass
 
 
-def test_a_slow_consumer_loses_audio_but_not_the_time(plug_in, caplog):
+def test_a_slow_consumer_loses_audio_but_not_the_time(plug_in, caplog, monkeypatch):
+    monkeypatch.setattr(microphone, "_WAIT_FOR_ROOM_SECONDS", 0)
     device = plug_in()
     with tone_model()[0].listen() as events:
         for played in (0, 44):
@@ -182,6 +198,13 @@ def test_what_the_driver_drops_is_counted_too(plug_in):
         device.play(scene(4, {2.5: "high"}), after_overflow=1.5)
         assert next(events).start == pytest.approx(6, abs=0.05)
     assert events.lost_seconds == pytest.approx(1.5)
+
+
+def test_a_take_with_a_hole_in_it_is_refused():
+    blocks = [*map(microphone.Block, scene(6, {1.0: "low", 4.0: "low"}).reshape(-1, 640))]
+    blocks[30] = blocks[30]._replace(lost_seconds=2.0)
+    recorder = Recorder(microphone.Source("busy", RATE, iter(blocks)), lambda _: None)
+    assert "lost" in recorder.take()[1] and recorder.take()[1] is None
 
 
 def test_every_channel_is_opened_though_the_device_would_grant_one(plug_in):

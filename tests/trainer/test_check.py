@@ -57,4 +57,5 @@ def test_it_lists_each_kind_of_problem_and_writes_nothing(tmp_path, monkeypatch)
     ]
     text = CliRunner().invoke(main, ["check", f"{tmp_path}/t.csv"]).stdout
     assert "Clipped: 1" in text and "No usable clip is left for: up" in text
+    assert "more than one label: 1" in text
     assert sorted(tmp_path.rglob("*")) == before

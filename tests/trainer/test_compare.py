@@ -84,7 +84,8 @@ def test_it_resumes_and_refuses_to_mix_results(compared):
     assert "1 of 4 trainings" in result.stderr and "95% interval" in result.stdout
     assert f"{rows['bhtnn-svm']['accuracy']:.1%}" in result.stdout.splitlines()[2]
     assert "grid-svm:features=mfcc" in (out / "report.html").read_text("utf-8")
-    assert "other clips or settings" in run_cli(*command, "--split", "random").stderr
+    refusal = run_cli(*command, "--split", "random").stderr
+    assert "other clips or settings" in refusal and "steps=" in refusal
 
 
 def test_a_random_split_shares_speakers_and_says_so_as_does_a_leaky_test(data):

@@ -16,7 +16,9 @@ from ehtnn.tree import SILENCE
 from ehtnn_exporter.progress import progress
 from ehtnn_trainer.cores import in_threads
 from ehtnn_trainer.corpora import Clip, Data, read_corpus
+from ehtnn_trainer.corpora.folders import folder_problem
 from ehtnn_trainer.decoding import SAMPLE_RATE, by_file, check_length
+from ehtnn_trainer.labels import conflict_notes
 from ehtnn_trainer.recipe import Recipe
 from ehtnn_trainer.selection import select
 
@@ -99,8 +101,9 @@ def check_data(data: Data, recipe: Recipe | None = None) -> Findings:
     ]
     labels = {same[0].clip.label: _facts(same) for same in _grouped(usable, lambda item: item.clip.label)}
     emptied = sorted({clip.label for clip in corpus.clips} - labels.keys())
-    notes = [*corpus.notes, *(f"The folder {folder} holds no audio." for folder in corpus.empty_folders)]
-    notes += [f"No usable clip is left for: {', '.join(emptied)}."] * bool(emptied)
+    notes = [*corpus.notes, *(folder_problem(folder)[1] for folder in corpus.empty_folders)]
+    notes += conflict_notes((item.digest, item.clip.label) for item in usable)
+    notes += [f"No usable clip is left for: {', '.join(emptied)}, which stops training."] * bool(emptied)
     splits = Counter(str(item.clip.split) for item in usable if item.clip.split)
     return Findings(dict(sorted(labels.items())), len(voices), dict(splits), problems, notes)
 

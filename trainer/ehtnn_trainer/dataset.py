@@ -7,18 +7,18 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 
-from ehtnn.finding import is_hidden
 from ehtnn.manifest import Mode
 from ehtnn.terminal import printable
 from ehtnn.tree import RESERVED_LABELS, SILENCE, UNKNOWN
 from ehtnn_trainer.corpora import Clip, Corpus, label_key
 from ehtnn_trainer.corpora.background import background_files
 from ehtnn_trainer.corpora.clip import ONE_COLUMN, count_labels
+from ehtnn_trainer.corpora.folders import folder_problem
 from ehtnn_trainer.corpora.sources import Sources
 from ehtnn_trainer.decoding import SAMPLE_RATE, Recording, decode, report_skipped
 from ehtnn_trainer.errors import DataError, RecipeError
 from ehtnn_trainer.framing import choose_mode, in_parts
-from ehtnn_trainer.labels import check_labels
+from ehtnn_trainer.labels import check_labels, conflict_notes
 from ehtnn_trainer.listening.background import in_pieces, set_talk_aside
 from ehtnn_trainer.listening.negatives import default_negatives
 from ehtnn_trainer.recipe import Recipe
@@ -112,9 +112,10 @@ def with_unlabelled(dataset: Dataset, sources: Sources) -> Dataset:
 
 def load_pool(corpus: Corpus, recipe: Recipe) -> Pool:
     for folder in corpus.empty_folders:
-        if all(is_hidden(entry.name) for entry in folder.iterdir()):
-            raise DataError(f"{folder} is empty. Put that label's clips in it, or remove it.")
-        log.warning("%s holds no audio, so it is no label.", printable(str(folder)))
+        stops, problem = folder_problem(folder)
+        if stops:
+            raise DataError(problem)
+        log.warning("%s", printable(problem))
     columns = range(len(corpus.columns))
     promised = RESERVED_LABELS if _adds_negatives(recipe) else ()
     check_labels([{*promised, *(clip.value(index) for clip in corpus.clips)} for index in columns], {})
@@ -122,6 +123,7 @@ def load_pool(corpus: Corpus, recipe: Recipe) -> Pool:
     recordings, skipped = decode(corpus.clips, SAMPLE_RATE)
     report_skipped(skipped)
     notes = [*corpus.notes, *([f"Unusable clips were skipped: {len(skipped)}."] if skipped else [])]
+    notes += conflict_notes((item.digest, item.label) for item in recordings)
     if emptied := set(chain(*count_labels(corpus.clips))) - _values(recordings):
         raise DataError(
             f"No usable clip is left for: {', '.join(sorted(emptied))}. Mend the files, or drop the label."

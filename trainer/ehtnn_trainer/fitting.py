@@ -100,7 +100,8 @@ def _start(learner: keras.Model, batches: Batches, plan: Plan, checkpoint: Path)
     learner.compile(ConvolutionMuon(schedule, weight_decay=_WEIGHT_DECAY), plan.loss)
     learner.optimizer.build(learner.trainable_variables)
     history, extras = load_checkpoint(checkpoint, learner)
+    done = int(ops.convert_to_numpy(learner.optimizer.iterations))
     if extras:
         batches.set_hardness(*extras)
-        log.info("Resuming from the last checkpoint.")
-    return int(ops.convert_to_numpy(learner.optimizer.iterations)), history
+        log.info("Resuming from the last checkpoint, at step %d.", done)
+    return done, history

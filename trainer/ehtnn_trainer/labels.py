@@ -1,6 +1,7 @@
 """Whether a set of labels can make a model."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from ehtnn.errors import nearest
 from ehtnn.tree import RESERVED_LABELS, UNKNOWN
@@ -27,3 +28,10 @@ def check_labels(columns: Sequence[Collection[str]], label_mix: Mapping[str, flo
     for label in () if isinstance(label_mix, str) else label_mix:
         if label not in known:
             raise RecipeError(f"label_mix names {label!r}, which is no label. {nearest(label, known)}")
+
+
+def conflict_notes(labelled: Iterable[tuple[bytes, str]]) -> list[str]:
+    """From each clip's digest and label."""
+    count = sum(labels > 1 for labels in Counter(digest for digest, _ in set(labelled)).values())
+    cure = "`ehtnn check` lists them as duplicated. Keep one label for each."
+    return [f"Recordings that have more than one label: {count}. {cure}"] * bool(count)

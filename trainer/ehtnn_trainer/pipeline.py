@@ -26,12 +26,14 @@ from ehtnn_trainer.run_folder import BUNDLE_FOLDER, CHECKPOINT_FOLDER, check_run
 from ehtnn_trainer.run_record import RunRecord
 from ehtnn_trainer.trees.arrange import trees_for
 from ehtnn_trainer.trees.drawing import tree_text
+from ehtnn_trainer.trees.gate import below_gate
 from ehtnn_trainer.trees.measures import measure_tree
 
 if TYPE_CHECKING:
     from ehtnn_exporter.trained import Trained
     from ehtnn_trainer.networks import Network
 
+_GATE_LEGEND = "The root is a gate, which stops plain background early. The next node can say _silence_ too."
 
 log = logging.getLogger("ehtnn.trainer")
 
@@ -171,6 +173,7 @@ def _describe(dataset: Dataset, roots: Mapping[str, Node]) -> str:
         lines += [
             *([printable(column)] if len(roots) > 1 else []),
             tree_text(roots[column], counts),
+            *[_GATE_LEGEND] * (below_gate(roots[column]) is not roots[column]),
             f"Height {measures.height}; a clip passes {measures.expected_depth:.2f} nodes on average.",
         ]
     return "\n".join(lines)

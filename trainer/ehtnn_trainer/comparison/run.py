@@ -118,20 +118,32 @@ def _claimed(output: Path, folds: Sequence[Fold], recipe: Recipe, random_split: 
     """Save the splits, unless the folder is in use or its results are for other data or settings."""
     recordings = folds[0].pool.recordings + (folds[0].test if folds[0].test_is_given else [])
     clips = [(item.digest, item.clip.values, item.clip.group, item.clip.split) for item in recordings]
-    settings = replace(recipe, seed=0).changes(), len(folds[0].pool.recordings), random_split
-    identity = json.dumps({"fingerprint": fingerprint(clips, settings, version("ehtnn"))})
+    settings = replace(recipe, seed=0).changes()
+    identity = fingerprint(clips, (settings, len(folds[0].pool.recordings), random_split), version("ehtnn"))
+    described = [f"{name}={value}" for name, value in settings.items()] + ["--split random"] * random_split
     output.mkdir(parents=True, exist_ok=True)
     with locked(output / _LOCK, "comparison", output):
-        if (output / _MARKER).exists() and (output / _MARKER).read_bytes() != identity.encode():
+        earlier = _marker_of(output)
+        if earlier is not None and earlier.get("fingerprint") != identity:
             raise DataError(
-                f"{output} compares other clips or settings. Choose another folder, or delete it."
+                f"{output} compares other clips or settings. It was made with "
+                f"{earlier.get('settings') or 'the defaults'}. Repeat that, or choose another folder."
             )
-        write_text(output / _MARKER, identity)
+        write_text(output / _MARKER, json.dumps({"fingerprint": identity, "settings": ", ".join(described)}))
         for fold in folds:
             rows = [[*clip_cells(i.clip), i.label, side] for side, items in fold.sides.items() for i in items]
             (output / f"seed{fold.seed}").mkdir(exist_ok=True)
             write_csv(output / f"seed{fold.seed}" / "split.csv", [[*CLIP_HEADER, "label", "split"], *rows])
         yield
+
+
+def _marker_of(output: Path) -> dict[str, str] | None:
+    try:
+        return dict(json.loads((output / _MARKER).read_bytes()))
+    except FileNotFoundError:
+        return None
+    except (ValueError, TypeError) as error:
+        raise DataError(f"{output / _MARKER} is damaged. Choose another folder.") from error
 
 
 def _unlabelled(path: Path) -> Unlabelled:

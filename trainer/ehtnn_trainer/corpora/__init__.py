@@ -67,6 +67,8 @@ def read_corpus(
             raise DataError(
                 f"No table has speakers in a column {name!r}. {nearest(name, others) if others else ''}"
             )
+    if columns and found and tuple(columns) not in found:
+        notes.append(f"No table has the column {columns[0]!r}, so the data's own labels are used.")
     corpus = Corpus(clips, list(dict.fromkeys(notes)), empty_folders, next(iter(found), ONE_COLUMN))
     return _with_one_spelling(corpus)
 

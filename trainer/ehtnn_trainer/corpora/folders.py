@@ -28,3 +28,10 @@ def read_folders(root: Path) -> Corpus:
         [f"Files outside any label's folder were left out: {loose}."] if loose else [],
         [folder for folder in folders if label_of_folder(folder.name) not in labels],
     )
+
+
+def folder_problem(folder: Path) -> tuple[bool, str]:
+    """For a folder with no audio: whether it stops training, and why."""
+    if all(is_hidden(entry.name) for entry in folder.iterdir()):
+        return True, f"{folder} is empty, which stops training. Put that label's clips in it, or remove it."
+    return False, f"{folder} holds no audio, so it is no label."
