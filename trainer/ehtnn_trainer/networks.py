@@ -62,8 +62,9 @@ def default_network(width: float = 1.0, *, gated: bool = False) -> Network:
 
 def normalise_level(spectrogram: Tensor, range_nats: float = _RANGE_NATS) -> Tensor:
     """Keep the top of a window's range, so that loudness and faint noise change nothing."""
-    below_peak = layers.Subtract()([spectrogram, layers.GlobalMaxPooling2D(keepdims=True)(spectrogram)])
-    return layers.ReLU()(layers.Rescaling(1.0, range_nats)(below_peak))
+    # The range is taken from the peak, since adding it to every cell is slow in ONNX Runtime.
+    floor = layers.Rescaling(1.0, -range_nats)(layers.GlobalMaxPooling2D(keepdims=True)(spectrogram))
+    return layers.ReLU()(layers.Subtract()([spectrogram, floor]))
 
 
 def _gate_logits(normalised: Tensor) -> Tensor:
