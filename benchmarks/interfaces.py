@@ -27,7 +27,14 @@ from ehtnn.terminal import table
 from processes import EHTNN, cost
 
 RATE = 16_000
-_BARE = [sys.executable, "-c", "import numpy, soundfile, ai_edge_litert.interpreter"]
+# One BLAS thread, as the command has. More would spin, and flatter us.
+_BARE = [
+    "env",
+    "OPENBLAS_NUM_THREADS=1",
+    sys.executable,
+    "-c",
+    "import numpy, soundfile, ai_edge_litert.interpreter",
+]
 _STREAM_SECONDS, _CLIENT_SECONDS, _START_UPS = 300, 60, 15
 
 Row = list[str]
