@@ -6,7 +6,7 @@ import soundfile
 from click.testing import CliRunner
 
 from ehtnn.cli import main
-from helpers import RATE, tone
+from helpers import RATE, tone, write_tones
 
 
 def test_it_lists_each_kind_of_problem_and_writes_nothing(tmp_path, monkeypatch):
@@ -59,3 +59,9 @@ def test_it_lists_each_kind_of_problem_and_writes_nothing(tmp_path, monkeypatch)
     assert "Clipped: 1" in text and "No usable clip is left for: up" in text
     assert "more than one label: 1" in text
     assert sorted(tmp_path.rglob("*")) == before
+
+
+def test_it_says_what_would_stop_training_and_which_option_found_nothing(tmp_path):
+    (write_tones(tmp_path, 1, 0.4, ["on", "off"]) / "up").mkdir()
+    text = CliRunner().invoke(main, ["check", str(tmp_path), "--column", "word"]).stdout
+    assert "up is empty, which stops training" in text and "No table has the column 'word'" in text
