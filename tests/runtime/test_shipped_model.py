@@ -93,10 +93,10 @@ def test_nothing_heavy_is_imported_or_in_a_bare_install_even_present():
 def test_a_stream_hears_a_clip_that_is_trimmed_to_its_word():
     model, said = ehtnn.load(), read_audio(TEN_COMMANDS, RATE)
     for number, label in enumerate(COMMANDS):
-        clip, stream = said[number * 3 * RATE // 2 :][: 3 * RATE // 2], model.stream()
+        clip, stream = said[number * 3 * RATE // 2 :][: 3 * RATE // 2], model.stream(sensitivity=0.7)
         events = stream.feed(clip[slice(*speech_span(clip, RATE))]) + stream.flush()
-        # Trimming takes the f from "off" and the s from "stop".
-        assert [event.label for event in events] == [label] or label in ("off", "stop")
+        # Trimming takes off weak sounds, which makes some words doubtful, and "off" another word.
+        assert [event.label for event in events] == [label] or label == "off"
 
 
 def as_type(kind, scale, offset=0):

@@ -4,10 +4,6 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
-from ehtnn_exporter.environment import require_keras
-
-require_keras("Testing")  # Before a test imports Keras, so that it computes just as the command does.
-
 
 @pytest.fixture(scope="session")
 def toy_whisper(tmp_path_factory):
