@@ -1,4 +1,4 @@
-"""Each refusal of docs/limits.md, in a process with a cap on its memory and its CPU time."""
+"""The refusals of docs/limits.md, in a process with a cap on its memory and its CPU time."""
 
 import json
 import shutil

@@ -1,18 +1,17 @@
 import json
-from pathlib import Path
 
 import pytest
 
 import ehtnn
 from ehtnn.engines import usable_engines
 from ehtnn.manifest_json import FORMAT_VERSION
-from helpers import RATE, scene
+from helpers import PROJECT, RATE, scene
 
 
 @pytest.mark.parametrize("engine", usable_engines(["tflite", "onnx"]))
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_a_bundle_of_every_format_gives_the_answers_that_it_gave(version, engine):
-    stored = Path(__file__).parents[1] / f"stored/format-{version}"
+    stored = PROJECT / f"tests/stored/format-{version}"
     model = ehtnn.load(stored / "bundle.zip", engine=engine)
     for tone, (label, confidence, path) in json.loads((stored / "answers.json").read_bytes()).items():
         heard = model.classify(scene(1, {0.3: tone}, length=0.3), sample_rate=RATE)

@@ -1,15 +1,14 @@
 """A reader written from docs/bundle-format.md alone: it imports nothing of ehtnn's."""
 
 import json
-from pathlib import Path
 
 import numpy as np
 import soundfile
 from ai_edge_litert.interpreter import Interpreter
 
-from helpers import COMMANDS, TEN_COMMANDS
+from helpers import COMMANDS, PROJECT, TEN_COMMANDS
 
-BUNDLE = Path(__file__).parents[2] / "models/ehtnn_models/commands/bundle"
+BUNDLE = PROJECT / "models/ehtnn_models/commands/bundle"
 MANIFEST = json.loads((BUNDLE / "manifest.json").read_bytes())
 
 

@@ -32,6 +32,20 @@ BRIEFLY = {
     "bench": "--seconds 0.2",
     "sweep": "--seconds 0.2 --nodes shared --alpha 1",
 }
+PRINTED = {
+    "README.md": [*COMMANDS, "lights on", "largest-class"],
+    "docs/comparing.md": ["largest-class"],
+    "docs/data.md": ["Usable clips: 12"],
+    "docs/encoders.md": ["my-run", "small-run"],
+    "docs/home-assistant.md": ["hey kitchen"],
+    "docs/listening.md": ["go ", "false accepts"],
+    "docs/raspberry-pi.md": ["lights off"],
+    "docs/recipes.md": ["lights off"],
+    "docs/runtime.md": [*COMMANDS, "Event("],
+    "docs/speed.md": ["float32"],
+    "docs/training.md": ['"drink"', "blinds up", "lights.zip"],
+    "docs/trees.md": ["expected_depth", "next-run"],
+}
 LABELS = ["lights on", "lights off"]
 
 
@@ -108,25 +122,8 @@ def run_python(block, names):
         asyncio.run(result)
 
 
-@pytest.mark.parametrize(
-    ("page", "printed"),
-    [
-        ("README.md", [*COMMANDS, "lights on", "largest-class"]),
-        ("docs/comparing.md", ["largest-class"]),
-        ("docs/data.md", ["Usable clips: 12"]),
-        ("docs/encoders.md", ["my-run", "small-run"]),
-        ("docs/home-assistant.md", ["hey kitchen"]),
-        ("docs/listening.md", ["go ", "false accepts"]),
-        ("docs/raspberry-pi.md", ["lights off"]),
-        ("docs/recipes.md", ["lights off"]),
-        ("docs/runtime.md", [*COMMANDS, "Event("]),
-        ("docs/speed.md", ["float32"]),
-        ("docs/training.md", ['"drink"', "blinds up", "lights.zip"]),
-        ("docs/trees.md", ["expected_depth", "next-run"]),
-    ],
-    ids=lambda value: value if isinstance(value, str) else "",
-)
-def test_a_page_runs_from_top_to_bottom(page, printed, home, toy_whisper, tmp_path, monkeypatch, capsys):
+@pytest.mark.parametrize("page", PRINTED)
+def test_a_page_runs_from_top_to_bottom(page, home, toy_whisper, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(shutil.copytree(home, tmp_path / "home"))
     monkeypatch.setattr(shared_nodes, "default_steps", lambda *_: 40)
     for module in (microphone, inputs):
@@ -143,12 +140,17 @@ def test_a_page_runs_from_top_to_bottom(page, printed, home, toy_whisper, tmp_pa
         for arguments in commands(text) if kind == "sh" else ():
             if not ONLY_PARSED.search(shlex.join(arguments)):
                 output += run_command(arguments, monkeypatch)
-    assert [text for text in printed if text not in output] == []
+    assert [text for text in PRINTED[page] if text not in output] == []
+
+
+def test_the_runtime_example_gives_its_labels_in_order(monkeypatch, capsys):
+    monkeypatch.chdir(PROJECT)
+    run_python(next(text for kind, text in blocks(PROJECT / "docs/runtime.md") if kind == "python"), {})
+    assert [line.split()[0] for line in capsys.readouterr().out.splitlines()][:3] == ["yes", "yes", "no"]
 
 
 def test_no_page_is_left_out():
-    run = {PROJECT / page for page, _ in test_a_page_runs_from_top_to_bottom.pytestmark[0].args[1]}
-    for page in set(PAGES) - run:
+    for page in set(PAGES) - {PROJECT / name for name in PRINTED}:
         left = [shlex.join(x) for _, text in blocks(page) for x in commands(text)]
         assert page.name in ON_CORPORA or all(map(ONLY_PARSED.search, left)), page
         assert "python" not in dict(blocks(page)), page

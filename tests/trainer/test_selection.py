@@ -8,8 +8,9 @@ import pytest
 from ehtnn_trainer import DataError, Recipe, RecipeError, read_recipe
 from ehtnn_trainer.corpora import Clip, Corpus, read_corpus
 from ehtnn_trainer.selection import row_filter, select
+from helpers import PROJECT
 
-RECIPES = Path(__file__).parents[2] / "recipes"
+RECIPES = PROJECT / "recipes"
 INTENTS = (
     "Id,path,speakerId,action,object,Self-reported fluency level ,First Language spoken,gender,ageRange\n"
     "0,data/audio/a.wav,S1,increase,volume,native,English,female,22-40\n"

@@ -1,5 +1,4 @@
 import shutil
-from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -8,13 +7,13 @@ import ehtnn
 from ehtnn.cli import main
 from ehtnn.manifest_json import FORMAT_VERSION
 from ehtnn_trainer import evaluate, update
-from helpers import write_stored_runs_data
+from helpers import PROJECT, write_stored_runs_data
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_a_run_of_every_format_exports_and_updates(version, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    shutil.unpack_archive(Path(__file__).parents[1] / f"stored/format-{version}/run.zip", "run")
+    shutil.unpack_archive(PROJECT / f"tests/stored/format-{version}/run.zip", "run")
     result = CliRunner().invoke(main, ["export", "run", "-o", "again"])
     assert result.exit_code == 0, result.output
     stored, again = ehtnn.load("run").manifest, ehtnn.load("again").manifest
