@@ -12,18 +12,18 @@ from sklearn.model_selection import StratifiedGroupKFold
 
 import ehtnn
 import ehtnn_models
-from ehtnn.router import route
-from ehtnn.terminal import table
+from ehtnn.cli.terminal import table
+from ehtnn.inference.router import route
 from ehtnn_exporter.environment import require_keras
 from ehtnn_trainer import read_recipe
-from ehtnn_trainer.corpora.sources import Sources
-from ehtnn_trainer.dataset import load_pool, make_dataset
-from ehtnn_trainer.decoding import Recording
-from ehtnn_trainer.pipeline import make_run
-from ehtnn_trainer.run_folder import BUNDLE_FOLDER
-from ehtnn_trainer.run_record import RunRecord
-from ehtnn_trainer.selection import select
-from ehtnn_trainer.splits import Split
+from ehtnn_trainer.data.corpora.sources import Sources
+from ehtnn_trainer.data.dataset import load_pool, make_dataset
+from ehtnn_trainer.data.decoding import Recording
+from ehtnn_trainer.data.selection import select
+from ehtnn_trainer.data.splits import Split
+from ehtnn_trainer.runs.pipeline import make_run
+from ehtnn_trainer.runs.run_folder import BUNDLE_FOLDER
+from ehtnn_trainer.runs.run_record import RunRecord
 
 RECIPE = Path(ehtnn_models.__file__).parent / "accents" / "recipe.toml"
 _FOLDS, _LARGEST = 5, 5

@@ -16,10 +16,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import ehtnn
-from ehtnn.audio import Floats
-from ehtnn.files import read_audio
-from ehtnn.terminal import table
-from ehtnn_trainer.corpora import read_corpus
+from ehtnn.audio.files import read_audio
+from ehtnn.audio.samples import Floats
+from ehtnn.cli.terminal import table
+from ehtnn_trainer.data.corpora import read_corpus
 from peers import RATE, DsCnn, sphinx_classifier
 
 _BATCH, _SLOW_BATCH = 100, 3

@@ -19,11 +19,11 @@ import numpy as np
 import soundfile
 
 import ehtnn
-from ehtnn.audio import Floats, convert
+from ehtnn.audio.files import read_audio
+from ehtnn.audio.finding import audio_files
+from ehtnn.audio.samples import Floats, convert
 from ehtnn.bench.measure import pcm_chunks
-from ehtnn.files import read_audio
-from ehtnn.finding import audio_files
-from ehtnn.terminal import table
+from ehtnn.cli.terminal import table
 from processes import EHTNN, cost
 
 RATE = 16_000

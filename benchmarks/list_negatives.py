@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 import ehtnn
-from ehtnn.finding import audio_files
-from ehtnn_trainer.corpora.rows import Table
+from ehtnn.audio.finding import audio_files
+from ehtnn_trainer.data.corpora.rows import Table
 from ehtnn_trainer.spreadsheet import write_csv
 
 

@@ -9,8 +9,8 @@ import click
 import numpy as np
 
 import ehtnn
-from ehtnn.files import read_audio
-from ehtnn.finding import audio_files
+from ehtnn.audio.files import read_audio
+from ehtnn.audio.finding import audio_files
 
 RATE = 16_000
 _CHUNK_BYTES = 2 * 1_280

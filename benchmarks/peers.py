@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
-from ehtnn.audio import Floats
+from ehtnn.audio.samples import Floats
 from ehtnn.bench.measure import pcm_chunks
-from ehtnn.engines import import_onnxruntime
+from ehtnn.inference.engines import import_onnxruntime
 
 RATE, CHUNK, WAKE_WORD = 16_000, 1_280, "alexa"
 

@@ -8,10 +8,10 @@ import click
 import numpy as np
 
 import ehtnn
-from ehtnn.activity import speech_span
-from ehtnn.audio import Floats, Samples, convert
-from ehtnn.terminal import table
-from ehtnn_trainer.scored_clips import Readable
+from ehtnn.audio.samples import Floats, Samples, convert
+from ehtnn.cli.terminal import table
+from ehtnn.inference.activity import speech_span
+from ehtnn_trainer.evaluation.scored_clips import Readable
 
 RATE = 16_000
 _random = np.random.default_rng(0)

@@ -11,11 +11,11 @@ import click
 import numpy as np
 import soundfile
 
-from ehtnn.audio import convert
-from ehtnn.files import read_audio
-from ehtnn.finding import audio_files
-from ehtnn.terminal import table
-from ehtnn_trainer.corpora import Clip, read_corpus
+from ehtnn.audio.files import read_audio
+from ehtnn.audio.finding import audio_files
+from ehtnn.audio.samples import convert
+from ehtnn.cli.terminal import table
+from ehtnn_trainer.data.corpora import Clip, read_corpus
 from processes import EHTNN, cost
 
 RATE = 16_000

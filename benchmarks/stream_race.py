@@ -16,14 +16,14 @@ from threadpoolctl import threadpool_limits
 
 import ehtnn
 import peers
-from ehtnn.audio import Floats
+from ehtnn.audio.files import read_audio
+from ehtnn.audio.finding import audio_files
+from ehtnn.audio.samples import Floats
 from ehtnn.bench.measure import pcm_chunks, quiet_room
-from ehtnn.bundle import open_bundle
-from ehtnn.engines import Runner, choose_engine
-from ehtnn.files import read_audio
-from ehtnn.finding import audio_files
-from ehtnn.terminal import table
-from ehtnn_trainer.corpora import read_corpus
+from ehtnn.bundle.reader import open_bundle
+from ehtnn.cli.terminal import table
+from ehtnn.inference.engines import Runner, choose_engine
+from ehtnn_trainer.data.corpora import read_corpus
 from peers import CHUNK, RATE, WAKE_WORD, Spotter
 
 _TURN_CHUNKS = 125

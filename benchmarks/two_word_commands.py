@@ -9,10 +9,10 @@ import click
 import numpy as np
 import soundfile
 
-from ehtnn.activity import speech_span
-from ehtnn.audio import Floats
-from ehtnn.files import read_audio
-from ehtnn_trainer.corpora import read_corpus
+from ehtnn.audio.files import read_audio
+from ehtnn.audio.samples import Floats
+from ehtnn.inference.activity import speech_span
+from ehtnn_trainer.data.corpora import read_corpus
 from ehtnn_trainer.spreadsheet import write_csv
 
 RATE = 16_000

@@ -10,14 +10,14 @@ import click
 import numpy as np
 
 import ehtnn
-from ehtnn.audio import Floats
+from ehtnn.audio.files import read_audio
+from ehtnn.audio.samples import Floats
 from ehtnn.bench.measure import pcm_chunks
-from ehtnn.files import read_audio
-from ehtnn.terminal import table
-from ehtnn_trainer.corpora import read_corpus
-from ehtnn_trainer.corpora.background import background_files
-from ehtnn_trainer.listening.evaluation import hear_stream
-from ehtnn_trainer.listening.replay import replay
+from ehtnn.cli.terminal import table
+from ehtnn_trainer.calibration.replay import replay
+from ehtnn_trainer.data.corpora import read_corpus
+from ehtnn_trainer.data.corpora.background import background_files
+from ehtnn_trainer.evaluation.streams import hear_stream
 from peers import CHUNK, RATE, WAKE_WORD, Scorer, micro_wake_word, open_wake_word
 
 _BUDGETS = (0, 1, 5)

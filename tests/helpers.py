@@ -12,8 +12,8 @@ from random import Random
 import numpy as np
 import soundfile
 
+from ehtnn.bundle.manifest import Decision, FromFrontEnd, FromStage, LabelTree, Manifest, Mode, Stage
 from ehtnn.frontend import FrontEnd
-from ehtnn.manifest import Decision, FromFrontEnd, FromStage, LabelTree, Manifest, Mode, Stage
 from ehtnn.model import Model
 from ehtnn.tree import Node
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ehtnn.bundle import MANIFEST_NAME
+from ehtnn.bundle.reader import MANIFEST_NAME
 from ehtnn_exporter.errors import ExportError
 
 

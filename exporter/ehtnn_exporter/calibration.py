@@ -6,8 +6,8 @@ from math import ceil
 
 import numpy as np
 
-from ehtnn.audio import Floats
-from ehtnn.windows import select_windows
+from ehtnn.audio.samples import Floats
+from ehtnn.inference.windows import select_windows
 from ehtnn_exporter.reference import float_passes
 from ehtnn_exporter.trained import Trained
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from ehtnn.terminal import table
+from ehtnn.cli.terminal import table
 from ehtnn_exporter.atomic import check_destination
 from ehtnn_exporter.environment import require_keras
 from ehtnn_exporter.errors import ExportError

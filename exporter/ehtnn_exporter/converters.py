@@ -17,9 +17,9 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
-from ehtnn.audio import Floats
+from ehtnn.audio.samples import Floats
 from ehtnn.cache import private_cache
-from ehtnn.engines import import_onnxruntime
+from ehtnn.inference.engines import import_onnxruntime
 from ehtnn.writing import write_bytes
 from ehtnn_exporter.options import FLOAT32, INT8, INT8_WEIGHTS
 

@@ -12,14 +12,14 @@ import keras
 import numpy as np
 
 import ehtnn
-from ehtnn.audio import Floats
-from ehtnn.bundle import MANIFEST_NAME
-from ehtnn.engines import choose_engine
+from ehtnn.audio.samples import Floats
+from ehtnn.bundle.manifest import Manifest, SelfTest, StageFile
+from ehtnn.bundle.manifest_json import dump_manifest, rounded
+from ehtnn.bundle.reader import MANIFEST_NAME
+from ehtnn.bundle.self_test import self_test_sound
 from ehtnn.errors import UsageError
-from ehtnn.manifest import Manifest, SelfTest, StageFile
-from ehtnn.manifest_json import dump_manifest, rounded
+from ehtnn.inference.engines import choose_engine
 from ehtnn.model import Model
-from ehtnn.self_test import self_test_sound
 from ehtnn_exporter.atomic import replacing
 from ehtnn_exporter.calibration import stage_inputs
 from ehtnn_exporter.converters import convert, quietly

@@ -7,11 +7,11 @@ from statistics import fmean
 
 import numpy as np
 
-from ehtnn.manifest import FromStage, Manifest
+from ehtnn.bundle.manifest import FromStage, Manifest
+from ehtnn.inference.router import choose_child, probabilities, route
+from ehtnn.inference.windows import select_windows
+from ehtnn.metrics import score
 from ehtnn.model import Model
-from ehtnn.router import choose_child, probabilities, route
-from ehtnn.scores import score
-from ehtnn.windows import select_windows
 from ehtnn_exporter.trained import CheckClip
 
 Logits = Mapping[str, Sequence[float]]

@@ -10,9 +10,9 @@ from itertools import islice
 import keras
 import numpy as np
 
-from ehtnn.audio import Floats
-from ehtnn.stages import Runners, WindowPass, Wiring, clip_source
-from ehtnn.windows import select_windows
+from ehtnn.audio.samples import Floats
+from ehtnn.inference.stages import Runners, WindowPass, Wiring, clip_source
+from ehtnn.inference.windows import select_windows
 from ehtnn_exporter.trained import Trained
 
 _BATCH_CLIPS = 64

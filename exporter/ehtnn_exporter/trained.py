@@ -9,11 +9,11 @@ from pathlib import Path
 import keras
 import numpy as np
 
-from ehtnn.audio import Floats
-from ehtnn.bundle import MANIFEST_NAME
+from ehtnn.audio.samples import Floats
+from ehtnn.bundle.manifest import Manifest
+from ehtnn.bundle.manifest_json import dump_manifest, parse_manifest
+from ehtnn.bundle.reader import MANIFEST_NAME
 from ehtnn.errors import BundleError
-from ehtnn.manifest import Manifest
-from ehtnn.manifest_json import dump_manifest, parse_manifest
 from ehtnn_exporter.atomic import replacing
 from ehtnn_exporter.errors import ExportError
 from ehtnn_exporter.options import FLOAT_FILES

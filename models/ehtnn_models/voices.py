@@ -10,8 +10,8 @@ from pathlib import Path
 import soundfile
 from numpy.random import Generator
 
-from ehtnn.audio import Floats, convert
-from ehtnn.engines import import_onnxruntime
+from ehtnn.audio.samples import Floats, convert
+from ehtnn.inference.engines import import_onnxruntime
 
 RATE = 16_000
 PIPER_VOICES = [

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 from ehtnn.errors import AudioError, BundleError, DependencyError, EhtnnError, MicrophoneError, UsageError
 
 if TYPE_CHECKING:
-    from ehtnn.events import Event
-    from ehtnn.listener import Listener
-    from ehtnn.microphone import input_devices
+    from ehtnn.audio.microphone import input_devices
+    from ehtnn.inference.router import Prediction
     from ehtnn.model import Model, load
-    from ehtnn.router import Prediction
-    from ehtnn.stream import Stream
+    from ehtnn.streaming.events import Event
+    from ehtnn.streaming.listener import Listener
+    from ehtnn.streaming.stream import Stream
     from ehtnn.tree import SILENCE, UNKNOWN
 
 __all__ = [
@@ -35,7 +35,15 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     """Imports wait for their first use, so that the command can set up the process before NumPy starts."""
-    homes = ("tree", "router", "model", "events", "stream", "microphone", "listener")
+    homes = (
+        "tree",
+        "inference.router",
+        "model",
+        "streaming.events",
+        "streaming.stream",
+        "audio.microphone",
+        "streaming.listener",
+    )
     for home in homes if name in __all__ else ():
         if hasattr(module := import_module(f"ehtnn.{home}"), name):
             return globals().setdefault(name, getattr(module, name))

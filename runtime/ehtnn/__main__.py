@@ -1,3 +1,3 @@
-from ehtnn.cli import main
+from ehtnn.cli.main import main
 
 main()

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ehtnn.audio import Floats
+from ehtnn.audio.samples import Floats
 
 # Blocks this small stay in the processor's cache, and under the size at which BLAS starts threads.
 _BLOCK_FRAMES = 64

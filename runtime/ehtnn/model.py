@@ -9,25 +9,25 @@ from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
-from ehtnn.activity import spoken_samples
-from ehtnn.audio import Floats, Samples, convert, is_inaudible
-from ehtnn.bundle import DEFAULT_MODEL, Source, open_bundle
-from ehtnn.engines import Runner, choose_engine
+from ehtnn.audio.files import FILE_SIGNATURES, FilePath, read_stretches
+from ehtnn.audio.samples import Floats, Samples, convert, is_inaudible
+from ehtnn.bundle.manifest import Manifest
+from ehtnn.bundle.reader import DEFAULT_MODEL, Source, open_bundle
+from ehtnn.bundle.self_test import check_self_test, self_test_sound
 from ehtnn.errors import BundleError, EhtnnError, UsageError
-from ehtnn.files import FILE_SIGNATURES, FilePath, read_stretches
-from ehtnn.manifest import Manifest
-from ehtnn.router import TOO_LITTLE_SPEECH, UNSURE, LogitSource, Prediction, route
-from ehtnn.self_test import check_self_test, self_test_sound
-from ehtnn.stages import RunnerPool, Runners, WindowPass, Wiring, clip_source
+from ehtnn.inference.activity import spoken_samples
+from ehtnn.inference.engines import Runner, choose_engine
+from ehtnn.inference.router import TOO_LITTLE_SPEECH, UNSURE, LogitSource, Prediction, route
+from ehtnn.inference.stages import RunnerPool, Runners, WindowPass, Wiring, clip_source
+from ehtnn.inference.windows import condensed, select_windows, sound_windows
 from ehtnn.tree import SILENCE
-from ehtnn.windows import condensed, select_windows, sound_windows
 
 # Streams are imported when one is opened, so that classifying a file starts sooner.
 if TYPE_CHECKING:
-    from ehtnn.events import Event
-    from ehtnn.listener import Listener
-    from ehtnn.sounds import Sound
-    from ehtnn.stream import Stream, StreamOptions
+    from ehtnn.streaming.events import Event
+    from ehtnn.streaming.listener import Listener
+    from ehtnn.streaming.sounds import Sound
+    from ehtnn.streaming.stream import Stream, StreamOptions
 
 
 class Model:
@@ -111,7 +111,7 @@ class Model:
 
     def stream(self, *, sample_rate: int | None = None, **options: Unpack[StreamOptions]) -> Stream:
         """A stream to feed with audio at `sample_rate`, which is the model's own unless given."""
-        from ehtnn.stream import Stream
+        from ehtnn.streaming.stream import Stream
 
         rate = self.sample_rate if sample_rate is None else sample_rate
         return Stream(self.manifest, self.classify_sound, rate, options)
@@ -128,8 +128,8 @@ class Model:
 
         With `on_event`, a thread of the listener's own calls that for each event.
         """
-        from ehtnn.listener import Listener
-        from ehtnn.microphone import open_microphone
+        from ehtnn.audio.microphone import open_microphone
+        from ehtnn.streaming.listener import Listener
 
         microphone = open_microphone(self.sample_rate, device, channel)
         return Listener(microphone, lambda rate: self.stream(sample_rate=rate, **options), on_event)

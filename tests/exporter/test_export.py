@@ -10,9 +10,9 @@ from ai_edge_litert.interpreter import Interpreter
 from keras import layers
 
 import ehtnn
-from ehtnn import engines
+from ehtnn.bundle.manifest import Decision, FromFrontEnd, FromStage, Hub, Manifest, Mode, Stage
 from ehtnn.frontend import FrontEnd
-from ehtnn.manifest import Decision, FromFrontEnd, FromStage, Hub, Manifest, Mode, Stage
+from ehtnn.inference import engines
 from ehtnn_exporter import converters
 from ehtnn_exporter.calibration import calibration_windows
 from ehtnn_exporter.errors import ExportError

@@ -12,11 +12,11 @@ import pytest
 import soundfile
 
 import ehtnn
-from ehtnn.actions import Actions
-from ehtnn.bundle import shipped_models
-from ehtnn.describe import describe_bundle
-from ehtnn.manifest_json import dump_manifest, parse_manifest
-from ehtnn.pcm import streamed_wav
+from ehtnn.audio.pcm import streamed_wav
+from ehtnn.bundle.manifest_json import dump_manifest, parse_manifest
+from ehtnn.bundle.reader import shipped_models
+from ehtnn.cli.actions import Actions
+from ehtnn.cli.describe import describe_bundle
 from ehtnn.server.connections import Connections
 from ehtnn.server.service import Service, read_sentences
 from helpers import RATE, mutations, scene, tone_model

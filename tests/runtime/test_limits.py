@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from ehtnn.bundle import shipped_models
+from ehtnn.bundle.reader import shipped_models
 from helpers import RATE, TEN_COMMANDS, one_error, run_capped
 
 SHIPPED = shipped_models()["commands"]

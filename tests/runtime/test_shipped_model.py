@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 
 import ehtnn
-from ehtnn.activity import speech_span
-from ehtnn.bundle import shipped_models
-from ehtnn.engines import ENGINES
-from ehtnn.files import read_audio
+from ehtnn.audio.files import read_audio
+from ehtnn.bundle.reader import shipped_models
+from ehtnn.inference.activity import speech_span
+from ehtnn.inference.engines import ENGINES
 from helpers import COMMANDS, RATE, TEN_COMMANDS
 
 INSTALLED = [name for name, engine in ENGINES.items() if find_spec(engine.package)]

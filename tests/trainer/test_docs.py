@@ -6,7 +6,7 @@ from dataclasses import fields
 import pytest
 
 import ehtnn
-from ehtnn.manifest_json import parse_manifest
+from ehtnn.bundle.manifest_json import parse_manifest
 from ehtnn_trainer import Recipe, read_recipe
 from helpers import PAGES, PROJECT
 

@@ -15,11 +15,12 @@ import pytest
 import soundfile
 from click.testing import CliRunner
 
-from ehtnn import microphone
-from ehtnn.cli import main
-from ehtnn.commands import inputs
-from ehtnn.files import read_audio
-from ehtnn_trainer import Recipe, shared_nodes, train
+from ehtnn.audio import microphone
+from ehtnn.audio.files import read_audio
+from ehtnn.cli.commands import inputs
+from ehtnn.cli.main import main
+from ehtnn_trainer import Recipe, train
+from ehtnn_trainer.training import shared_nodes
 from helpers import COMMANDS, PAGES, PROJECT, RATE, TEN_COMMANDS, json_lines, run_cli, scene, write_tones
 
 # These need a download, a corpus or other machines, never end, or take minutes. Other tests stand for them.

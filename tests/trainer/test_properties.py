@@ -6,11 +6,11 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ehtnn.bundle.manifest import Mode
 from ehtnn.frontend import FrontEnd
-from ehtnn.manifest import Mode
-from ehtnn_trainer.corpora import Clip
-from ehtnn_trainer.decoding import from_samples
-from ehtnn_trainer.frame_bank import FrameBank
+from ehtnn_trainer.data.corpora import Clip
+from ehtnn_trainer.data.decoding import from_samples
+from ehtnn_trainer.training.dataloader.frame_bank import FrameBank
 from helpers import TONES, scene, tone_model
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=40)

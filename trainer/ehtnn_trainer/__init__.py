@@ -1,13 +1,13 @@
 """Training. Importing this package does not import Keras; calling `train` does."""
 
-from ehtnn_trainer.checking import check_data
-from ehtnn_trainer.comparison.run import compare
+from ehtnn_trainer.data.checking import check_data
 from ehtnn_trainer.errors import DataError, RecipeError
-from ehtnn_trainer.evaluation import evaluate
-from ehtnn_trainer.listening.evaluation import evaluate_stream
-from ehtnn_trainer.pipeline import Result, train
+from ehtnn_trainer.evaluation.clips import evaluate
+from ehtnn_trainer.evaluation.streams import evaluate_stream
+from ehtnn_trainer.papers.comparison.run import compare
 from ehtnn_trainer.recipe import Recipe, read_recipe
-from ehtnn_trainer.updating import update
+from ehtnn_trainer.runs.pipeline import Result, train
+from ehtnn_trainer.runs.updating import update
 
 __all__ = [
     "DataError",

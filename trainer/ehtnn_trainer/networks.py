@@ -11,8 +11,8 @@ import keras
 import numpy as np
 from keras import layers
 
+from ehtnn.bundle.manifest import FromFrontEnd, FromStage, Stage
 from ehtnn.frontend import FrontEnd
-from ehtnn.manifest import FromFrontEnd, FromStage, Stage
 from ehtnn.tree import Node, leaves_of
 
 Tensor: TypeAlias = Any

@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
+from ehtnn.audio.files import FilePath
+from ehtnn.bundle.manifest_json import MAX_DEPTH
 from ehtnn.errors import nearest
-from ehtnn.files import FilePath
-from ehtnn.manifest_json import MAX_DEPTH
 from ehtnn.settings_file import read_settings
 from ehtnn.tree import Nested
 from ehtnn_trainer.encoders.checkpoint import LOCAL_FOLDER, known_encoder

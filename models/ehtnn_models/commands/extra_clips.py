@@ -16,12 +16,12 @@ import numpy as np
 import soundfile
 from tqdm import tqdm
 
-from ehtnn.audio import Floats
-from ehtnn.files import read_audio
-from ehtnn.finding import audio_files
+from ehtnn.audio.files import read_audio
+from ehtnn.audio.finding import audio_files
+from ehtnn.audio.samples import Floats
 from ehtnn.tree import SILENCE, UNKNOWN
 from ehtnn_models.voices import RATE, english_words, espeak_voice, piper_voices, syllables
-from ehtnn_trainer.splicing import splice
+from ehtnn_trainer.augment.splicing import splice
 
 # Each word's sound up to the middle of its vowel, and after it. Words that share a tag sound alike there.
 HALVES = {

@@ -6,8 +6,8 @@ import click
 
 from ehtnn_exporter.options import FLOAT_FOLDER
 from ehtnn_exporter.trained import load_trained
-from ehtnn_trainer.general import save_general_weights
 from ehtnn_trainer.networks import GATE
+from ehtnn_trainer.training.general import save_general_weights
 from ehtnn_trainer.trees.gate import below_gate
 
 

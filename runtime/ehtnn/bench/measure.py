@@ -7,18 +7,18 @@ from time import thread_time
 
 import numpy as np
 
-from ehtnn.audio import Floats
+from ehtnn.audio.files import FilePath, read_audio
+from ehtnn.audio.samples import Floats
 from ehtnn.bench.loading import measure_loading
 from ehtnn.bench.paths import PathTimes, Subject, time_paths
 from ehtnn.bench.timing import Spread, time_in_turns
-from ehtnn.bundle import open_bundle
-from ehtnn.engines import ENGINES
+from ehtnn.bundle.reader import open_bundle
+from ehtnn.bundle.self_test import self_test_sound
 from ehtnn.errors import AudioError
-from ehtnn.files import FilePath, read_audio
+from ehtnn.inference.engines import ENGINES
+from ehtnn.inference.stages import Runners
+from ehtnn.inference.windows import select_windows
 from ehtnn.model import Model, load
-from ehtnn.self_test import self_test_sound
-from ehtnn.stages import Runners
-from ehtnn.windows import select_windows
 
 QUIET_ROOM_DB = -55
 _CHUNK_SECONDS = 0.08

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ehtnn.audio import Floats
+from ehtnn.audio.samples import Floats
 from ehtnn.bench.timing import Slope, Spread, slope, time_in_turns
-from ehtnn.manifest import Manifest
-from ehtnn.router import choose_child
-from ehtnn.stages import Runners, WindowPass, Wiring
+from ehtnn.bundle.manifest import Manifest
+from ehtnn.inference.router import choose_child
+from ehtnn.inference.stages import Runners, WindowPass, Wiring
 from ehtnn.tree import Node
 
 _Key = tuple[str, str]

@@ -11,7 +11,7 @@ from wyoming.ping import Ping, Pong
 from wyoming.wake import Detect, Detection, NotDetected
 
 import ehtnn
-from ehtnn.audio import MAX_CHANNELS
+from ehtnn.audio.samples import MAX_CHANNELS
 from ehtnn.server.service import Service
 
 _SAMPLE_TYPES = {2: "<i2", 4: "<i4"}

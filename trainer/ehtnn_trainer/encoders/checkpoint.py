@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
+from ehtnn.bundle.manifest import Hub
 from ehtnn.errors import missing_extra, nearest
 from ehtnn.frontend import FrontEnd
-from ehtnn.manifest import Hub
 from ehtnn.settings_file import read_settings
 from ehtnn_trainer.errors import RecipeError
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from ehtnn.bundle import NODES_NAME, built_path, shipped_models
+from ehtnn.bundle.reader import NODES_NAME, built_path, shipped_models
 from ehtnn.errors import UsageError, nearest
 from ehtnn_exporter.atomic import check_destination
 from ehtnn_exporter.cli import overwrite_option

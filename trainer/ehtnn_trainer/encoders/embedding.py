@@ -13,17 +13,17 @@ import keras
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ehtnn.audio import Floats
+from ehtnn.audio.samples import Floats
 from ehtnn.cache import private_cache
-from ehtnn.engines import choose_engine
-from ehtnn.stages import RunnerPool
+from ehtnn.inference.engines import choose_engine
+from ehtnn.inference.stages import RunnerPool
 from ehtnn_exporter.options import INT8_WEIGHTS
 from ehtnn_exporter.progress import progress
 from ehtnn_trainer.cores import usable_cores
-from ehtnn_trainer.device import usable_gpu
 from ehtnn_trainer.encoders.checkpoint import Checkpoint
 from ehtnn_trainer.encoders.whisper import ENCODER, FEWEST_FRAMES, MOST_FRAMES, pooled_encoder
 from ehtnn_trainer.errors import DataError
+from ehtnn_trainer.training.device import usable_gpu
 
 _CACHE_VERSION = 1
 _CLIPS_AT_ONCE = 64

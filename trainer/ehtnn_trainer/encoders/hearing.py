@@ -5,16 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from ehtnn.audio import Floats, convert
-from ehtnn.manifest import Manifest, Mode
+from ehtnn.audio.samples import Floats, convert
+from ehtnn.bundle.manifest import Manifest, Mode
+from ehtnn.inference.windows import select_windows
 from ehtnn.tree import RESERVED_LABELS, Node
-from ehtnn.windows import select_windows
-from ehtnn_trainer import synthetic
-from ehtnn_trainer.batches import label_numbers
-from ehtnn_trainer.decoding import SAMPLE_RATE, Recording
+from ehtnn_trainer.data import synthetic
+from ehtnn_trainer.data.decoding import SAMPLE_RATE, Recording
 from ehtnn_trainer.encoders.checkpoint import Checkpoint
 from ehtnn_trainer.encoders.embedding import Embedder
 from ehtnn_trainer.encoders.probe import Examples
+from ehtnn_trainer.training.dataloader.batches import label_numbers
 
 _WANTED_SECONDS, _MOST_COPIES = 300, 3
 _SNR_DB = (10, 35)

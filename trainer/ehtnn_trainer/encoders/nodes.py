@@ -9,19 +9,19 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-from ehtnn.audio import Floats
-from ehtnn.manifest import FromFrontEnd, FromStage, Stage
+from ehtnn.audio.samples import Floats
+from ehtnn.bundle.manifest import FromFrontEnd, FromStage, Stage
 from ehtnn.tree import RESERVED_LABELS, Node, leaves_of
-from ehtnn_trainer.balance import expected_mix
-from ehtnn_trainer.dataset import Dataset
+from ehtnn_trainer.data.dataset import Dataset
+from ehtnn_trainer.data.framing import example_mode
 from ehtnn_trainer.encoders.checkpoint import find_checkpoint
 from ehtnn_trainer.encoders.hearing import Hearing
 from ehtnn_trainer.encoders.probe import Probe, fit_probes, side_by_side
 from ehtnn_trainer.encoders.whisper import ENCODER, FEWEST_FRAMES, MOST_FRAMES, pooled_encoder
-from ehtnn_trainer.fitted import FRONTEND, Fitted, History
-from ehtnn_trainer.framing import example_mode
 from ehtnn_trainer.networks import FEATURES, LOGITS
 from ehtnn_trainer.recipe import Recipe
+from ehtnn_trainer.training.balance import expected_mix
+from ehtnn_trainer.training.fitted import FRONTEND, Fitted, History
 
 ENCODER_LAYERS = "encoder_layers"
 """A key of the provenance: the layers that the nodes hear, counted from 1."""

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from ehtnn.activity import FRAMES_PER_SECOND, TRIM_MARGIN_SECONDS, levels_db, trimmed
-from ehtnn.audio import Floats, faded
-from ehtnn.manifest import Mode
-from ehtnn_trainer.corpora import Clip
-from ehtnn_trainer.decoding import SAMPLE_RATE, Recording, from_samples
-from ehtnn_trainer.framing import one_window
-from ehtnn_trainer.general import other_words
-from ehtnn_trainer.splicing import splice
+from ehtnn.audio.samples import Floats, faded
+from ehtnn.bundle.manifest import Mode
+from ehtnn.inference.activity import FRAMES_PER_SECOND, TRIM_MARGIN_SECONDS, levels_db, trimmed
+from ehtnn_trainer.augment.splicing import splice
+from ehtnn_trainer.data.corpora import Clip
+from ehtnn_trainer.data.decoding import SAMPLE_RATE, Recording, from_samples
+from ehtnn_trainer.data.framing import one_window
+from ehtnn_trainer.training.general import other_words
 
 _MOST_PIECES, _FEWEST_PIECES = 50_000, 2_000
 _PIECE_SHARES = (0.5, 1.3)

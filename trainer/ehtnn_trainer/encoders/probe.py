@@ -10,7 +10,7 @@ from scipy.special import log_softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedGroupKFold
 
-from ehtnn.audio import Floats
+from ehtnn.audio.samples import Floats
 from ehtnn_exporter.progress import progress
 
 _FOLDS = 4

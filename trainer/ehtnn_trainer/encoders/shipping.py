@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ehtnn.bundle import MANIFEST_NAME, NODES_NAME
-from ehtnn.manifest_json import dump_manifest, parse_manifest
+from ehtnn.bundle.manifest_json import dump_manifest, parse_manifest
+from ehtnn.bundle.reader import MANIFEST_NAME, NODES_NAME
 from ehtnn_trainer.encoders.checkpoint import find_checkpoint
 
 if TYPE_CHECKING:
@@ -29,13 +29,13 @@ def save_nodes(trained: "Trained", folder: Path) -> None:
 
 def load_nodes(folder: Path) -> "Trained":
     """With the encoder, which is downloaded if need be. Synthetic speech checks the export."""
-    from ehtnn.files import read_audio
-    from ehtnn.router import route
+    from ehtnn.audio.files import read_audio
+    from ehtnn.inference.router import route
     from ehtnn_exporter.reference import float_logits
     from ehtnn_exporter.trained import CheckClip, Trained
     from ehtnn_trainer.encoders.nodes import ENCODER_LAYERS, node_network
     from ehtnn_trainer.encoders.whisper import ENCODER, pooled_encoder
-    from ehtnn_trainer.general import OTHER_WORDS
+    from ehtnn_trainer.training.general import OTHER_WORDS
 
     manifest = parse_manifest((folder / "bundle" / MANIFEST_NAME).read_bytes())
     checkpoint = find_checkpoint(manifest.provenance["recipe"]["encoder"])

@@ -6,16 +6,16 @@ from itertools import chain, compress
 import numpy as np
 from scipy.special import softmax
 
-from ehtnn.audio import Floats
-from ehtnn.manifest import Mode
+from ehtnn.audio.samples import Floats
+from ehtnn.bundle.manifest import Mode
 from ehtnn.tree import RESERVED_LABELS, SILENCE, Node
-from ehtnn_trainer.batches import Lessons
-from ehtnn_trainer.decoding import Recording
+from ehtnn_trainer.data.decoding import Recording
 from ehtnn_trainer.encoders.checkpoint import find_checkpoint
 from ehtnn_trainer.encoders.hearing import Hearing
 from ehtnn_trainer.encoders.pieces import as_if_alone, could_be_a_take, made_up_words, speech_pieces
 from ehtnn_trainer.encoders.probe import Examples, Probe, fit_probes, principal_axes, side_by_side
 from ehtnn_trainer.recipe import Recipe
+from ehtnn_trainer.training.dataloader.batches import Lessons
 
 _HINTS, _HINT_SAMPLE = 64, 8_000
 _SPEECH_SPREAD, _TAKE_MARGIN = 2.0, 5.0

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from ehtnn.manifest_json import MAX_DEPTH
+from ehtnn.bundle.manifest_json import MAX_DEPTH
 from ehtnn.tree import Node
 from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.recipe import SEARCH_SETTINGS, Recipe

@@ -9,15 +9,15 @@ from typing import Any
 
 import click
 
-from ehtnn.commands.options import json_option
-from ehtnn.terminal import printable, table
+from ehtnn.cli.commands.options import json_option
+from ehtnn.cli.terminal import printable, table
 from ehtnn.writing import write_text
-from ehtnn_trainer import options
-from ehtnn_trainer.corpora import read_corpus
-from ehtnn_trainer.corpora.counts import read_counts
-from ehtnn_trainer.labels import check_labels
+from ehtnn_trainer.cli import options
+from ehtnn_trainer.data.corpora import read_corpus
+from ehtnn_trainer.data.corpora.counts import read_counts
+from ehtnn_trainer.data.labels import check_labels
+from ehtnn_trainer.data.selection import row_filter, select
 from ehtnn_trainer.recipe import DATA_SETTINGS, SEARCH_SETTINGS, Recipe
-from ehtnn_trainer.selection import row_filter, select
 from ehtnn_trainer.trees.arrange import tree_for
 from ehtnn_trainer.trees.drawing import tree_text, trees_svg
 from ehtnn_trainer.trees.measures import measure_tree

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ehtnn.bundle import open_bundle
-from ehtnn.manifest import HELD_OUT_SCORES
+from ehtnn.bundle.manifest import HELD_OUT_SCORES
+from ehtnn.bundle.reader import open_bundle
 from ehtnn.settings_file import read_settings
 from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.recipe import Recipe

@@ -6,8 +6,8 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
+from ehtnn.bundle.manifest_json import MAX_DEPTH
 from ehtnn.errors import suggestion
-from ehtnn.manifest_json import MAX_DEPTH
 from ehtnn.settings_file import read_settings
 from ehtnn.tree import Nested, Node
 from ehtnn_trainer.errors import RecipeError

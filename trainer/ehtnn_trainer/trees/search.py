@@ -6,7 +6,7 @@ from random import Random
 
 import numpy as np
 
-from ehtnn.manifest_json import MAX_DEPTH
+from ehtnn.bundle.manifest_json import MAX_DEPTH
 from ehtnn.tree import RESERVED_LABELS, Nested, Node
 from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.recipe import Recipe

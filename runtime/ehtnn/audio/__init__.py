@@ -1,0 +1,1 @@
+"""Getting audio in: arrays, files, pipes and microphones."""

@@ -1,0 +1,1 @@
+"""The model bundle: its manifest, its reader and its self-test."""

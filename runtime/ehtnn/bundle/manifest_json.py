@@ -1,0 +1,197 @@
+"""A manifest to and from JSON. The published schema checks shapes; this checks the references."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, fields
+from functools import cache
+from math import isfinite
+from pathlib import Path
+from typing import Any, TypeVar
+
+import fastjsonschema
+
+from ehtnn.bundle.manifest import (
+    Decision,
+    FromFrontEnd,
+    FromStage,
+    Hub,
+    LabelTree,
+    Manifest,
+    Mode,
+    SelfTest,
+    Stage,
+    StageFile,
+)
+from ehtnn.errors import BundleError
+from ehtnn.frontend import FrontEnd
+from ehtnn.tree import Node
+
+FORMAT_VERSION = 1
+SCHEMA_PATH = Path(__file__).with_name("manifest.schema.json")
+MAX_DEPTH = 100
+_MAX_WINDOW_SAMPLES, _MAX_WINDOW_FRAMES = 1_000_000, 10_000
+
+Record = TypeVar("Record")
+
+
+def dump_manifest(manifest: Manifest) -> str:
+    document = {
+        "format_version": FORMAT_VERSION,
+        "mode": _present(manifest.mode),
+        "frontends": {name: asdict(frontend) for name, frontend in manifest.frontends.items()},
+        "stages": {name: _present(stage) for name, stage in manifest.stages.items()},
+        "trees": {name: _dump_tree(tree) for name, tree in manifest.trees.items()},
+        "self_test": asdict(manifest.self_test),
+        "provenance": manifest.provenance,
+    }
+    return json.dumps(document, indent=1, ensure_ascii=False, allow_nan=False) + "\n"
+
+
+def rounded(value: Any) -> Any:
+    """JSON-like data with its floats cut to four decimals, to keep a manifest small and readable."""
+    if isinstance(value, dict):
+        return {key: rounded(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [rounded(item) for item in value]
+    return round(value, 4) if isinstance(value, float) else value
+
+
+def _present(record: Any) -> dict[str, Any]:
+    return {key: value for key, value in asdict(record).items() if value is not None}
+
+
+def _dump_tree(tree: LabelTree) -> dict[str, Any]:
+    nodes = {
+        node.name: {
+            "children": [{"label": c} if isinstance(c, str) else {"node": c.name} for c in node.children],
+            "rule": "best" if tree.decisions[node.name].threshold is None else "gate",
+            **_present(tree.decisions[node.name]),
+        }
+        for node in tree.root.walk()
+    }
+    return {"root": tree.root.name, "label_mix": tree.label_mix, "nodes": nodes}
+
+
+def parse_manifest(text: bytes | str) -> Manifest:
+    try:
+        document = json.loads(text, parse_float=_finite, parse_constant=_finite)
+    except (ValueError, RecursionError) as error:
+        raise BundleError(f"the manifest is not valid JSON ({error})") from error
+    version = document.get("format_version") if isinstance(document, dict) else None
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise BundleError(
+            f"it is in format {version}, and this release reads up to {FORMAT_VERSION}", "Upgrade ehtnn."
+        )
+    try:
+        _validator()(document)
+    except fastjsonschema.JsonSchemaValueException as error:
+        raise BundleError(error.message.replace("data", "manifest", 1)) from error
+    test = document["self_test"]
+    manifest = Manifest(
+        frontends={name: _record(FrontEnd, item) for name, item in document["frontends"].items()},
+        stages={name: _parse_stage(item) for name, item in document["stages"].items()},
+        trees={name: _parse_tree(item) for name, item in document["trees"].items()},
+        mode=_record(Mode, document["mode"]),
+        self_test=SelfTest(tuple(map(tuple, test["sweeps"])), test["tolerance"], test["logits"]),
+        provenance=document["provenance"],
+    )
+    _check_references(manifest)
+    return manifest
+
+
+def _finite(text: str) -> float:
+    if not isfinite(number := float(text)):
+        raise ValueError(f"{text[:30]} is not a finite number")
+    return number
+
+
+@cache
+def _validator() -> Callable[[Any], Any]:
+    # Detailed exceptions copy the schema into the generated code, which then takes far longer to compile.
+    return fastjsonschema.compile(json.loads(SCHEMA_PATH.read_bytes()), detailed_exceptions=False)
+
+
+def _record(kind: type[Record], item: Mapping[str, Any]) -> Record:
+    """Unknown keys are skipped, and whole numbers that were written as 400.0 become integers."""
+    types = {field.name: field.type for field in fields(kind)}  # type: ignore[arg-type]
+    return kind(**{key: int(item[key]) if types[key] is int else item[key] for key in types if key in item})
+
+
+def _parse_stage(item: Mapping[str, Any]) -> Stage:
+    source = item["input"]
+    return Stage(
+        input=_record(FromFrontEnd, source) if "frontend" in source else _record(FromStage, source),
+        outputs=tuple(item["outputs"]),
+        files={name: _record(StageFile, file) for name, file in item["files"].items()},
+        hub=_record(Hub, item["hub"]) if "hub" in item else None,
+    )
+
+
+def _parse_tree(item: Mapping[str, Any]) -> LabelTree:
+    decisions: dict[str, Decision] = {}
+
+    def build(name: str, depth: int) -> Node:
+        _require(name in item["nodes"], f"node {name!r} is named but not defined")
+        _require(name not in decisions, f"node {name!r} is reached twice, so the nodes form no tree")
+        _require(depth <= MAX_DEPTH, f"a tree is over {MAX_DEPTH} nodes deep")
+        node = item["nodes"][name]
+        _require(len(node["offsets"]) == len(node["children"]), f"node {name!r} needs an offset a child")
+        threshold = node["threshold"] if node["rule"] == "gate" else None
+        decisions[name] = Decision(
+            node["stage"], node["output"], tuple(node["offsets"]), node["temperature"], threshold
+        )
+        children = (c["label"] if "label" in c else build(c["node"], depth + 1) for c in node["children"])
+        return Node(name, tuple(children))
+
+    root = build(item["root"], 1)
+    _require(len(decisions) == len(item["nodes"]), "a tree has nodes that its root does not reach")
+    _require(set(item["label_mix"]) == set(root.labels), "a label mix does not match its tree's labels")
+    return LabelTree(root, decisions, item["label_mix"])
+
+
+def _check_references(manifest: Manifest) -> None:
+    _require(
+        manifest.window_size <= _MAX_WINDOW_SAMPLES, f"a window has over {_MAX_WINDOW_SAMPLES:,} samples"
+    )
+    for name, frontend in manifest.frontends.items():
+        _require(
+            frontend.frame_count(manifest.window_size) <= _MAX_WINDOW_FRAMES,
+            f"front end {name!r} makes over {_MAX_WINDOW_FRAMES:,} frames of a window",
+        )
+        _require(frontend.sample_rate == manifest.sample_rate, "the front ends differ in sample rate")
+        _require(
+            frontend.min_hz < frontend.max_hz <= frontend.sample_rate / 2,
+            f"front end {name!r} needs min_hz < max_hz <= half its sample rate",
+        )
+    for name in manifest.stages:
+        _check_source(manifest, name)
+    node_count = sum(len(tree.decisions) for tree in manifest.trees.values())
+    _require(node_count == len(manifest.decisions), "two trees use the same node name")
+    for name, decision in manifest.decisions.items():
+        _check_output(manifest, decision, f"node {name!r}")
+
+
+def _check_source(manifest: Manifest, name: str) -> None:
+    """Follow a stage's inputs back to a front end."""
+    for _ in range(MAX_DEPTH):
+        source = manifest.stages[name].input
+        if isinstance(source, FromFrontEnd):
+            _require(source.frontend in manifest.frontends, f"stage {name!r} reads an unknown front end")
+            _require(source.min_frames <= source.max_frames, f"stage {name!r} has min_frames > max_frames")
+            return
+        _check_output(manifest, source, f"stage {name!r}")
+        name = source.stage
+    raise BundleError(f"stage {name!r} is in a cycle, or in a chain of over {MAX_DEPTH} stages")
+
+
+def _check_output(manifest: Manifest, wanted: FromStage | Decision, reader: str) -> None:
+    stage = manifest.stages.get(wanted.stage)
+    _require(
+        stage is not None and wanted.output in stage.outputs,
+        f"{reader} reads output {wanted.output!r} of stage {wanted.stage!r}, which does not exist",
+    )
+
+
+def _require(condition: bool, problem: str) -> None:
+    if not condition:
+        raise BundleError(problem)

@@ -1,0 +1,1 @@
+"""The `ehtnn` command line."""

@@ -1,0 +1,84 @@
+"""Starting a program for a label, with no shell and without waiting for it."""
+
+import logging
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Self
+
+from ehtnn.cli.terminal import printable
+from ehtnn.errors import UsageError
+from ehtnn.streaming.events import Event
+
+_MOST_RUNNING = 16
+_SHELL_WORDS = {"|", "||", "&", "&&", ";", ">", ">>", "<", "2>&1"}
+
+log = logging.getLogger(__name__)
+
+
+class Actions:
+    """From rules such as "on=lamp --bright". The event reaches a program only through its environment."""
+
+    def __init__(self, rules: Sequence[str], spelling_of: Callable[[str], str]) -> None:
+        self._rules = [_parse(rule, spelling_of) for rule in rules]
+        self._running: list[list[subprocess.Popen[bytes]]] = [[] for _ in rules]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: object, *_: object) -> None:
+        """When a recording ends, its programs are waited for. After Ctrl-C they are not."""
+        for processes in self._running if error_type is None else ():
+            for process in processes:
+                process.wait()
+                _has_ended(process)
+
+    def __call__(self, event: Event) -> None:
+        for (label, command), running in zip(self._rules, self._running, strict=True):
+            running[:] = [process for process in running if not _has_ended(process)]
+            if label != event.label:
+                continue
+            if len(running) >= _MOST_RUNNING:
+                log.warning(
+                    "%s is running %d times already, so it was not started.", command[0], len(running)
+                )
+                continue
+            facts = {
+                f"EHTNN_{name.upper()}": str(getattr(event, name))
+                for name in ("label", "confidence", "start")
+            }
+            try:
+                # Its output goes to standard error, so that standard output holds only events.
+                streams = subprocess.DEVNULL, sys.stderr, sys.stderr
+                running.append(subprocess.Popen(command, -1, None, *streams, env=os.environ | facts))
+            except (OSError, ValueError) as error:
+                log.warning("%s could not be started: %s", command[0], printable(str(error)))
+
+
+def _has_ended(process: "subprocess.Popen[bytes]") -> bool:
+    if status := process.poll():
+        log.warning("%s ended with status %d.", process.args[0], status)  # type: ignore[index]
+    return status is not None
+
+
+def _parse(rule: str, spelling_of: Callable[[str], str]) -> tuple[str, list[str]]:
+    cut = rule.find("=", 1)
+    for place in (index for index, character in enumerate(rule) if character == "="):
+        with suppress(UsageError):  # A label can hold that sign too.
+            cut = place if spelling_of(rule[:place].strip()) else cut
+    try:
+        command = shlex.split(rule[cut + 1 :].replace("\\", "\\\\") if os.name == "nt" else rule[cut + 1 :])
+    except ValueError as error:
+        raise UsageError(f"The rule {rule!r} has a quote that is not closed.") from error
+    if cut < 0 or not command:
+        raise UsageError(f'The rule {rule!r} needs a label and a program, such as "on=./lamp.sh on".')
+    if found := _SHELL_WORDS.intersection(command):
+        raise UsageError(f"No shell runs the program, so {min(found)} would do nothing. Put it in a script.")
+    program = os.path.expanduser(command[0])
+    if not shutil.which(program):
+        raise UsageError(f"There is no program {command[0]!r}. Give its path, and make it executable.")
+    return spelling_of(rule[:cut].strip()), [program, *command[1:]]

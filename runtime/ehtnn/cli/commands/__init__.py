@@ -1,0 +1,1 @@
+"""The runtime's sub-commands. `ehtnn.cli.main` imports each only when it is asked for."""

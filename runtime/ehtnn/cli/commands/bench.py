@@ -1,0 +1,53 @@
+"""`ehtnn bench`."""
+
+import json
+from pathlib import Path
+
+import click
+
+from ehtnn.bench.measure import measure
+from ehtnn.bench.report import as_json as record_of
+from ehtnn.bench.report import as_text, check_plot, plot_depths
+from ehtnn.bundle.reader import DEFAULT_MODEL, open_bundle
+from ehtnn.cli.commands.options import json_option, plot_options
+from ehtnn.inference.engines import ENGINES, usable_engines
+
+
+@click.command()
+@click.argument("bundles", nargs=-1)
+@click.option("--model", "models", multiple=True, help="A bundle's path, or a shipped model's name.")
+@click.option(
+    "--engine", "engines", type=click.Choice(list(ENGINES)), multiple=True, help="The default is all."
+)
+@click.option("--input", "recording", type=Path, help="A recording, in place of the synthetic test sound.")
+@click.option(
+    "--seconds", type=click.FloatRange(0.01, 3_600), default=3.0, show_default=True, help="For each."
+)
+@plot_options
+@json_option
+def bench(
+    bundles: tuple[str, ...],
+    models: tuple[str, ...],
+    engines: tuple[str, ...],
+    recording: Path | None,
+    seconds: float,
+    plot: Path | None,
+    overwrite: bool,
+    as_json: bool,
+) -> None:
+    """Time models on this machine: features, nodes, depths, clips, streams and loading.
+
+    Give an int8 and a float32 bundle to compare them. `ehtnn sweep` compares shapes of tree.
+    """
+    if plot:
+        check_plot(plot, overwrite)
+    results = []
+    for model in dict.fromkeys((*bundles, *models)) or [DEFAULT_MODEL]:
+        with open_bundle(model) as bundle:
+            formats = bundle.manifest.formats
+        for engine in engines or usable_engines(formats):
+            results.append(result := measure(model, engine, seconds, recording))
+            click.echo(json.dumps(record_of(result)) if as_json else f"{as_text(result)}\n")
+    if plot:
+        plot_depths(results, plot)
+        click.echo(f"Wrote {plot}", err=as_json)

@@ -1,0 +1,87 @@
+"""`ehtnn listen`."""
+
+import json
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ehtnn.cli.actions import Actions
+from ehtnn.cli.commands.answers import answer_record
+from ehtnn.cli.commands.inputs import input_options, open_input
+from ehtnn.cli.commands.options import engine_option, json_option, model_option
+from ehtnn.cli.commands.sensitivity import sensitivity_option
+from ehtnn.cli.takes import EventSaver
+from ehtnn.cli.terminal import LevelMeter, printable
+from ehtnn.model import load
+from ehtnn.streaming.events import DEFAULT_WAKE_SECONDS, Event
+from ehtnn.streaming.listener import Listener
+
+
+@click.command()
+@model_option
+@engine_option
+@input_options
+@sensitivity_option
+@click.option("--wake", metavar="LABEL", help="Count other commands only for a while after this one.")
+@click.option(
+    "--wake-seconds", type=click.FloatRange(0, min_open=True), default=DEFAULT_WAKE_SECONDS, show_default=True
+)
+@click.option("--run", metavar="LABEL=PROGRAM", multiple=True, help="Start a program, with no shell.")
+@click.option("--save", type=Path, metavar="FOLDER", help="Keep each event's audio, as `train` reads it.")
+@click.option(
+    "--save-megabytes", type=click.FloatRange(0, 1e9), default=100, show_default=True, help="Its cap."
+)
+@json_option
+def listen(
+    model: str,
+    engine: str | None,
+    sensitivity: float,
+    wake: str | None,
+    wake_seconds: float,
+    run: tuple[str, ...],
+    save: Path | None,
+    save_megabytes: float,
+    as_json: bool,
+    **source: Any,
+) -> None:
+    """Report what is said into a microphone, until Ctrl-C."""
+    loaded, is_live = load(model, engine=engine), source["file"] is None
+    listener = Listener(
+        open_input(loaded.sample_rate, **source),
+        lambda rate: loaded.stream(
+            sample_rate=rate, sensitivity=sensitivity, wake=wake, wake_seconds=wake_seconds
+        ),
+    )
+    handlers: list[Callable[[Event], None]] = [lambda event: click.echo(_line(event, as_json))]
+    if save:
+        handlers.append(EventSaver(save, round(save_megabytes * 1e6), loaded.sample_rate))
+    with ExitStack() as stack:
+        handlers.append(stack.enter_context(Actions(run, loaded.manifest.spelling_of)))
+        meter = stack.enter_context(LevelMeter(shown=is_live or source["file"] == "-"))
+        stack.enter_context(listener)
+        if is_live:
+            click.echo(f"Listening on {printable(listener.device_name)}. Ctrl-C stops.", err=True)
+        while not listener.closed:
+            for event in listener.poll():
+                meter.clear()
+                for handle in handlers:
+                    handle(event)
+            if meter.is_due:
+                meter.show(listener.level_db)
+
+
+def _line(event: Event, as_json: bool) -> str:
+    if not as_json:
+        return format_event(event) + (f"  {printable(' > '.join(event.path))}" if sys.stdout.isatty() else "")
+    return json.dumps(answer_record(event) | {"start": event.start, "end": event.end})
+
+
+def format_event(event: Event) -> str:
+    doubt = f", {event.doubt}" if event.doubt else ""
+    line = f"{event.start:8.2f} s  {event.label}  ({event.confidence:.0%}{doubt})"
+    others = ", ".join(f"{label} {chance:.0%}" for label, chance in event.top if label != event.label)
+    return printable(f"{line}  or {others}" if others else line)

@@ -1,0 +1,62 @@
+"""A bundle in words, for `ehtnn inspect`."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ehtnn.bundle.manifest import LEARNING_CURVES, FromFrontEnd, Manifest
+from ehtnn.cli.terminal import draw_tree, printable
+from ehtnn.tree import Node
+
+_DEEPEST_INDENT = 16
+
+
+def describe_bundle(manifest: Manifest, files: Mapping[str, Mapping[str, bytes]]) -> str:
+    """`files` holds each stage's content in each format."""
+
+    def describe(item: Node | str) -> str:
+        if isinstance(item, str):
+            return item
+        decision = manifest.decisions[item.name]
+        stage = manifest.stages[decision.stage]
+        reads = stage.input.frontend if isinstance(stage.input, FromFrontEnd) else stage.input.stage
+        facts = [f"reads {reads}", "/".join(dict.fromkeys(file.precision for file in stage.files.values()))]
+        if decision.threshold is not None:
+            facts.append(f"gate at {decision.threshold:g}")
+        return f"[{item.name}] {', '.join(filter(None, facts))}"
+
+    mode = manifest.mode
+    lines = [f"Hears {mode.kind}, in windows of {mode.window_seconds:g} s at {manifest.sample_rate} Hz."]
+    lines.append(f"A stream reports a label at a confidence of {mode.min_confidence:g} or more.")
+    if mode.kind == "utterances" and mode.sure_confidence:
+        lines.append(f"Below {mode.sure_confidence:g} it says that it is unsure.")
+    elif mode.sure_confidence > mode.min_confidence:
+        lines.append(f"Below {mode.sure_confidence:g} it waits, and needs there to be no talk nearby.")
+    for hub in filter(None, (stage.hub for stage in manifest.stages.values())):
+        lines.append(printable(f"Its encoder is from {hub.name}, revision {hub.revision[:12]}."))
+    for name, contents in files.items():
+        lines.append(f"{printable(name)}: {sum(map(len, contents.values())) / 1000:.0f} kB of model files")
+    for column, tree in manifest.trees.items():
+        root = tree.root
+        size = f"labels {len(root.labels)}, nodes {len(tree.decisions)}, height {root.height}"
+        lines += ["", f"Tree for {column!r}: {size}", draw_tree(root, describe)]
+        uneven = [f"{label} {weight:g}" for label, weight in tree.label_mix.items() if weight != 1]
+        lines.append(
+            printable(f"Label mix in use: {', '.join([*uneven, 'others 1']) if uneven else 'equal'}")
+        )
+    return "\n".join([*lines, "", *map(printable, _facts(manifest.provenance))])
+
+
+def _facts(record: Mapping[str, Any], indent: str = "") -> Iterator[str]:
+    """The provenance, without its tables by class and by node."""
+    for key, value in record.items():
+        if key == LEARNING_CURVES or value in ({}, []):
+            continue
+        if len(indent) > _DEEPEST_INDENT:
+            return
+        if not isinstance(value, dict):
+            text = json.dumps(value, ensure_ascii=False) if isinstance(value, list) else value
+            yield f"{indent}{key}: {text}"
+        elif not indent or not all(isinstance(item, dict) for item in value.values()):
+            yield f"{indent}{key}:"
+            yield from _facts(value, indent + "  ")

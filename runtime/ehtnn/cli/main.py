@@ -1,0 +1,99 @@
+"""The `ehtnn` command. The trainer and exporter add their sub-commands through entry points."""
+
+import errno
+import gc
+import io
+import logging
+import os
+import sys
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+import click
+
+from ehtnn.cli.terminal import native_logs_hidden
+from ehtnn.errors import EhtnnError, nearest
+
+_BUILT_IN = ("bench", "classify", "inspect", "listen", "record", "serve")
+_INTERRUPTED = 130
+_DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000  # So that loading the engine and the model is not interrupted.
+_BLAS_THREADS = "OPENBLAS_NUM_THREADS"
+
+
+def _import_quickly(module: str) -> ModuleType:
+    """Imports make no garbage to collect, and the runtime's small products gain nothing from BLAS threads."""
+    if "numpy" in sys.modules:
+        return import_module(module)
+    chosen = os.environ.get(_BLAS_THREADS)
+    os.environ[_BLAS_THREADS] = chosen or "1"
+    gc.disable()
+    try:
+        return import_module(module)
+    finally:
+        gc.freeze()
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        gc.enable()
+        if chosen is None:
+            del os.environ[_BLAS_THREADS]  # Programs that `listen` starts must not inherit it.
+
+
+class _Commands(click.Group):
+    """Scanning entry points slows start-up, so it waits for help or for a command that is not built in."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted({*_BUILT_IN, *self._plugins().names})
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in _BUILT_IN:
+            return getattr(_import_quickly(f"ehtnn.cli.commands.{cmd_name}"), cmd_name)
+        return next((entry.load() for entry in self._plugins().select(name=cmd_name)), None)
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        if args[0] not in _BUILT_IN and args[0] not in (names := self.list_commands(ctx)):
+            ctx.fail(f"There is no command {args[0]!r}. {nearest(args[0], names)}")
+        return super().resolve_command(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        with native_logs_hidden():
+            handler = logging.StreamHandler()
+            logger = logging.getLogger("ehtnn")
+            logger.setLevel(logging.INFO)
+            logger.handlers, logger.propagate = [handler], False
+            try:
+                return super().invoke(ctx)
+            except EhtnnError as error:
+                raise click.ClickException(str(error)) from error
+            except KeyboardInterrupt:
+                ctx.exit(_INTERRUPTED)
+            except BrokenPipeError:
+                raise  # click ends quietly on this one.
+            except OSError as error:
+                message = (
+                    f"{error.filename}: {error.strerror}."
+                    if error.filename
+                    else f"{error.strerror or error}."
+                )
+                cure = " Free some room, and run it again." if error.errno in _DISK_FULL else ""
+                raise click.ClickException(message + cure) from error
+            except MemoryError as error:
+                raise click.ClickException(
+                    "Memory ran out. Close other programs, or use less data."
+                ) from error
+            finally:
+                logger.handlers, logger.propagate = [], True
+
+    @staticmethod
+    def _plugins() -> Any:
+        from importlib.metadata import entry_points
+
+        return entry_points(group="ehtnn.commands")
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="ehtnn")
+def main() -> None:
+    """Train and run small offline audio classifiers, built as Huffman trees of CNNs."""

@@ -1,1 +1,0 @@
-"""The runtime's sub-commands. `ehtnn.cli` imports each only when it is asked for."""

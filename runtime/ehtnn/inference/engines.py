@@ -1,0 +1,137 @@
+"""The inference libraries behind one interface: a model file becomes a function of one tensor."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
+from threading import Lock
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ehtnn.audio.samples import Floats
+from ehtnn.errors import BundleError, DependencyError, EhtnnError, UsageError, missing_extra, nearest
+
+Runner: TypeAlias = Callable[[Floats], Sequence[Floats]]
+"""One stage, ready to run. It belongs to one thread at a time."""
+
+
+@dataclass(frozen=True)
+class Engine:
+    name: str
+    file_format: str
+    package: str
+    open: Callable[[bytes], Runner]
+
+
+_not_yet_greeted = Lock()
+
+
+@contextmanager
+def _without_greeting() -> Iterator[None]:
+    """TFLite greets standard error once a process, and has no switch. Anything else written passes on."""
+    if os.name != "posix" or sys.__stderr__ is None or not _not_yet_greeted.acquire(blocking=False):
+        yield
+        return
+    reading, writing = os.pipe()  # A pipe, since the disk may be read-only.
+    with open(reading, "rb") as caught, open(os.dup(2), "wb") as real:
+        os.dup2(writing, 2)
+        os.close(writing)
+        try:
+            yield
+        finally:
+            os.dup2(real.fileno(), 2)
+            os.set_blocking(reading, False)  # A child process may have inherited the other end.
+            lines = (caught.read() or b"").splitlines(keepends=True)
+            real.writelines(line for line in lines if b"Created TensorFlow Lite XNNPACK" not in line)
+
+
+def _open_tflite(module: str, content: bytes) -> Runner:
+    with _without_greeting():
+        interpreter = import_module(module).Interpreter(model_content=content, num_threads=1)
+        interpreter.allocate_tensors()
+    (details,) = interpreter.get_input_details()
+    source, shape = details["index"], tuple(details["shape"].tolist())
+    outputs = [output["index"] for output in interpreter.get_output_details()]
+    set_tensor, invoke, get_tensor = interpreter.set_tensor, interpreter.invoke, interpreter.get_tensor
+
+    def run(tensor: Floats) -> list[Floats]:
+        nonlocal shape
+        if tensor.shape != shape:
+            interpreter.resize_tensor_input(source, tensor.shape, strict=True)
+            interpreter.allocate_tensors()
+            shape = tensor.shape
+        set_tensor(source, tensor)
+        invoke()
+        results = []
+        for index in outputs:  # A plain loop calls Python functions faster than `map` does.
+            results.append(get_tensor(index))
+        return results
+
+    return run
+
+
+def import_onnxruntime() -> Any:
+    # ONNX Runtime reports on its use over the network unless this is set before it is imported.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    return import_module("onnxruntime")
+
+
+def _open_onnx(content: bytes) -> Runner:
+    onnxruntime = import_onnxruntime()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 4
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # An ONNX file can name other files to take weights from. No path exists under the null device.
+    options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.devnull)
+    session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+    (source,) = (item.name for item in session.get_inputs())
+    outputs = [item.name for item in session.get_outputs()]
+    return lambda tensor: session.run(outputs, {source: tensor})
+
+
+# In order of preference.
+ENGINES = {
+    engine.name: engine
+    for engine in (
+        Engine("litert", "tflite", "ai_edge_litert", partial(_open_tflite, "ai_edge_litert.interpreter")),
+        Engine("onnx", "onnx", "onnxruntime", _open_onnx),
+        Engine(
+            "tflite-runtime", "tflite", "tflite_runtime", partial(_open_tflite, "tflite_runtime.interpreter")
+        ),
+    )
+}
+
+
+def choose_engine(formats: Sequence[str], name: str | None = None) -> Engine:
+    """The named engine, or the first installed one that reads one of `formats`."""
+    if name is not None and name not in ENGINES:
+        raise UsageError(f"There is no engine {name!r}. {nearest(str(name), [*ENGINES])}")
+    asked = [ENGINES[name]] if name else list(ENGINES.values())
+    able = [engine for engine in asked if engine.file_format in formats]
+    if not able:
+        wanted = asked[0].file_format
+        raise BundleError(f"it has no {wanted} files", f"Export or build it again with --format {wanted}.")
+    engine = next((engine for engine in able if find_spec(engine.package)), None)
+    if engine is None and able[0].name == "onnx":
+        raise missing_extra("onnx", "Running ONNX files")
+    if engine is None:
+        package = able[0].package.replace("_", "-")
+        raise DependencyError(f"The {able[0].name} engine is not installed. Run: pip install {package}")
+    if engine.name == "tflite-runtime" and not np.__version__.startswith("1."):
+        raise DependencyError('tflite-runtime crashes under NumPy 2. Run: pip install "numpy<2"')
+    return engine
+
+
+def usable_engines(formats: Sequence[str]) -> list[str]:
+    """All that can run one of `formats` here. With none, the error says what to install."""
+    found = [choose_engine(formats).name]
+    for name in ENGINES:
+        with suppress(EhtnnError):
+            found.append(choose_engine(formats, name).name)
+    return list(dict.fromkeys(found))

@@ -1,0 +1,101 @@
+"""From logits to labels. A node's logits are asked for only when the route reaches it."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import product
+from math import exp, tanh
+from operator import add
+from typing import NamedTuple, TypeAlias
+
+from ehtnn.bundle.manifest import Decision, LabelTree
+from ehtnn.tree import RESERVED_LABELS, Node
+
+LogitSource: TypeAlias = Callable[[str], Sequence[float]]
+UNSURE, TOO_LITTLE_SPEECH = "unsure", "too little speech"
+
+
+class Prediction(NamedTuple):
+    label: str
+    """With several label columns, their values joined by spaces."""
+    confidence: float
+    """The product of the calibrated probabilities along the path."""
+    path: tuple[str, ...]
+    """The nodes that decided, from the root down."""
+    columns: Mapping[str, str]
+    """The value of each label column."""
+    top: tuple[tuple[str, float], ...] = ()
+    """The likeliest labels with their probabilities, if they were asked for."""
+    doubt: str | None = None
+    """For an utterance: `UNSURE` or `TOO_LITTLE_SPEECH` if the label is only a guess."""
+
+
+def probabilities(decision: Decision, logits: Sequence[float]) -> list[float]:
+    scores = [*map(add, logits, decision.offsets)]
+    best = max(scores)
+    odds = [exp((score - best) / decision.temperature) for score in scores]
+    total = sum(odds)
+    return [item / total for item in odds]
+
+
+def choose_child(decision: Decision, logits: Sequence[float]) -> tuple[int, float]:
+    """The child that a node takes, and its probability. For so few, plain floats are faster than NumPy."""
+    offsets, temperature = decision.offsets, decision.temperature
+    if decision.threshold is not None:
+        second = 0.5 + 0.5 * tanh((logits[1] + offsets[1] - logits[0] - offsets[0]) / (2 * temperature))
+        return (1, second) if second >= decision.threshold else (0, 1 - second)
+    scores = [*map(add, logits, offsets)]
+    best, total = max(scores), 0.0
+    for score in scores:
+        total += exp((score - best) / temperature)
+    return scores.index(best), 1 / total
+
+
+def route(trees: Mapping[str, LabelTree], logits: LogitSource, top: int = 0) -> Prediction:
+    confidence, columns = 1.0, {}
+    path: tuple[str, ...] = ()
+    for column, tree in trees.items():
+        at: Node | str = tree.root
+        while not isinstance(at, str):
+            name = at.name
+            child, chance = choose_child(tree.decisions[name], logits(name))
+            path += (name,)
+            confidence *= chance
+            at = at.children[child]
+        label = columns[column] = at
+    if len(columns) > 1:
+        label = joined_label(columns.values())
+    return Prediction(label, confidence, path, columns, _rank(trees, logits, top) if top else ())
+
+
+def joined_label(values: Iterable[str]) -> str:
+    """If any column heard silence or something unknown, so did the model."""
+    values = list(values)
+    for reserved in RESERVED_LABELS:
+        if reserved in values:
+            return reserved
+    return " ".join(values)
+
+
+def label_probabilities(tree: LabelTree, logits: LogitSource) -> dict[str, float]:
+    """Every label's probability, which takes every node."""
+    totals: dict[str, float] = defaultdict(float)
+    pending = [(tree.root, 1.0)]
+    while pending:
+        node, reach = pending.pop()
+        chances = probabilities(tree.decisions[node.name], logits(node.name))
+        for child, chance in zip(node.children, chances, strict=True):
+            if isinstance(child, str):
+                totals[child] += reach * chance
+            else:
+                pending.append((child, reach * chance))
+    return totals
+
+
+def _rank(trees: Mapping[str, LabelTree], logits: LogitSource, top: int) -> tuple[tuple[str, float], ...]:
+    best = [("", 1.0)]
+    for index, tree in enumerate(trees.values()):
+        totals: dict[str, float] = defaultdict(float)
+        for (before, a), (value, b) in product(best, label_probabilities(tree, logits).items()):
+            totals[joined_label([before, value] if index else [value])] += a * b
+        best = sorted(totals.items(), key=lambda item: -item[1])[:top]
+    return tuple(best)

@@ -1,0 +1,111 @@
+"""Running stages on demand: each at most once a window, and only if a node asks for it."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from queue import SimpleQueue
+
+import numpy as np
+
+from ehtnn.audio.samples import Floats
+from ehtnn.bundle.manifest import Decision, FromFrontEnd, FromStage, Manifest
+from ehtnn.frontend import FrontEnd
+from ehtnn.inference.engines import Runner
+
+_POOL_SIZE = 8
+
+
+class Runners(dict[str, Runner]):
+    """One thread's runners, by stage. Each is opened when it is first needed."""
+
+    def __init__(self, open_stage: Callable[[str], Runner]) -> None:
+        self._open_stage = open_stage
+
+    def __missing__(self, stage: str) -> Runner:
+        runner = self[stage] = self._open_stage(stage)
+        return runner
+
+
+class RunnerPool:
+    """Interpreters are not thread-safe, so a pass borrows a set. Past the pool's size, threads wait."""
+
+    def __init__(self, open_stage: Callable[[str], Runner]) -> None:
+        # A stack, so that one thread always gets the same warm set and the others stay unopened.
+        self._idle = [Runners(open_stage) for _ in range(_POOL_SIZE)]
+        # A semaphore in effect; threading.Semaphore is written in Python and costs ten times as much.
+        self._tickets: SimpleQueue[None] = SimpleQueue()
+        for _ in self._idle:
+            self._tickets.put(None)
+
+    def borrow(self) -> Runners:
+        self._tickets.get()
+        return self._idle.pop()
+
+    def give_back(self, runners: Runners) -> None:
+        self._idle.append(runners)
+        self._tickets.put(None)
+
+
+class Wiring:
+    """A manifest's references, resolved once into (stage, output number)."""
+
+    def __init__(self, manifest: Manifest) -> None:
+        def resolve(wanted: FromStage | Decision) -> tuple[str, int]:
+            return wanted.stage, manifest.stages[wanted.stage].outputs.index(wanted.output)
+
+        self.nodes = {name: resolve(decision) for name, decision in manifest.decisions.items()}
+        self.parents: dict[str, tuple[str, int]] = {}
+        self.spectrograms: dict[str, tuple[FromFrontEnd, FrontEnd]] = {}
+        for name, stage in manifest.stages.items():
+            if isinstance(stage.input, FromStage):
+                self.parents[name] = resolve(stage.input)
+            else:
+                self.spectrograms[name] = stage.input, manifest.frontends[stage.input.frontend]
+
+
+class WindowPass:
+    """One window of audio, and the outputs of the stages that have run on it."""
+
+    __slots__ = ("_frames", "_runners", "_samples", "_wiring", "outputs")
+
+    def __init__(self, wiring: Wiring, runners: Runners, samples: Floats) -> None:
+        self._wiring, self._runners, self._samples = wiring, runners, samples
+        self._frames: dict[str, Floats] = {}
+        self.outputs: dict[str, Sequence[Floats]] = {}
+
+    def logits(self, node: str) -> list[float]:
+        stage, number = self._wiring.nodes[node]
+        return (self.outputs.get(stage) or self._run(stage))[number].ravel().tolist()
+
+    def _run(self, stage: str) -> Sequence[Floats]:
+        outputs = self.outputs[stage] = self._runners[stage](self.input(stage))
+        return outputs
+
+    def input(self, stage: str) -> Floats:
+        if stage in self._wiring.parents:
+            parent, number = self._wiring.parents[stage]
+            return (self.outputs.get(parent) or self._run(parent))[number]
+        source, frontend = self._wiring.spectrograms[stage]
+        frames = self._frames.get(source.frontend)
+        if frames is None:
+            frames = self._frames[source.frontend] = frontend(self._samples)
+        frames = frontend.fit(frames, source.min_frames, source.max_frames)
+        return frames.reshape(1, -1, frontend.bands, 1)
+
+
+def clip_source(manifest: Manifest, passes: Sequence[WindowPass]) -> Callable[[str], list[float]]:
+    """A node's logits for a clip, from the passes over its windows."""
+    if len(passes) == 1:
+        return passes[0].logits
+    if manifest.mode.windows == "parts":
+        trees = manifest.trees.values()
+        hears = {node: part for tree, part in zip(trees, passes, strict=True) for node in tree.decisions}
+        return lambda node: hears[node].logits(node)
+    return partial(_pooled_logits, passes, manifest.mode.pooling)
+
+
+def _pooled_logits(passes: Sequence[WindowPass], pooling: str | None, node: str) -> list[float]:
+    rows = np.array([window.logits(node) for window in passes])
+    if pooling == "max":
+        # Logits are defined up to a constant, so each window's are brought to a common level first.
+        return (rows - rows.mean(axis=1, keepdims=True)).max(axis=0).tolist()
+    return rows.mean(axis=0).tolist()

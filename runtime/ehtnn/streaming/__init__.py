@@ -1,0 +1,1 @@
+"""From continuous audio to events."""

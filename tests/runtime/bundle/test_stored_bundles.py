@@ -1,0 +1,21 @@
+import json
+
+import pytest
+
+import ehtnn
+from ehtnn.bundle.manifest_json import FORMAT_VERSION
+from ehtnn.inference.engines import usable_engines
+from helpers import PROJECT, RATE, scene
+
+
+@pytest.mark.parametrize("engine", usable_engines(["tflite", "onnx"]))
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_bundle_of_every_format_gives_the_answers_that_it_gave(version, engine):
+    stored = PROJECT / f"tests/stored/format-{version}"
+    model = ehtnn.load(stored / "bundle.zip", engine=engine)
+    for tone, (label, confidence, path) in json.loads((stored / "answers.json").read_bytes()).items():
+        heard = model.classify(scene(1, {0.3: tone}, length=0.3), sample_rate=RATE)
+        assert heard[:3] == (label, pytest.approx(confidence, abs=0.05), tuple(path))
+    stream = model.stream()
+    events = stream.feed(scene(7, {1: "low", 3: "high"}, length=0.3)) + stream.flush()
+    assert [event.label for event in events] == ["low", "high"]

@@ -1,0 +1,135 @@
+"""`ehtnn listen` and `ehtnn record`, on files and pipes."""
+
+import os
+import select
+import shlex
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import soundfile
+import soxr
+
+import ehtnn
+from ehtnn.audio.files import read_audio
+from ehtnn.cli.takes import folder_name, label_of_folder
+from helpers import COMMANDS, RATE, TEN_COMMANDS, command, json_lines, one_error, run_cli, scene, tone
+
+
+def labels(result):
+    return [event["label"] for event in json_lines(result)]
+
+
+def test_raw_pcm_on_standard_input():
+    samples = read_audio(TEN_COMMANDS, RATE)
+    result = run_cli("listen", "--input", "-", "--json", input=(samples * 32_000).astype("<i2").tobytes())
+    assert labels(result) == COMMANDS and "--rate" in result.stderr
+    stereo = soxr.resample(samples, RATE, 48_000)[:, None] * [0, 30_000]
+    options = "listen", "--input", "-", "--json", "--rate", 48_000, "--channels", 2
+    assert labels(run_cli(*options, input=stereo.astype("<i2").tobytes())) == COMMANDS
+    assert labels(run_cli(*options, "--channel", 1, input=stereo.astype("<i2").tobytes())) == []
+    assert "WAV or raw" in one_error(run_cli("listen", "--input", "-", input=TEN_COMMANDS.read_bytes()))
+
+
+def test_a_program_runs_with_no_shell_and_does_not_hold_up_the_audio(tmp_path):
+    (tmp_path / "act.py").write_text(
+        "import os, sys, time\n"
+        "here = os.path.dirname(__file__)\n"
+        "open(f\"{here}/{os.environ['EHTNN_LABEL']}\", 'w').write(sys.argv[1])\n"
+        "print('noise')\n"
+        "sys.exit(not any(os.path.exists(f'{here}/go') or time.sleep(0.05) for _ in range(400)))\n"
+    )
+    program = shlex.join([sys.executable, str(tmp_path / "act.py"), "$HOME; *"])
+    result = run_cli(
+        "listen", "--input", TEN_COMMANDS, "--json", "--run", f"YES={program}", "--run", f"go={program}"
+    )
+    assert labels(result) == COMMANDS and "status" not in result.stderr  # The first waited for the last.
+    assert (tmp_path / "yes").read_text() == "$HOME; *"
+
+
+@pytest.mark.parametrize(
+    ("rule", "message"),
+    [
+        ("yes", "needs a label"),
+        ("yess=true", "Did you mean"),
+        ("yes=nowhere", "no program"),
+        ("yes=a > b", "No shell"),
+    ],
+)
+def test_a_bad_rule_is_refused_before_listening(rule, message):
+    assert message in one_error(run_cli("listen", "--input", TEN_COMMANDS, "--run", rule))
+
+
+def test_saved_events_can_be_read_again_and_stop_at_the_cap(tmp_path):
+    options = (
+        "listen",
+        "--input",
+        TEN_COMMANDS,
+        "--json",
+        "--save",
+        tmp_path / "kept",
+        "--save-megabytes",
+        0.1,
+    )
+    for _ in range(2):
+        result = run_cli(*options)
+        assert labels(result) == COMMANDS and result.stderr.count("reached its cap") == 1
+    files = list(tmp_path.glob("kept/*/*"))
+    assert 60_000 < sum(file.stat().st_size for file in files) <= 100_000
+    assert all(ehtnn.load().classify(file).label == file.parent.name for file in files)
+
+
+@pytest.mark.parametrize(
+    "label", ["../x", "..", ".hidden", "a/b\\c", "100%", "%41", "<b>", "café", "__MACOSX", "end."]
+)
+def test_any_label_is_one_visible_folder_and_reads_back(tmp_path, label):
+    (tmp_path / folder_name(label)).mkdir()
+    (folder,) = tmp_path.iterdir()
+    assert label_of_folder(folder.name) == label and not folder.name.startswith((".", "__"))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+def test_a_terminal_shows_a_level_meter_and_each_path():
+    ours, theirs = os.openpty()
+    pcm = (read_audio(TEN_COMMANDS, RATE)[: 2 * RATE] * 32_000).astype("<i2").tobytes()
+    subprocess.run(command("listen", "--input", "-"), input=pcm, stdout=theirs, stderr=theirs, check=True)
+    shown = ""
+    while select.select([ours], [], [], 0.1)[0]:  # A slow machine draws the meter more often.
+        shown += os.read(ours, 10_000).decode()
+    os.close(ours), os.close(theirs)
+    assert " dB" in shown and "yes" in shown and "n0 > n1 > n2" in shown
+
+
+def test_the_library_prints_nothing_and_sets_up_no_logging():
+    program = (
+        "import ehtnn, logging, sys, threading\n"
+        f"assert ehtnn.load().stream().feed(ehtnn.audio.files.read_audio({str(TEN_COMMANDS)!r}, 16_000))\n"
+        "assert not logging.root.handlers + logging.getLogger('ehtnn').handlers\n"
+        "assert threading.active_count() == 1 and 'socket' not in sys.modules\n"
+    )
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
+
+
+def test_record_asks_again_for_a_bad_take_and_keeps_earlier_ones(tmp_path):
+    samples = scene(
+        16, {3: "low", 7: "high", 9: "low", 11: "high"} | {12.2 + n / 2: "mid" for n in range(6)}, hiss=1e-4
+    )
+    samples[5 * RATE :][: 2 * RATE // 5] += np.clip(tone("high", level=2), -0.999, 0.999)
+    samples[int(8.1 * RATE) :][: RATE // 5] += tone("low", 0.2, level=0.004)
+    soundfile.write(tmp_path / "said.wav", samples, RATE)
+    options = ["record", "lights on", "../off", "-o", tmp_path / "takes", "--speaker", "Jo_B", "--takes", 2]
+    options += ["--room-seconds", 2, "--input", tmp_path / "said.wav", "--talk-seconds"]
+    result = run_cli(*options, 3)
+    assert result.returncode == 0, result.stderr
+    assert "clipped" in result.stdout and "too quiet" in result.stdout
+    files = sorted(file.relative_to(tmp_path / "takes").as_posix() for file in tmp_path.glob("takes/*/*"))
+    takes = [f"{folder}/Jo-B_nohash_{n}.wav" for folder in ("%2E.%2Foff", "lights on") for n in range(2)]
+    assert files == sorted([*takes, "_silence_/Jo-B_nohash_0.wav", "_unknown_/Jo-B_nohash_0.wav"])
+    for name, hertz in zip(takes, [3_000, 3_000, 300, 300], strict=True):
+        take = read_audio(tmp_path / "takes" / name, RATE)
+        assert np.abs(np.fft.rfft(take, RATE * 4)).argmax() / 4 == pytest.approx(hertz, abs=5)
+        assert 0.25 < np.abs(take).max() < 0.35
+    assert "ended before all was recorded" in one_error(run_cli(*options, 60))
+    assert len(list(tmp_path.glob("takes/*/*"))) == 11

@@ -1,0 +1,211 @@
+"""The Wyoming server, through that package's own client."""
+
+import asyncio
+import json
+import os
+import subprocess
+import sys
+from contextlib import asynccontextmanager
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from wyoming.asr import Transcribe
+from wyoming.audio import AudioChunk, AudioStart, AudioStop
+from wyoming.client import AsyncClient
+from wyoming.event import Event
+from wyoming.info import Describe, Info
+from wyoming.wake import Detect
+
+import ehtnn
+from ehtnn.audio.files import read_audio
+from ehtnn.server import connections, run
+from ehtnn.server.service import Service
+from helpers import COMMANDS, RATE, TEN_COMMANDS, command, one_error, run_cli, scene, tone_model, without
+
+SAID = read_audio(TEN_COMMANDS, RATE)
+NO = SAID[3 * RATE // 2 : 3 * RATE]
+
+
+@pytest.fixture(scope="module")
+def service():
+    return Service.of([ehtnn.load(), tone_model()[0]], [], {"NO": "turn off the light"}, "en", 0.5)
+
+
+@asynccontextmanager
+async def serving(service, most=8):
+    clients = connections.Connections(service, most)
+    async with asyncio.timeout(60), await asyncio.start_server(clients, "127.0.0.1", 0) as server:
+        try:
+            yield f"tcp://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        finally:
+            clients.close()
+
+
+async def ask(client, first, samples, rate=RATE, channels=1, size=2_047):
+    """The replies to one stream of audio, with chunks that end inside a sample."""
+    pcm = (samples * 32_000).astype("<i2").tobytes()
+    chunks = [AudioChunk(rate, 2, channels, pcm[at : at + size]) for at in range(0, len(pcm), size)]
+    for message in (*first, AudioStart(rate, 2, channels), *chunks, AudioStop(), Describe()):
+        await client.write_event(message.event())
+    replies = []
+    while (event := await client.read_event()).type != "info":
+        replies.append((event.type, event.data.get("name", event.data.get("text"))))
+    return replies
+
+
+async def transcript(uri, samples=NO, **layout):
+    async with AsyncClient.from_uri(uri) as client:
+        ((kind, text),) = await ask(client, [Transcribe(language="en")], samples, **layout)
+    assert kind == "transcript"
+    return text
+
+
+def test_wake_words_of_several_models(service):
+    async def main():
+        async with serving(service) as uri, AsyncClient.from_uri(uri) as client:
+            await client.write_event(Event("something-new", {"x": 1}))
+            await client.write_event(Describe().event())
+            info = Info.from_event(await client.read_event())
+            assert {model.name for model in info.wake[0].models} == {*COMMANDS, "low", "mid", "high"}
+            assert info.asr[0].installed and info.asr[0].models[0].languages == ["en"]
+            assert await ask(client, [Detect(["up", "stop", "other"])], SAID) == [
+                ("detection", "up"),
+                ("detection", "stop"),
+            ]
+            assert await ask(client, [Detect(["up"])], NO) == [("not-detected", None)]
+            assert await ask(client, [Detect(None)], scene(2, {1: "high"})) == [("detection", "high")]
+
+    asyncio.run(main())
+
+
+def test_transcripts_are_sentences_or_empty_in_any_layout():
+    async def main():
+        async with serving(
+            Service.of([ehtnn.load()], ["yes"], {"NO": "turn off the light"}, "en", 0.5)
+        ) as uri:
+            six = np.repeat(NO, 3)[:, None] * [0, 1, -1, 0, 0, 0]
+            assert await transcript(uri, six, rate=48_000, channels=6, size=100_001) == "turn off the light"
+            assert await transcript(uri, SAID[3 * RATE : 4 * RATE]) == "up"
+            for nothing in (SAID[:RATE], scene(2, {}), NO[:0]):
+                assert await transcript(uri, nothing) == ""
+
+    asyncio.run(main())
+
+
+def chunk_line(**changes):
+    data = {"rate": RATE, "width": 2, "channels": 1} | changes
+    return json.dumps({"type": "audio-chunk", "data": data, "payload_length": 2}).encode() + b"\n\0\0"
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        b"not json\n",
+        b"[1]\n",
+        b'{"data": {}}\n',
+        b"x" * 100_000,
+        b'{"type": "audio-chunk", "payload_length": 9999999999}\n',
+        b'{"type": "detect", "data_length": 9999999999}\n',
+        b'{"type": "detect", "data": {"names": 3}}\n',
+        chunk_line(rate=1),
+        chunk_line(width=0),
+        chunk_line(channels=10**9),
+        chunk_line() + chunk_line(rate=8_000),
+    ],
+    ids=lambda message: ascii(message[:60]),
+)
+def test_a_bad_client_is_dropped_and_disturbs_no_other(service, caplog, message):
+    async def main():
+        async with serving(service) as uri, AsyncClient.from_uri(uri) as good:
+            reader, writer = await asyncio.open_connection("127.0.0.1", int(uri.rpartition(":")[2]))
+            writer.write(message)
+            await asyncio.gather(reader.read(), return_exceptions=True)
+            writer.close()
+            assert await ask(good, [Detect(["no"])], NO) == [("detection", "no")]
+
+    asyncio.run(main())
+    assert "Traceback" not in caplog.text and "xception" not in caplog.text
+
+
+def test_clients_that_stall_give_way_and_time_out(service, monkeypatch):
+    async def main():
+        async with serving(service, most=2) as uri:
+            stalled = [
+                await asyncio.open_connection("127.0.0.1", int(uri.rpartition(":")[2])) for _ in range(2)
+            ]
+            stalled[1][1].write(b'{"type": "audio-chunk", "payload_length": 100}\nab')
+            monkeypatch.setattr(connections, "_YIELDS_AFTER_SECONDS", 60)
+            async with AsyncClient.from_uri(uri) as refused:
+                assert "busy clients" in (await refused.read_event()).data["text"]
+            monkeypatch.setattr(connections, "_YIELDS_AFTER_SECONDS", 0)
+            assert await transcript(uri)
+            for reader, writer in stalled:
+                await asyncio.gather(reader.read(), return_exceptions=True)
+                writer.close()
+
+    monkeypatch.setattr(connections, "_IDLE_SECONDS", 3)
+    asyncio.run(main())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts descriptors in /proc")
+def test_500_connections_leave_nothing_behind():
+    async def main():
+        async with serving(Service.of([tone_model()[0]], [], {}, "en", 0.5), most=64) as uri:
+            before = len(os.listdir("/proc/self/fd"))
+            for _ in range(20):
+                said = ["low", "mid", "high", "low", "mid"] * 5
+                assert (
+                    await asyncio.gather(*(transcript(uri, scene(1, {0.3: x}), size=8_000) for x in said))
+                    == said
+                )
+            await asyncio.sleep(0.1)
+            assert len(os.listdir("/proc/self/fd")) == before
+
+    asyncio.run(main())
+
+
+def test_the_command_serves_loopback_and_stops_on_sigterm(tmp_path):
+    (tmp_path / "s.toml").write_text('no = "cancel it"\n')
+    arguments = command("serve", "--uri", "tcp://127.0.0.1:0", "--sentences", tmp_path / "s.toml")
+    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            uri = server.stderr.readline().split()[-1]
+            assert asyncio.run(transcript(uri)) == "cancel it"
+            assert "Cannot serve" in one_error(run_cli("serve", "--uri", uri))
+        finally:
+            server.terminate()
+        assert (server.wait(), server.stderr.read()) == (0, "")
+    assert "tcp://127.0.0.1:" in run_cli("serve", "--help").stdout
+
+
+def test_mistakes_in_the_options_are_named(tmp_path):
+    (tmp_path / "s.toml").write_text('stopp = "halt"\n')
+    assert "Did you mean 'stop'" in one_error(run_cli("serve", "--sentences", tmp_path / "s.toml"))
+    assert "no address" in one_error(run_cli("serve", "--uri", "localhost"))
+    assert "on the network" in one_error(run_cli("serve", "--uri", "tcp://127.0.0.1:0", "--discovery"))
+    assert "[wyoming]" in one_error(run_cli("serve", env=without(tmp_path, "wyoming")))
+
+
+@pytest.mark.parametrize("discovery", [False, True])
+def test_it_announces_itself_only_when_asked(monkeypatch, discovery):
+    announced = []
+
+    async def register(zeroconf, info):
+        announced.append((info.type, info.parsed_addresses(), info.port))
+
+    async def bind(*_):
+        return SimpleNamespace(
+            sockets=[SimpleNamespace(getsockname=lambda: ("192.0.2.7", 10_400))], close=list
+        )
+
+    # Nothing here touches a network.
+    monkeypatch.setattr(
+        "wyoming.zeroconf.AsyncZeroconf", type("Mock", (), {"async_register_service": register})
+    )
+    monkeypatch.setattr(run, "_bind", bind)
+    with pytest.raises(TimeoutError):
+        asyncio.run(
+            asyncio.wait_for(run.run_server(SimpleNamespace(close=list), "tcp://x:1", discovery), 0.2)
+        )
+    assert announced == [("_wyoming._tcp.local.", ["192.0.2.7"], 10_400)] * discovery

@@ -1,0 +1,167 @@
+"""Training for a model that is left listening, and scoring it as a stream."""
+
+from dataclasses import replace
+
+import keras
+import numpy as np
+import pytest
+import soundfile
+from scipy.stats import chi2
+
+import ehtnn
+from ehtnn.audio.files import read_audio
+from ehtnn.bundle.manifest import Mode
+from ehtnn.frontend import FrontEnd
+from ehtnn.inference.router import Prediction
+from ehtnn.streaming.sounds import Sound
+from ehtnn.tree import Node
+from ehtnn_trainer import Recipe, evaluate_stream, train
+from ehtnn_trainer.augment.scenes import scene as spliced
+from ehtnn_trainer.calibration.replay import replay
+from ehtnn_trainer.calibration.thresholds import stream_thresholds
+from ehtnn_trainer.data import synthetic
+from ehtnn_trainer.data.corpora.sources import Sources
+from ehtnn_trainer.data.dataset import prepare_dataset
+from ehtnn_trainer.evaluation.streams import hear_stream, poisson_interval
+from ehtnn_trainer.training.dataloader.batches import Batches
+from ehtnn_trainer.training.general import general_weights
+from helpers import COMMANDS, RATE, TEN_COMMANDS, json_lines, run_cli, scene, tone_model, write_tones
+
+SAID = np.pad(read_audio(TEN_COMMANDS, RATE), (0, RATE))
+
+
+def word(name):
+    return SAID[COMMANDS.index(name) * 3 * RATE // 2 :][: 3 * RATE // 2]
+
+
+def test_a_few_takes_of_one_word_give_a_model_that_refuses_other_words(tmp_path):
+    (tmp_path / "data/halt").mkdir(parents=True)
+    for take in range(12):
+        noisy = word("stop") + np.random.default_rng(take).normal(0, 0.002, 3 * RATE // 2)
+        soundfile.write(
+            tmp_path / f"data/halt/me_nohash_{take}.wav", noisy, round(RATE * (0.95 + take / 110))
+        )
+    result = train(tmp_path / "data", tmp_path / "run", Recipe(steps=300))
+    model = ehtnn.load(result.bundle)
+    assert [(e.label, int(e.start)) for e in model.stream().feed(SAID)] == [("halt", 12)]
+    assert model.classify(scene(1, {}, hiss=0.02), sample_rate=RATE).path == ("n0",)
+    gate = keras.saving.load_model(tmp_path / "run/float/stage0.keras")
+    assert all(map(np.array_equal, gate.get_weights(), general_weights("gate")))
+    assert any("held-out takes of the same voices" in note for note in result.notes)
+    assert list(result.held_out.scores.classes) == ["halt"]
+
+
+def test_labels_that_are_not_speech_get_through_the_gate(tmp_path):
+    data = write_tones(tmp_path / "data", 1, 0.4, ["a", "b"])
+    model = ehtnn.load(train(data, tmp_path / "run", Recipe(steps=300)).bundle)
+    assert [event.label for event in model.stream().feed(scene(6, {1: "mid", 3: "low"}))] == ["b", "a"]
+
+
+def test_talk_is_cut_into_its_sounds_and_a_quarter_is_kept_back(tmp_path):
+    data = write_tones(tmp_path / "data", 1, 0.4, ["a", "b"])
+    (data / "chatter").mkdir()
+    soundfile.write(data / "chatter/talk.wav", scene(80, dict.fromkeys(range(1, 80, 2), "high")), RATE)
+    soundfile.write(tmp_path / "room.wav", scene(10, {}), RATE)
+    dataset = prepare_dataset(
+        Sources.of(data, data / "chatter", tmp_path / "room.wav"), Recipe(from_scratch=True)
+    )
+    clips = dataset.split.training + dataset.split.held_out
+    assert {item.label for item in clips} == {"a", "b", "_silence_", "_unknown_"}
+    middles = sorted(sum(item.clip.span) / 2 for item in clips if item.label == "_unknown_")
+    assert middles == pytest.approx([start + 0.2 for start in range(1, 60, 2)], abs=0.1)
+    assert [item.clip.span for item in dataset.talk] == [(60, 80)]
+
+
+def test_mining_shows_more_of_the_negatives_that_pass_for_a_command(tmp_path):
+    data = write_tones(tmp_path, 1, 0.4, ["a", "_unknown_"])
+    soundfile.write(data / "_unknown_/hard.wav", scene(1, {0.3: "high"}), RATE)
+    recipe = Recipe(from_scratch=True, augmentation=0, batch_size=600)
+    dataset = prepare_dataset(Sources.of(data), recipe)
+    clips = dataset.split.training + dataset.split.held_out
+    batches = Batches(clips, [Node.from_nested(["_unknown_", "a"])], False, FrontEnd(), dataset.mode, recipe)
+
+    def is_high(windows):
+        return windows[:, 20:30, :, 0].mean(axis=1).argmax(axis=1) > 22
+
+    def shares():
+        windows, targets = batches[0]
+        return is_high(windows).mean(), targets.argmax(axis=1).mean()
+
+    before = shares()
+    batches.mine(lambda windows: np.log(np.eye(2)[is_high(windows).astype(int)] + 1e-9), 1)
+    assert shares()[0] > 3 * before[0] and shares()[1] == pytest.approx(before[1], abs=0.05)
+
+
+def talk(*confidences, alone=False):
+    def sound(start):
+        return Sound(start, start + 0.4, start + 0.6, True, None, start)
+
+    rest = [] if alone else [(sound(2), Prediction("_unknown_", 1, (), {}))]
+    return [[(sound(1), Prediction("on", confidence, (), {})), *rest] for confidence in confidences]
+
+
+def test_thresholds_are_the_lowest_that_keep_the_stated_rate():
+    mode, streams = Mode("events", 1, 0), talk(0.6, 0.8, 0.9, 0.95, 0.99) + talk(0.45, 0.55, alone=True)
+    found = stream_thresholds(mode, streams, 2, [0.9], Recipe())
+    assert 0.45 < found.min_confidence < 0.47 and 0.95 < found.sure_confidence < 0.953
+    assert sum(len(list(replay(heard, found))) for heard in streams) == 2
+
+
+def test_what_is_left_of_the_rate_makes_more_commands_sure():
+    found = stream_thresholds(Mode("events", 1, 0), talk(0.8, 0.9, 0.95), 2, [0.99], Recipe())
+    assert 0.8 < found.sure_confidence < 0.82
+
+
+def test_with_little_talk_thresholds_follow_the_takes():
+    mode = Mode("events", 1, 0)
+    assert stream_thresholds(mode, [], None, [0.7] * 9, Recipe()) == replace(
+        mode, min_confidence=0.63, sure_confidence=0.92
+    )
+    assert stream_thresholds(mode, talk(0.99), None, [0.99], Recipe()).sure_confidence > 0.99
+
+
+@pytest.mark.parametrize("count", [0, 1, 5, 40])
+def test_the_poisson_interval(count):
+    exact = chi2.ppf(0.025, 2 * count) / 2 if count else 0, chi2.ppf(0.975, 2 * count + 2) / 2
+    assert poisson_interval(count) == pytest.approx(exact, abs=0.03)
+
+
+def test_a_replay_gives_the_events_and_the_times_of_a_real_stream():
+    model = ehtnn.load()
+    samples = np.concatenate([slot.samples for slot in spliced(map(word, COMMANDS), [], RATE, (0, 12))])
+    heard, _ = hear_stream(model, [samples])
+    for sensitivity in (0.1, 0.9):
+        stream = model.stream(sensitivity=sensitivity)
+        live = [
+            (e, (at + 160) / RATE)
+            for at in range(0, len(samples), 160)
+            for e in stream.feed(samples[at : at + 160])
+        ]
+        replayed = list(replay(heard, model.manifest.mode, sensitivity))
+        assert [event for event, _ in replayed] == [event for event, _ in live] != []
+        assert [time for _, time in replayed] == pytest.approx([time for _, time in live], abs=0.05)
+
+
+def test_a_stream_evaluation_counts_each_kind_of_mistake(tmp_path):
+    for number, (label, said) in enumerate([("low", "low"), ("mid", "mid"), ("mid", "high"), ("high", None)]):
+        (tmp_path / "data" / label).mkdir(parents=True, exist_ok=True)
+        sound = scene(2, {0.2: said} if said else {0.2: "high", 1.2: "high"}, hiss=0)
+        soundfile.write(tmp_path / f"data/{label}/{number}.wav", sound, RATE)
+    soundfile.write(tmp_path / "other.wav", scene(36, {5: "low", 20: "mid"}), RATE)
+    point = evaluate_stream(
+        tone_model()[0], tmp_path / "data", negatives=tmp_path / "other.wav", gain_db=-30
+    ).default
+    assert (point.recall, point.wrong_label, point.false_accepts) == (0.5, 0.25, 2)
+    assert (point.false_accepts_an_hour, point.delay_seconds) == (
+        pytest.approx(200),
+        pytest.approx(0.2, abs=0.03),
+    )
+
+
+def test_the_command_gives_a_curve(tmp_path):
+    rows = "".join(f"{TEN_COMMANDS},{label},{1.5 * n},{1.5 * n + 1}\n" for n, label in enumerate(COMMANDS))
+    (tmp_path / "t.csv").write_text(f"path,label,start,end\n{rows}")
+    soundfile.write(tmp_path / "hum.wav", synthetic.noise(RATE, 0.1, np.random.default_rng(0)), RATE)
+    options = "--stream", "--noise", tmp_path / "hum.wav", "--negatives", TEN_COMMANDS, "--snr", 25, 30
+    (result,) = json_lines(run_cli("evaluate", tmp_path / "t.csv", *options, "--json"))
+    assert result["recall"] >= 0.9 and result["false_accepts"] == 10 and len(result["curve"]) == 11

@@ -1,0 +1,238 @@
+import json
+import os
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import soundfile
+from click.testing import CliRunner
+
+import ehtnn
+from ehtnn.audio.files import read_audio
+from ehtnn.cli.main import main
+from ehtnn.inference.router import label_probabilities
+from ehtnn_exporter.environment import require_keras
+from ehtnn_trainer import Recipe, RecipeError, evaluate, train, update
+from ehtnn_trainer.encoders.checkpoint import find_checkpoint
+from ehtnn_trainer.encoders.probe import Examples, fit_probes
+from helpers import TEN_COMMANDS
+
+COUNTS = {"bass": 40, "tenor": 20, "alto": 12, "treble": 10}
+PITCHES = {"bass": 250, "tenor": 600, "alto": 1_300, "treble": 2_600, "shrill": 5_000}
+
+require_keras("The tests")
+
+
+def whistle(label, random, seconds=1):
+    """An encoder of random weights can tell pitches apart, but not words."""
+    sound, time = random.normal(0, 0.001, seconds * 16_000), np.arange(random.integers(5_000, 8_000)) / 16_000
+    pitch = PITCHES[label] * random.uniform(0.95, 1.05)
+    sound[len(sound) // 4 :][: len(time)] += (
+        0.3 * np.sin(2 * np.pi * pitch * time) * np.hanning(len(time)) ** 0.3
+    )
+    return sound.astype("f")
+
+
+def write_whistles(folder, counts, seed):
+    random = np.random.default_rng(seed)
+    for label, count in counts.items():
+        (folder / label).mkdir(parents=True)
+        for take in range(count):
+            soundfile.write(folder / label / f"{take}.wav", whistle(label, random), 16_000)
+
+
+@pytest.fixture(scope="module")
+def corpus(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("words")
+    write_whistles(folder / "data", COUNTS, 0)
+    write_whistles(folder / "test", dict.fromkeys(COUNTS, 12), 1)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def run(corpus, toy_whisper):
+    options = ["--encoder", str(toy_whisper), "--from-scratch", "--tree", "binary"]
+    result = CliRunner().invoke(main, ["train", f"{corpus}/data", "-o", f"{corpus}/run", *options])
+    assert result.exit_code == 0, result.output
+    return corpus / "run"
+
+
+@pytest.mark.parametrize("engine", ["litert", "onnx"])
+def test_an_encoder_is_the_trunk_of_a_tree_that_hears_new_takes_at_any_length_and_gain(run, corpus, engine):
+    model = ehtnn.load(run, engine=engine)
+    assert model.manifest.trees["label"].root.height == 3
+    assert evaluate(model, corpus / "test").scores.accuracy > 0.8
+    word = whistle("alto", np.random.default_rng(9), 3)
+    sounds = [word, word[8_000:24_000], word / 30]
+    assert [model.classify(x, sample_rate=16_000).label for x in sounds] == ["alto"] * 3
+    stream = model.stream()
+    assert [event.label for event in stream.feed(word) + stream.flush()] == ["alto"]
+
+
+def test_its_weights_are_int8_and_the_bundle_names_no_folder(run, toy_whisper):
+    manifest = ehtnn.load(run).manifest
+    precisions = {
+        name: {f.precision for f in stage.files.values()} for name, stage in manifest.stages.items()
+    }
+    assert precisions == {"encoder": {"int8-weights"}, **{f"n{i}": {"float32"} for i in range(3)}}
+    assert str(toy_whisper) not in (run / "model/manifest.json").read_text()
+    import onnx
+
+    stored = onnx.load(run / "model/stage0.onnx").graph.initializer
+    assert sum(np.prod(x.dims) for x in stored if x.data_type == onnx.TensorProto.INT8) > 30_000
+
+
+def test_a_run_exports_again_without_the_encoders_folder_and_an_update_adds_a_label(run, tmp_path):
+    result = CliRunner().invoke(main, ["export", str(run), "-o", f"{tmp_path}/a.zip", "--format", "tflite"])
+    assert result.exit_code == 0, result.output
+    write_whistles(tmp_path / "more", {"shrill": 15}, 2)
+    word = whistle("shrill", np.random.default_rng(9))
+    assert (
+        ehtnn.load(update(run, tmp_path / "next", tmp_path / "more").bundle)
+        .classify(word, sample_rate=16_000)
+        .label
+        == "shrill"
+    )
+
+
+def test_shipped_nodes_build_into_the_same_model(run, corpus, toy_whisper, tmp_path, monkeypatch):
+    import ehtnn_models
+    from ehtnn_exporter.trained import load_trained
+    from ehtnn_trainer.encoders.shipping import save_nodes
+
+    trained = load_trained(run / "float")
+    provenance = {**trained.manifest.provenance, "recipe": {"encoder": str(toy_whisper)}}
+    (tmp_path / "toy").mkdir()
+    save_nodes(replace(trained, manifest=replace(trained.manifest, provenance=provenance)), tmp_path / "toy")
+    monkeypatch.setattr(ehtnn_models, "__file__", str(tmp_path / "__init__.py"))
+    with pytest.raises(ehtnn.BundleError, match="ehtnn build toy"):
+        ehtnn.load("toy")
+    result = CliRunner().invoke(main, ["build", "toy", "--format", "tflite", "-o", f"{tmp_path}/copy"])
+    assert result.exit_code == 0, result.output
+    clip = next((corpus / "test/alto").iterdir())
+    answers = [ehtnn.load(name).classify(clip) for name in (run, "toy", tmp_path / "copy")]
+    assert answers[0] == answers[1] == answers[2]
+
+
+def test_a_tree_of_nodes_gives_just_the_probes_probabilities():
+    from ehtnn_trainer.encoders.nodes import _node
+    from ehtnn_trainer.encoders.probe import Probe
+    from helpers import label_tree
+
+    random, tree = np.random.default_rng(0), label_tree(["d", ["a", ["c", "b"]], "e"])
+    probe = Probe(range(1), *(random.normal(size=shape).astype("f") for shape in ((6, 5), 5)))
+    features = random.normal(size=(1, 6)).astype("f")
+    logits = {
+        node.name: np.ravel(_node(node, tree.root, probe)(features)).tolist() for node in tree.root.walk()
+    }
+    chances, odds = label_probabilities(tree, logits.__getitem__), np.exp(probe.logits(features)[0])
+    assert [chances[label] for label in "abcde"] == pytest.approx(odds / odds.sum(), rel=1e-4)
+
+
+def test_the_layer_is_chosen_by_unseen_speakers_and_not_by_knowing_voices():
+    """The last layers tell speakers apart, and so their labels. Only layer 2 holds the label itself."""
+    random = np.random.default_rng(0)
+    speakers = np.repeat(np.arange(24), 10)
+    labels, embeddings = speakers % 3, random.normal(size=(240, 6, 40))
+    embeddings[:, 2, :3] += 2.5 * np.eye(3)[labels]
+    embeddings[:, 4:] += 3 * random.normal(size=(24, 2, 40))[speakers]
+    (probe,) = fit_probes([Examples.of(embeddings, labels, speakers.tolist(), 3)])
+    assert 2 in probe.layers
+
+
+def test_a_teacher_labels_speech_by_itself_and_leaves_a_small_model(
+    corpus, toy_whisper, tmp_path, monkeypatch
+):
+    from ehtnn_trainer.encoders import pieces, teacher
+
+    monkeypatch.setattr(pieces, "_FEWEST_PIECES", 30)
+    monkeypatch.setattr(pieces, "_MOST_MADE", 50)
+    lessons, prepare = [], teacher.prepare_lessons
+    monkeypatch.setattr(teacher, "prepare_lessons", lambda *a: lessons.append(prepare(*a)) or lessons[-1])
+    write_whistles(tmp_path / "few", dict.fromkeys(COUNTS, 6), 3)
+    write_whistles(tmp_path / "speech", dict.fromkeys(COUNTS, 30), 4)
+    recipe = Recipe(teacher=str(toy_whisper), from_scratch=True, steps=120, batch_size=24, width=0.5)
+    model = ehtnn.load(
+        train(tmp_path / "few", tmp_path / "run", recipe, unlabelled=tmp_path / "speech").bundle
+    )
+    assert model.manifest.provenance["taught_pieces"] == 30 + 120 + 50
+    assert (
+        np.mean(
+            lessons[0].answers[30:150].argmax(axis=1)
+            == _true_labels(lessons[0].pieces[30:150], tmp_path / "speech")
+        )
+        > 0.7
+    )
+    assert [stage.hub for stage in model.manifest.stages.values()] == [None]
+    assert evaluate(model, corpus / "test").scores.accuracy > 0.8
+
+
+def _true_labels(pieces, folder):
+    from ehtnn_trainer.data.corpora import read_corpus
+    from ehtnn_trainer.data.decoding import decode
+
+    labels = {item.digest: item.label for item in decode(read_corpus(folder).clips, 16_000)[0]}
+    return [sorted(COUNTS).index(labels[item.digest]) for item in pieces]
+
+
+def test_the_teachers_answers_and_hints_reach_the_loss_only_where_they_exist():
+    from ehtnn.tree import Node
+    from ehtnn_trainer.training.losses import tree_loss
+
+    loss = tree_loss([[0.0] * 3], [Node("n", ("_unknown_", "a", "b"))])
+    outputs = np.array([[*np.log([0.6, 0.3, 0.1]), 1, 1]] * 3, "f")
+    targets = np.array([[1, 0, 0, 0, 0, 0, 0, 0], [0, 0, 0, 0, 1, 0, 0, 0], [0, 0, 0, 0, 0, 0, 3, 1]], "f")
+    assert np.array(loss(targets, outputs)) == pytest.approx([-np.log(0.6), -np.log(0.75), 2], rel=1e-4)
+
+
+def test_mistakes_are_refused_before_any_work(corpus, toy_whisper, tmp_path):
+    def error(*options):
+        result = CliRunner().invoke(
+            main, ["train", f"{corpus}/data", "-o", f"{tmp_path}/run", *map(str, options)]
+        )
+        assert result.exit_code == 1
+        return result.output
+
+    assert "Did you mean 'whisper-tiny'" in error("--encoder", "wisper-tiny")
+    assert "only one" in error("--encoder", toy_whisper, "--teacher", toy_whisper)
+    assert "--teacher" in error("--unlabelled", corpus / "test")
+    assert "has no config.json" in error("--teacher", corpus)
+    assert not (tmp_path / "run").exists()
+    damaged = shutil.copytree(toy_whisper, tmp_path / "damaged")
+    (damaged / "model.safetensors").write_bytes((damaged / "model.safetensors").read_bytes()[:9_000])
+    assert "is damaged" in error("--encoder", damaged, "--from-scratch")
+    (damaged / "config.json").write_text(json.dumps({"model_type": "bert"}))
+    with pytest.raises(RecipeError, match="does not describe a Whisper"):
+        find_checkpoint(str(damaged))
+
+
+@pytest.mark.skipif(
+    not os.environ.get("EHTNN_TEST_WHISPER"), reason="It downloads whisper-tiny, and needs PyTorch."
+)
+def test_every_layer_matches_the_reference_implementation():
+    import keras
+    import torch
+    from transformers import WhisperFeatureExtractor, WhisperModel
+
+    from ehtnn_trainer.encoders.whisper import hidden_states
+
+    checkpoint, samples = find_checkpoint("whisper-tiny"), read_audio(TEN_COMMANDS, 16_000)[:64_000]
+    features = WhisperFeatureExtractor()(
+        samples, sampling_rate=16_000, max_length=len(samples)
+    ).input_features
+    ours = checkpoint.frontend(samples)[:-1]
+    assert np.abs((np.maximum(ours, ours.max() - 8) + 4) / 4 - features[0].T).max() < 0.01
+    encoder = WhisperModel.from_pretrained(checkpoint.weights.parent).encoder.eval()
+    # The reference insists on 30 s, so its position table is cut as ours is.
+    encoder.config.max_source_positions = 200
+    encoder.embed_positions = torch.nn.Embedding.from_pretrained(encoder.embed_positions.weight[:200])
+    expected = []
+    for layer in encoder.layers:
+        layer.register_forward_hook(lambda _, __, out: expected.append(keras.tree.flatten(out)[0].numpy()))
+    with torch.no_grad():
+        encoder(torch.tensor(np.array(features)))
+    inputs = keras.Input((None, 1, 80))
+    states = keras.Model(inputs, [*hidden_states(checkpoint, inputs)])(features[0].T[None, :, None])
+    for state, wanted in zip(states, expected, strict=True):
+        assert np.abs(np.squeeze(state) - np.squeeze(wanted)).max() < 1e-3 * np.abs(wanted).max()

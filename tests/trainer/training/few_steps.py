@@ -1,0 +1,41 @@
+"""Trains a few steps in a process of its own, and saves the weights. Arguments: data, output, options."""
+
+import sys
+from pathlib import Path
+
+from ehtnn_exporter.environment import require_keras
+
+require_keras("The tests")
+data, output, *options = sys.argv[1:]
+if "two-devices" in options:
+    import tensorflow as tf
+
+    (cpu,) = tf.config.list_physical_devices("CPU")
+    tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+
+import numpy as np  # noqa: E402
+from keras import layers  # noqa: E402
+
+from ehtnn_trainer import Recipe, networks  # noqa: E402
+from ehtnn_trainer.data.corpora.sources import Sources  # noqa: E402
+from ehtnn_trainer.data.dataset import prepare_dataset  # noqa: E402
+from ehtnn_trainer.training.learning import learn  # noqa: E402
+from ehtnn_trainer.trees.arrange import trees_for  # noqa: E402
+
+
+def trunk(spectrogram):
+    x = layers.Conv2D(8, (3, 40), use_bias=False)(networks.normalise_level(spectrogram))
+    return layers.ReLU()(layers.BatchNormalization(momentum=0.9)(x))
+
+
+networks._DROPOUT = 0.0  # Each device would draw its own mask.
+recipe = Recipe(from_scratch=True, steps=12, batch_size=16, tree="binary", mixed_precision="mixed" in options)
+dataset = prepare_dataset(Sources.of(data), recipe)
+network = networks.Network(trunk, lambda features: layers.Conv2D(8, 1)(features))
+trained = learn(
+    dataset, trees_for(dataset.counts, recipe), recipe, network, Path(f"{output}.checkpoints"), None
+)
+weights = [weight for stage in trained.networks.values() for weight in stage.get_weights()]
+np.savez(
+    output, weights=np.concatenate([x.ravel() for x in weights]), device=trained.manifest.provenance["device"]
+)

@@ -1,0 +1,1 @@
+"""Data augmentation, and synthetic negatives and scenes."""

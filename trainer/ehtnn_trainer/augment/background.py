@@ -1,0 +1,65 @@
+"""Long recordings of talk and noise, as examples to train on and as streams to set thresholds by."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ehtnn.bundle.manifest import Mode
+from ehtnn.streaming.sounds import sounds_in
+from ehtnn.tree import SILENCE, UNKNOWN
+from ehtnn_exporter.progress import progress
+from ehtnn_trainer.data.decoding import Recording
+
+_TALK_WINDOWS = 2
+_ASIDE_SHARE = 0.25
+_MOST_ASIDE_SECONDS = 5 * 3_600
+_LONG_SECONDS = 30
+
+
+def is_talk(item: Recording, mode: Mode) -> bool:
+    return item.label == UNKNOWN and item.speech_seconds >= _TALK_WINDOWS * mode.window_seconds
+
+
+def set_talk_aside(recordings: Sequence[Recording], mode: Mode) -> tuple[list[Recording], list[Recording]]:
+    """Those to train on, and a quarter of the talk. A hash chooses it, so an update chooses the same."""
+    kept, aside, seconds = [], [], 0.0
+    for item in recordings:
+        if mode.kind != "events" or not is_talk(item, mode) or seconds > _MOST_ASIDE_SECONDS:
+            kept.append(item)
+            continue
+        if item.seconds > _LONG_SECONDS:
+            cut = (1 - _ASIDE_SHARE) * item.seconds
+            kept.append(item.piece(0, cut))
+            aside.append(item.piece(cut, item.seconds))
+        elif hashlib.sha256(ascii(item.clip.group or item.digest).encode()).digest()[0] < 256 * _ASIDE_SHARE:
+            aside.append(item)
+        else:
+            kept.append(item)
+            continue
+        seconds += aside[-1].seconds
+    return kept, aside
+
+
+def in_pieces(recordings: Sequence[Recording], mode: Mode) -> list[Recording]:
+    """Noise is cut into windows. Talk is cut as a stream would cut it, into sounds to refuse."""
+    result, window = [], mode.window_seconds
+    much_talk = sum(is_talk(item, mode) for item in recordings) > 100
+    for item in progress(recordings, "Cutting talk", unit="clip") if much_talk else recordings:
+        pieces = []
+        if is_talk(item, mode) and mode.kind == "events":
+            pieces = talk_pieces(item, mode)
+        elif item.seconds >= 2 * window and (item.label == SILENCE or is_talk(item, mode)):
+            pieces = [item.piece(i * window, (i + 1) * window) for i in range(int(item.seconds // window))]
+        result += pieces or [item]
+    return result
+
+
+def talk_pieces(item: Recording, mode: Mode) -> list[Recording]:
+    return [
+        replace(
+            item.piece(sound.samples_from, sound.samples_from + len(sound.samples) / item.sample_rate),
+            speech_seconds=sound.end - sound.start,
+        )
+        for sound in sounds_in(item.samples(), mode, item.sample_rate)
+        if len(sound.samples)
+    ]

@@ -1,0 +1,59 @@
+"""Examples of "anything else" for a user who has recorded only their commands.
+
+Synthetic words give variety, but a network could tell them by their voices. So the user's own takes
+are also made into things that are not commands: played backwards, cut short, and joined to each other.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from ehtnn.audio.samples import Floats, faded
+from ehtnn.bundle.manifest import Mode
+from ehtnn.inference.activity import speech_span
+from ehtnn.tree import RESERVED_LABELS, SILENCE, UNKNOWN
+from ehtnn_trainer.augment.background import talk_pieces
+from ehtnn_trainer.data import synthetic
+from ehtnn_trainer.data.corpora import Clip
+from ehtnn_trainer.data.decoding import SAMPLE_RATE, Recording, from_samples
+from ehtnn_trainer.training.general import other_words
+
+_MADE_A_TAKE, _MOST_MADE = 20, 1_200
+_NOISES = 60
+_FADE = SAMPLE_RATE // 50
+_LONG_PHRASE_SECONDS = 0.55
+
+
+def default_negatives(training: Sequence[Recording], mode: Mode, seed: int) -> list[Recording]:
+    random, window = np.random.default_rng(seed), round(mode.window_seconds * SAMPLE_RATE)
+    takes = [item for item in training if item.label not in RESERVED_LABELS]
+    made = islice(_not_commands(takes, random), min(_MADE_A_TAKE * len(takes), _MOST_MADE))
+    usual = replace(mode, pause_seconds=Mode.pause_seconds)
+    noises = [synthetic.noise(window, 0.02, random) for _ in range(_NOISES)]
+    return [
+        *(piece for words in other_words() for piece in talk_pieces(words, usual)),
+        *from_samples(list(made), Clip(Path("made from takes"), UNKNOWN)),
+        *from_samples(noises, Clip(Path("synthetic noise"), SILENCE)),
+    ]
+
+
+def _not_commands(takes: Sequence[Recording], random: np.random.Generator) -> Iterator[Floats]:
+    """Only what cannot be mistaken for a take: half of one short word, for example, is left alone."""
+
+    def speech(item: Recording) -> Floats:
+        samples = item.samples()
+        start, end = speech_span(samples, SAMPLE_RATE)
+        return samples[max(0, start - _FADE) : end + _FADE] / np.abs(samples).max()
+
+    while True:
+        chosen = [takes[index] for index in random.integers(len(takes), size=2)]
+        first, second = map(speech, chosen)
+        a, b = (round(len(take) * random.uniform(0.35, 0.6)) for take in (first, second))
+        kinds = [[first[::-1]], [second[b:], first[:a]], [first[a:][::-1], second[:b]]]
+        if min(item.speech_seconds for item in chosen) >= _LONG_PHRASE_SECONDS:
+            kinds += [[first[:a]], [first[a:]], [first[:a], second[:b][::-1]], [first[a:][::-1], second[b:]]]
+        parts = kinds[random.integers(len(kinds))]
+        yield np.pad(np.concatenate([faded(part, _FADE // 2) for part in parts]) / 2, SAMPLE_RATE // 4)

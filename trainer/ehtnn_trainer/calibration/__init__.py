@@ -1,0 +1,1 @@
+"""Temperatures and detection thresholds, set on held-out data."""

@@ -1,0 +1,164 @@
+"""`ehtnn check`, `ehtnn train`, `ehtnn update` and `ehtnn evaluate`."""
+
+import json
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+import ehtnn
+from ehtnn.cli.commands.options import engine_option, json_option, model_option
+from ehtnn_exporter.cli import overwrite_option
+from ehtnn_trainer.cli import options
+from ehtnn_trainer.data.checking import check_data
+from ehtnn_trainer.evaluation import clips as evaluation
+from ehtnn_trainer.evaluation.report.destination import check_report_destination
+from ehtnn_trainer.evaluation.streams import StreamEvaluation, evaluate_stream
+from ehtnn_trainer.runs import pipeline, updating
+
+_NOT_SETTINGS = ("negatives", "noise", "unlabelled", "overwrite", "with_audio")
+
+
+@click.command()
+@options.data_argument
+@click.option("-o", "--output", "run", type=Path, required=True, help="The run's folder.")
+@options.recipe_options
+@options.tree_options
+@click.option("--seed", type=int, help="The default is 0.")
+@click.option("--steps", type=int, help="The default grows with the number of clips.")
+@click.option(
+    "--from-scratch", is_flag=True, default=None, help="Use neither the general trunk nor its negatives."
+)
+@options.encoder_option
+@options.teacher_options
+@options.background_options
+@options.audio_option
+@overwrite_option
+def train(data: tuple[Path, ...], run: Path, **settings: Any) -> None:
+    """Train on folders or tables of clips, and leave a bundle in RUN/model."""
+    arguments = {name: settings.pop(name) for name in _NOT_SETTINGS}
+    _run_training(lambda: pipeline.train(data, run, options.given_recipe(**settings), **arguments))
+
+
+@click.command()
+@click.argument("run", type=Path)
+@click.argument("data", nargs=-1, type=Path)
+@click.option("-o", "--output", type=Path, required=True, help="The new run's folder.")
+@options.set_option
+@options.tree_options
+@click.option("--seed", type=int, help="The default is the run's.")
+@options.teacher_options
+@options.background_options
+@options.audio_option
+@overwrite_option
+def update(run: Path, data: tuple[Path, ...], output: Path, **settings: Any) -> None:
+    """Bring a run up to date with new clips or labels, in a fraction of the time.
+
+    It reads the run's own data as that is now, and any further DATA.
+    """
+    arguments = {name: settings.pop(name) for name in _NOT_SETTINGS}
+    _run_training(lambda: updating.update(run, output, data, options.given_settings(**settings), **arguments))
+
+
+@click.command()
+@options.data_argument
+@model_option
+@engine_option
+@options.column_options
+@click.option("--stream", is_flag=True, help="Splice the clips into noise, and score what `listen` reports.")
+@options.background_options
+@click.option(
+    "--snr", nargs=2, type=click.FloatRange(-20, 100), metavar="LOW HIGH", help="The default is 10 20 dB."
+)
+@click.option("--gain", type=click.FloatRange(-100, 20), metavar="DB", help="Makes the whole stream louder.")
+@click.option("--report", type=Path, metavar="FILE.html", help="Also write a page of the results.")
+@options.audio_option
+@click.option("--overwrite", is_flag=True, help="Replace a report that is already there.")
+@json_option
+def evaluate(
+    data: tuple[Path, ...],
+    model: str,
+    engine: str | None,
+    columns: tuple[str, ...],
+    report: Path | None,
+    with_audio: bool,
+    overwrite: bool,
+    as_json: bool,
+    stream: bool,
+    **of_stream: Any,
+) -> None:
+    """Score a model on folders or tables of labelled clips."""
+    names = {name: of_stream.pop(name) for name in ("path_column", "speaker_column")}
+    given = {
+        {"snr": "snr_db", "gain": "gain_db"}.get(k, k): v for k, v in of_stream.items() if v not in (None, ())
+    }
+    if given and not stream:
+        raise click.UsageError("--negatives, --noise, --snr and --gain need --stream.")
+    if stream and report:
+        raise click.UsageError("A report is of clips. Give --stream or --report, not both.")
+    if with_audio and not report:
+        raise click.UsageError("--with-audio needs --report.")
+    if report:
+        check_report_destination(report, overwrite)
+    loaded = ehtnn.load(model, engine=engine)
+    if stream:
+        _print_stream(evaluate_stream(loaded, data, columns=columns, **given, **names), as_json)
+        return
+    result = evaluation.evaluate(loaded, data, columns, **names)
+    if as_json:
+        click.echo(json.dumps(result.as_json()))
+    else:
+        scores = result.scores
+        click.echo(f"{result}\n\n{scores.clips} clips; calibration error {scores.calibration_error:.1%}.")
+        options.print_notes(result.notes)
+    if report:
+        from ehtnn_trainer.evaluation.report.page import write_model_report
+
+        title = f"{'/'.join(Path(model).parts[-2:])}, on {', '.join(path.resolve().name for path in data)}"
+        report.parent.mkdir(parents=True, exist_ok=True)
+        write_model_report(report, title, loaded, result, result.notes, with_audio)
+        click.echo(f"Wrote {report}", err=as_json)
+    elif not as_json:
+        click.echo(
+            "For a page with the tree, the confusions and the worst mistakes, add --report report.html."
+        )
+
+
+@click.command()
+@options.data_argument
+@options.recipe_options
+@json_option
+def check(data: tuple[Path, ...], as_json: bool, **settings: Any) -> None:
+    """Count the clips, speakers and minutes in DATA, and list what is wrong with them. It changes nothing."""
+    findings = check_data(data, options.given_recipe(**settings))
+    click.echo(json.dumps(asdict(findings)) if as_json else findings)
+    if not as_json:
+        options.print_notes(findings.notes)
+
+
+def _print_stream(result: StreamEvaluation, as_json: bool) -> None:
+    if as_json:
+        click.echo(json.dumps(asdict(result.default) | asdict(result)))
+    else:
+        click.echo(result)
+        options.print_notes(result.notes)
+
+
+def _run_training(work: Callable[[], pipeline.Result]) -> None:
+    try:
+        print_result(work())
+    except KeyboardInterrupt:
+        click.echo("Stopped. The same command resumes from the last checkpoint.", err=True)
+        raise
+
+
+def print_result(result: pipeline.Result) -> None:
+    if result.held_out is not None:
+        source = "held-out speakers" if result.by_speaker else "held-out takes"
+        click.echo(
+            f"\nThe bundle on {result.held_out.scores.clips} clips of {source}:\n\n{result.held_out}\n"
+        )
+    options.print_notes(result.notes)
+    click.echo(f"Wrote {result.bundle}, and a report in {result.report}")

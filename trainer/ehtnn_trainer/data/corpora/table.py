@@ -1,0 +1,137 @@
+"""A table with a path and one or more label columns, and optionally a speaker, a start and an end."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from itertools import repeat
+from math import inf
+from operator import itemgetter
+from pathlib import Path
+
+from ehtnn.errors import suggestion
+from ehtnn_trainer.data.corpora.clip import NO_METADATA, ONE_COLUMN, Clip, Corpus, label_and_parts
+from ehtnn_trainer.data.corpora.own_splits import SPLIT_NAMES
+from ehtnn_trainer.data.corpora.rows import Block, Table, column_key
+from ehtnn_trainer.errors import DataError
+
+NO_VALUE = "none"
+# Ours, Fluent Speech Commands' and the intent report's.
+_KNOWN_LABEL_COLUMNS = (ONE_COLUMN, ("action", "object", "location"), ("action", "object"))
+_SPEAKER_COLUMNS = ("speaker", "speakerid", "speaker_id", "speaker id", "speaker-id")
+_OWN_COLUMNS = ("", "path", "start", "end", *_SPEAKER_COLUMNS)
+
+
+def label_columns(table: Table, named: Sequence[str] = ()) -> tuple[str, ...]:
+    """The named columns if the table has them, or else those of a known layout, or none."""
+    # A plain table can come with others that have the named columns, to add `_unknown_` clips.
+    for columns in (tuple(named), ONE_COLUMN) if named else _KNOWN_LABEL_COLUMNS:
+        if table.has_columns(("path", *map(column_key, columns))):
+            return columns
+    return ()
+
+
+def read_table(table: Table, named: Sequence[str] = ()) -> Corpus:
+    columns = label_columns(table, named)
+    if not columns:
+        raise DataError(_no_labels(table, named))
+    keys, reader = [column_key(name) for name in columns], _Reader(table)
+    joined = cache(lambda values: label_and_parts([value or NO_VALUE for value in values]))
+    clips, counted = [], defaultdict[str, list[int]](list)
+    for block in table.blocks(("path", *keys)):
+        cells = [block[key] for key in keys]
+        rows = [*zip(*cells, strict=True)]
+        found = reader.clips(block, [*map(joined, rows)], keys)
+        if all(map(all, (block["path"], *cells))):
+            clips += found
+            continue
+        for line, clip, values in zip(block.lines, found, rows, strict=True):
+            if not clip.location or not any(values):
+                counted["Rows with no path or no label were left out"].append(line)
+                continue
+            if not all(values):
+                counted[f"Rows with an empty label cell, which was read as {NO_VALUE!r}"].append(line)
+            clips.append(clip)
+    return Corpus(
+        clips,
+        [f"{what}: {len(lines)}. The first is on line {lines[0]}." for what, lines in counted.items()],
+        columns=columns,
+    )
+
+
+def read_unlabelled(path: Path) -> list[Clip]:
+    """A table's clips with no labels. Each has an "id" in its metadata: the table's, or its number."""
+    reader = _Reader(table := Table(path))
+    clips: list[Clip] = []
+    for block in table.blocks(("path",)):
+        for line, clip in zip(
+            block.lines, reader.clips(block, [("", ())] * len(block.lines), ()), strict=True
+        ):
+            if not clip.location:
+                raise DataError(f"{path}, line {line}: it has no path. Fill it in, or remove the row.")
+            clips.append(clip._replace(metadata={"id": clip.metadata.get("id", str(len(clips)))}))
+    if not clips:
+        raise DataError(f"{path} lists no clips. Give each a row, with its path.")
+    return clips
+
+
+class _Reader:
+    """Equal cells are worked out once, and share their result."""
+
+    def __init__(self, table: Table) -> None:
+        self._path, self._root = table.path, cache(self._find_root)
+        self._speaker = cache(lambda *cells: next(filter(None, cells), "").casefold() or None)
+        self._split = cache(lambda cell: SPLIT_NAMES.get(cell.casefold()))
+
+    def clips(
+        self, block: Block, labels: Sequence[tuple[str, tuple[str, ...]]], keys: Sequence[str]
+    ) -> list[Clip]:
+        """One for each row. With no path, its location is empty."""
+        root, cells = self._root, [cell.replace("\\", "/") for cell in block["path"]]
+        locations = [cell and root(cell.partition("/")[0] if "/" in cell else ".") + cell for cell in cells]
+        speakers = [block[name] for name in _SPEAKER_COLUMNS if name in block.names]
+        others = [name for name in block.names if name not in _OWN_COLUMNS and name not in keys]
+        has_spans = "start" in block.names or "end" in block.names
+        fields = zip(
+            locations,
+            map(itemgetter(0), labels),
+            map(self._speaker, *speakers) if speakers else repeat(None),
+            map(self._span, block.lines, block["start"], block["end"]) if has_spans else repeat(None),
+            map(self._split, block["split"]) if "split" in others else repeat(None),
+            map(itemgetter(1), labels),
+            block.records(others) if others else repeat(NO_METADATA),
+            strict=False,
+        )
+        return [*map(Clip._make, fields)]
+
+    def _find_root(self, first_folder: str) -> str:
+        """Paths start at the table; or, as in the intent corpora, at the folder above it."""
+        if os.path.isabs(f"{first_folder}/") or not first_folder:
+            return ""
+        own, above = self._path.parent, self._path.parent / ".."
+        is_above = not os.path.exists(own / first_folder) and os.path.isdir(above / first_folder)
+        return os.path.join(above if is_above else own, "")
+
+    def _span(self, line: int, *cells: str) -> tuple[float, float] | None:
+        if not any(cells):
+            return None
+        with suppress(ValueError):
+            start, end = (float(cell.replace(",", ".")) for cell in cells)
+            if 0 <= start < end < inf:
+                return start, end
+        raise DataError(f"{self._path}, line {line}: start and end must be seconds, such as 1.5 and 2.25.")
+
+
+def _no_labels(table: Table, named: Sequence[str]) -> str:
+    others = [name for name in table.header(("path",)) if name not in _OWN_COLUMNS]
+    if not others:
+        return (
+            f"{table.path} needs a header row with the columns path and {', '.join(named) or 'label'}. "
+            "If they have other names, give those with --path-column and --column."
+        )
+    missing = [name for name in named if column_key(name) not in others] or ONE_COLUMN
+    return (
+        f"{table.path} has no column {missing[0]!r}. Name the label columns, each with --column, "
+        f"from: {', '.join(others)}. {suggestion(missing[0], others)}"
+    ).rstrip()

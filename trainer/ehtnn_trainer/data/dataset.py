@@ -1,0 +1,183 @@
+"""From a user's data to recordings that are ready to train on."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
+
+from ehtnn.bundle.manifest import Mode
+from ehtnn.cli.terminal import printable
+from ehtnn.tree import RESERVED_LABELS, SILENCE, UNKNOWN
+from ehtnn_trainer.augment.background import in_pieces, set_talk_aside
+from ehtnn_trainer.augment.negatives import default_negatives
+from ehtnn_trainer.data.corpora import Clip, Corpus, label_key
+from ehtnn_trainer.data.corpora.background import background_files
+from ehtnn_trainer.data.corpora.clip import ONE_COLUMN, count_labels
+from ehtnn_trainer.data.corpora.folders import folder_problem
+from ehtnn_trainer.data.corpora.sources import Sources
+from ehtnn_trainer.data.decoding import SAMPLE_RATE, Recording, decode, report_skipped
+from ehtnn_trainer.data.framing import choose_mode, in_parts
+from ehtnn_trainer.data.labels import check_labels, conflict_notes
+from ehtnn_trainer.data.selection import row_filter, select
+from ehtnn_trainer.data.splits import Split, split_recordings
+from ehtnn_trainer.errors import DataError, RecipeError
+from ehtnn_trainer.recipe import Recipe
+
+_ENCODER_NEGATIVES_STEP = 3  # An encoder is slow to hear them, and needs fewer.
+
+log = logging.getLogger("ehtnn.trainer")
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Decoded clips, before any split."""
+
+    recordings: list[Recording]
+    columns: tuple[str, ...]
+    notes: list[str]
+    skipped: list[str]
+    """A line for each unusable clip, with its path."""
+    talk: list[Recording]
+    """Never trained on: streams that hold no command, to set thresholds by."""
+
+
+@dataclass(frozen=True)
+class Dataset:
+    split: Split
+    columns: tuple[str, ...]
+    """Each gets a tree."""
+    mode: Mode
+    notes: list[str]
+    skipped: list[str]
+    talk: list[Recording]
+    added: int
+    """How many of the training clips are ehtnn's own negatives."""
+    unlabelled: Sequence[Recording] = ()
+    """For a teacher to label."""
+
+    @property
+    def speaker_counts(self) -> dict[str, dict[str, int]]:
+        """Named training speakers by column and label."""
+        clips, counts = [item.clip for item in self.split.training if item.clip.group], {}
+        for index, column in enumerate(self.columns):
+            pairs = {(clip.value(index), clip.group) for clip in clips}
+            counts[column] = dict(sorted(Counter(value for value, _ in pairs).items()))
+        return counts
+
+    @property
+    def counts(self) -> dict[str, dict[str, int]]:
+        """Training clips by column and label."""
+        return count_values(self.split.training, self.columns)
+
+    @cached_property
+    def examples(self) -> Split:
+        """What the nodes learn from: the clips, or their parts if they are cut."""
+        if self.mode.windows != "parts":
+            return self.split
+        training, held_out = (
+            in_parts(side, len(self.columns), self.mode)
+            for side in (self.split.training, self.split.held_out)
+        )
+        return replace(self.split, training=training, held_out=held_out)
+
+
+def count_values(recordings: Sequence[Recording], columns: Sequence[str]) -> dict[str, dict[str, int]]:
+    return {
+        column: dict(sorted(Counter(item.clip.value(index) for item in recordings).items()))
+        for index, column in enumerate(columns)
+    }
+
+
+def prepare_dataset(sources: Sources, recipe: Recipe) -> Dataset:
+    pool = load_pool(select(sources.read(recipe), recipe).without_test_list(), recipe)
+    dataset = make_dataset(pool, split_recordings(pool.recordings, recipe.held_out, recipe.seed), recipe)
+    return with_unlabelled(dataset, sources)
+
+
+def with_unlabelled(dataset: Dataset, sources: Sources) -> Dataset:
+    """Copies of held-out clips are left out, or the scores would not be for unseen audio."""
+    if not sources.unlabelled:
+        return dataset
+    recordings, skipped = decode(
+        [Clip(file, UNKNOWN) for file in background_files(sources.unlabelled)], SAMPLE_RATE
+    )
+    report_skipped(skipped)
+    held_out = {item.cached for item in [*dataset.split.held_out, *dataset.talk]}
+    copies = {item.digest for item in dataset.split.held_out}
+    unseen = [item for item in recordings if item.cached not in held_out and item.digest not in copies]
+    return replace(dataset, unlabelled=unseen, skipped=dataset.skipped + skipped)
+
+
+def load_pool(corpus: Corpus, recipe: Recipe) -> Pool:
+    for folder in corpus.empty_folders:
+        stops, problem = folder_problem(folder)
+        if stops:
+            raise DataError(problem)
+        log.warning("%s", printable(problem))
+    columns = range(len(corpus.columns))
+    promised = RESERVED_LABELS if _adds_negatives(recipe) else ()
+    check_labels([{*promised, *(clip.value(index) for clip in corpus.clips)} for index in columns], {})
+    row_filter(corpus.clips, recipe)  # A mistake in it is better found before the decoding.
+    recordings, skipped = decode(corpus.clips, SAMPLE_RATE)
+    report_skipped(skipped)
+    notes = [*corpus.notes, *([f"Unusable clips were skipped: {len(skipped)}."] if skipped else [])]
+    notes += conflict_notes((item.digest, item.label) for item in recordings)
+    if emptied := set(chain(*count_labels(corpus.clips))) - _values(recordings):
+        raise DataError(
+            f"No usable clip is left for: {', '.join(sorted(emptied))}. Mend the files, or drop the label."
+        )
+    mode = choose_mode(recordings, len(columns), recipe)
+    recordings, talk = set_talk_aside(recordings, mode)
+    return Pool(in_pieces(recordings, mode), corpus.columns, notes, skipped, talk)
+
+
+def _adds_negatives(recipe: Recipe) -> bool:
+    return recipe.nodes == "shared" and not recipe.from_scratch
+
+
+def make_dataset(pool: Pool, split: Split, recipe: Recipe) -> Dataset:
+    notes, labels = [*pool.notes], _values(split.training + split.held_out)
+    if untrained := sorted(labels - _values(split.training)):
+        raise DataError(
+            f"Every clip of {', '.join(untrained)} is on the validation list. Add training clips."
+        )
+    passes = row_filter([item.clip for item in pool.recordings], recipe)
+    training = [item for item in split.training if passes(item.clip)]
+    if emptied := sorted(labels - _values(training)):
+        raise RecipeError(f"keep and drop leave no clip to train on for: {', '.join(emptied)}. Loosen them.")
+    if len(training) < len(split.training):
+        notes.append(f"Training clips that keep and drop left out: {len(split.training) - len(training)}.")
+    split, columns = replace(split, training=training), pool.columns
+    mode = choose_mode(training + split.held_out, len(columns), recipe)
+    if len(columns) == 1 or recipe.column_mode == "joined":
+        split, columns = (
+            replace(split, training=_joined(training), held_out=_joined(split.held_out)),
+            ONE_COLUMN,
+        )
+    added = []
+    if _adds_negatives(recipe) and mode.kind == "events":
+        added = default_negatives(split.training, mode, recipe.seed)
+        added = added[:: _ENCODER_NEGATIVES_STEP if recipe.has_encoder else 1]
+        split = replace(split, training=split.training + added)
+    check_labels(list(count_values(split.training, columns).values()), recipe.label_mix)
+    if mode.kind == "events" and UNKNOWN not in labels and not added:
+        notes.append(
+            f"There are no examples of anything else, so this model gives one of its labels for any word or "
+            f"noise. To cure that, add clips labelled {UNKNOWN} (other words) and {SILENCE} (noise)."
+        )
+    for label in sorted(labels):
+        if (reserved := f"_{label_key(label)}_") in RESERVED_LABELS:
+            notes.append(f"{label!r} is an ordinary label, which `listen` reports. Did you mean {reserved}?")
+    return Dataset(split, columns, mode, notes + split.notes, pool.skipped, pool.talk, len(added))
+
+
+def _values(recordings: Sequence[Recording]) -> set[str]:
+    return {value for item in recordings for value in item.clip.values}
+
+
+def _joined(recordings: Sequence[Recording]) -> list[Recording]:
+    return [
+        replace(item, clip=item.clip._replace(parts=())) if item.clip.parts else item for item in recordings
+    ]

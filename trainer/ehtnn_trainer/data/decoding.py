@@ -1,0 +1,158 @@
+"""Decoding each file once, in parallel, and noting what is in each of its clips."""
+
+import hashlib
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, pairwise
+from math import ceil
+
+import numpy as np
+
+from ehtnn.audio.samples import Floats, is_inaudible
+from ehtnn.bundle.manifest import Mode
+from ehtnn.cli.terminal import printable
+from ehtnn.errors import AudioError
+from ehtnn.inference.activity import find_speech
+from ehtnn.tree import RESERVED_LABELS, SILENCE, UNKNOWN
+from ehtnn_exporter.progress import progress
+from ehtnn_trainer.cores import in_threads
+from ehtnn_trainer.data.corpora import Clip
+from ehtnn_trainer.data.sample_cache import CachedSamples, SampleCache
+from ehtnn_trainer.errors import DataError
+
+SAMPLE_RATE = 16_000
+LONGEST_CLIP_SECONDS = 1_200
+_SHORTEST_SECONDS = 0.05
+
+log = logging.getLogger("ehtnn.trainer")
+
+
+@dataclass(frozen=True, slots=True)
+class Recording:
+    """A decoded clip. Its samples stay on disk, so a corpus can be larger than memory."""
+
+    clip: Clip
+    cached: CachedSamples
+    sample_rate: int
+    seconds: float
+    speech_seconds: float
+    digest: bytes
+    """The same for the same samples under any name."""
+    longest_pause_seconds: float = 0.0
+
+    @property
+    def label(self) -> str:
+        return self.clip.label
+
+    def runs_on(self, mode: Mode) -> bool:
+        """Whether it is other speech that fills a window, which training can cut anywhere."""
+        return self.label == UNKNOWN and self.speech_seconds >= mode.window_seconds
+
+    def samples(self) -> Floats:
+        return self.cached.read(self.clip.within(self.cached.length, self.sample_rate))
+
+    def piece(self, start: float, end: float) -> "Recording":
+        """A part of it, in seconds from its own start."""
+        origin = self.clip.span[0] if self.clip.span else 0.0
+        return replace(
+            self,
+            clip=self.clip._replace(span=(origin + start, origin + end)),
+            seconds=end - start,
+            speech_seconds=min(self.speech_seconds, end - start),
+            digest=b"%s%d" % (self.digest, round(start * self.sample_rate)),
+        )
+
+
+def by_file(clips: Iterable[Clip]) -> list[list[Clip]]:
+    groups = defaultdict(list)
+    for clip in clips:
+        groups[str(clip.location)].append(clip)
+    return list(groups.values())
+
+
+def decode(clips: Sequence[Clip], sample_rate: int) -> tuple[list[Recording], list[str]]:
+    """The usable clips, and a line for each of the others that says what is wrong with it."""
+    files = by_file(clips)
+    try:
+        cache = SampleCache()
+        results = in_threads(lambda same: _decode_file(same, sample_rate, cache), files)
+        outcomes = [*chain.from_iterable(progress(results, "Decoding", total=len(files), unit="file"))]
+    except OSError as error:
+        raise DataError(
+            f"Cannot write the audio cache ({error}). Set EHTNN_CACHE to a folder that has room."
+        ) from error
+    usable = [item for item in outcomes if isinstance(item, Recording)]
+    return usable, [item for item in outcomes if isinstance(item, str)]
+
+
+def at_rate(recordings: Sequence[Recording], sample_rate: int) -> list[Recording]:
+    """The same clips, decoded again from their files if they are at another rate."""
+    cache, files = SampleCache(), {item.clip.file for item in recordings if item.sample_rate != sample_rate}
+    cached = {file: cache.of_file(file, sample_rate) for file in files}
+    return [
+        replace(item, cached=cached.get(item.clip.file, item.cached), sample_rate=sample_rate)
+        for item in recordings
+    ]
+
+
+def from_samples(sounds: Sequence[Floats], clip: Clip) -> list[Recording]:
+    """Audio that we made, as spans of one file in the cache."""
+    cached, ends = SampleCache().of_sounds(sounds), np.cumsum([0, *map(len, sounds)]) / SAMPLE_RATE
+    outcomes = (_describe(clip._replace(span=span), cached, SAMPLE_RATE) for span in pairwise(ends.tolist()))
+    return [item for item in outcomes if isinstance(item, Recording)]
+
+
+def _decode_file(clips: list[Clip], sample_rate: int, cache: SampleCache) -> list[Recording | str]:
+    try:
+        cached = cache.of_file(clips[0].file, sample_rate)
+    except AudioError as error:
+        return [str(error)] * len(clips)
+    parts = (part for clip in clips for part in _background_in_parts(clip, cached.length / sample_rate))
+    return [_describe(part, cached, sample_rate) for part in parts]
+
+
+def _background_in_parts(clip: Clip, file_seconds: float) -> Iterator[Clip]:
+    """Talk and noise can last for hours, which would not fit in memory at once."""
+    start, end = (min(x, file_seconds) for x in clip.span or (0, file_seconds))
+    count = ceil((end - start) / (LONGEST_CLIP_SECONDS - 1))
+    if count <= 1 or clip.label not in RESERVED_LABELS:
+        yield clip
+    else:
+        yield from (
+            clip._replace(span=span) for span in pairwise(np.linspace(start, end, count + 1).tolist())
+        )
+
+
+def _describe(clip: Clip, cached: CachedSamples, sample_rate: int) -> Recording | str:
+    try:
+        place = clip.within(cached.length, sample_rate)
+        check_length(clip, seconds := (place.stop - place.start) / sample_rate)
+    except AudioError as error:
+        return str(error)
+    samples = cached.read(place)
+    if clip.label != SILENCE and is_inaudible(samples):
+        return f"{clip.file}: it is inaudible."
+    start, end, pause = find_speech(samples, sample_rate)
+    digest = hashlib.sha256(samples.data).digest()[:16]
+    return Recording(
+        clip, cached, sample_rate, seconds, (end - start) / sample_rate, digest, pause / sample_rate
+    )
+
+
+def check_length(clip: Clip, seconds: float) -> None:
+    if seconds < _SHORTEST_SECONDS:
+        raise AudioError(f"{clip.file}: it is too short to hear.")
+    if seconds > LONGEST_CLIP_SECONDS and clip.label not in RESERVED_LABELS:
+        raise AudioError(
+            f"{clip.file}: a clip can last up to {LONGEST_CLIP_SECONDS // 60} minutes. "
+            "Cut it up, or list its parts in a table with the columns start and end."
+        )
+
+
+def report_skipped(skipped: Sequence[str], most: int = 10) -> None:
+    for line in skipped[:most]:
+        log.warning("Skipped %s", printable(line))
+    if len(skipped) > most:
+        log.warning("Skipped %d more.", len(skipped) - most)

@@ -1,0 +1,101 @@
+"""The window that fits a corpus's speech, and the pieces that clips are cut into for it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from math import ceil, inf
+
+import numpy as np
+
+from ehtnn.audio.samples import Floats
+from ehtnn.bundle.manifest import Mode
+from ehtnn.inference.activity import focused, loudest_window
+from ehtnn.inference.windows import part_spans
+from ehtnn.tree import RESERVED_LABELS
+from ehtnn_trainer.data.decoding import SAMPLE_RATE, Recording
+from ehtnn_trainer.errors import RecipeError
+from ehtnn_trainer.recipe import Recipe
+
+_LONGEST_EVENT_SECONDS = 2.5
+_UTTERANCE_WINDOW_SECONDS = 3.0
+_THESIS_WINDOW_SECONDS = 1.0
+_ENCODER_WINDOW_SECONDS = 8.0
+_SENTENCE_PAUSE_SECONDS = 0.8
+_SURE_UTTERANCE = 0.5
+_LONGEST_WINDOW_SECONDS = 10.0
+_LONGEST_PAUSE_SECONDS = 1.2
+
+
+def choose_mode(recordings: Sequence[Recording], column_count: int, recipe: Recipe) -> Mode:
+    """Speech that nearly always fits in 2.5 seconds is an event, and gets the window that just holds it."""
+    spoken = [item for item in recordings if item.label not in RESERVED_LABELS]
+    needed, is_thesis = window_holding(spoken), recipe.nodes == "thesis"
+    # A column's value is said once, anywhere in the sentence, so a window must hold all of it.
+    fits = needed <= _LONGEST_EVENT_SECONDS or column_count > 1
+    if (recipe.mode or ("events" if fits else "utterances")) == "utterances":
+        usual = _THESIS_WINDOW_SECONDS if is_thesis else _UTTERANCE_WINDOW_SECONDS
+        seconds = recipe.window_seconds or (_ENCODER_WINDOW_SECONDS if recipe.has_encoder else usual)
+        mode = Mode(
+            "utterances",
+            seconds,
+            recipe.min_confidence or 0.0,
+            "mean",
+            pause_seconds=_SENTENCE_PAUSE_SECONDS,
+            sure_confidence=_SURE_UTTERANCE,
+            min_speech_seconds=recipe.min_speech_seconds,
+        )
+    else:
+        mode = Mode("events", recipe.window_seconds or needed, 0.0, pause_seconds=_ending_pause(spoken))
+    mode = replace(mode, top=recipe.top, windows="trimmed" if recipe.has_encoder else "speech")
+    if recipe.column_mode == "cut":
+        if column_count < 2 or mode.kind != "events":
+            raise RecipeError(
+                "Only events with two or more label columns can be cut. Name each with --column."
+            )
+        return replace(mode, windows="parts")
+    opens_clip = recipe.windows == "first" or (is_thesis and recipe.windows is None)
+    if opens_clip:
+        return replace(mode, windows="first")
+    focus = recipe.focus_seconds or inf
+    can_focus = (mode.kind, mode.windows, recipe.nodes) == ("events", "speech", "shared")
+    return replace(mode, focus_seconds=focus) if can_focus and focus < mode.window_seconds else mode
+
+
+def window_holding(recordings: Sequence[Recording]) -> float:
+    lengths = [item.speech_seconds for item in recordings if item.label not in RESERVED_LABELS]
+    # A stray noise stretches a clip's span, so the long end of the lengths is not trusted.
+    needed = float(min(np.percentile(lengths, 90), 1.5 * np.median(lengths)))
+    return min(max(1.0, ceil(2 * needed) / 2), _LONGEST_WINDOW_SECONDS)
+
+
+def _ending_pause(recordings: Sequence[Recording]) -> float:
+    """Longer than the pauses inside the phrases, or a stream would cut them in two."""
+    pauses = [item.longest_pause_seconds for item in recordings]
+    usual = float(min(np.percentile(pauses, 97), 3 * np.percentile(pauses, 75)))
+    return round(min(max(Mode.pause_seconds, 1.2 * usual), _LONGEST_PAUSE_SECONDS), 2)
+
+
+def example_mode(examples: Sequence[Recording], mode: Mode) -> Mode:
+    """The window that the networks read. The parts of a cut clip need less than the whole does."""
+    if mode.windows != "parts":
+        return mode
+    return replace(mode, window_seconds=min(mode.window_seconds, window_holding(examples)), windows="speech")
+
+
+def one_window(samples: Floats, mode: Mode) -> Floats:
+    """For those who take one window of a clip, even of an utterance."""
+    size = round(mode.window_seconds * SAMPLE_RATE)
+    window = samples[:size] if mode.windows == "first" else loudest_window(samples, SAMPLE_RATE, size)
+    return focused(window, round(mode.focus_seconds * SAMPLE_RATE)) if mode.focus_seconds else window
+
+
+def in_parts(recordings: Sequence[Recording], column_count: int, mode: Mode) -> list[Recording]:
+    """Each clip cut as the runtime will cut it, with each part labelled in its own column alone."""
+    parts = []
+    for item in recordings:
+        rate = item.sample_rate
+        spans = part_spans(item.samples(), rate, round(mode.window_seconds * rate), column_count)
+        for index, (start, end) in enumerate(spans):
+            part, value = item.piece(start / rate, end / rate), item.clip.value(index)
+            values = tuple(value if column == index else "" for column in range(column_count))
+            parts.append(replace(part, clip=part.clip._replace(label=value, parts=values)))
+    return parts

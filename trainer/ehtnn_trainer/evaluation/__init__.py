@@ -1,0 +1,1 @@
+"""Scoring a model on clips and on streams, and reporting the result."""

@@ -1,0 +1,107 @@
+"""The sentences that open a report: what is weak, and what to record next."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from math import sqrt
+from typing import TYPE_CHECKING
+
+from ehtnn.metrics import ClassScore
+from ehtnn.tree import UNKNOWN
+from ehtnn_trainer.evaluation.clips import Evaluation
+from ehtnn_trainer.evaluation.report.groups import SPEAKER, Group, results_by
+
+if TYPE_CHECKING:
+    from ehtnn_trainer.papers.comparison.summary import Row
+
+_GOOD_RECALL = 0.9
+_MOST_NAMED = 3
+_FEW_SCORED = 10
+_ENOUGH_CLIPS = 50
+
+
+def model_findings(evaluation: Evaluation | None, counts: Mapping[str, Mapping[str, int]]) -> list[str]:
+    """`counts` has the training clips by column and label."""
+    if evaluation is None:
+        return ["There were too few clips to hold any out, so nothing is scored. Record more of every label."]
+    return [_overall(evaluation), *weaknesses(evaluation, counts)]
+
+
+def weaknesses(evaluation: Evaluation, counts: Mapping[str, Mapping[str, int]]) -> Iterator[str]:
+    columns = evaluation.columns if len(counts) > 1 else {next(iter(counts)): evaluation.scores}
+    scored = [
+        (name, label, item) for name, scores in columns.items() for label, item in scores.classes.items()
+    ]
+    weak = sorted((row for row in scored if row[2].recall < _GOOD_RECALL), key=lambda row: _at_best(row[2]))
+
+    def named(column: str, label: str) -> str:
+        return f"“{label}”" if len(counts) == 1 else f"“{label}” in {column}"
+
+    for column, label, item in weak[:_MOST_NAMED]:
+        right, rival = round(item.recall * item.clips), next(iter(item.taken_for))
+        tally = f"is right in {right} of {item.clips} clips"
+        yield f"{named(column, label)} {tally}, and is most often taken for “{rival}”."
+    if len(weak) > _MOST_NAMED:
+        yield f"In all, {len(weak)} labels are right less than nine times in ten."
+    yield from _weak_groups(results_by(evaluation.outcomes), evaluation.scores.accuracy)
+    rare = sorted((n, column, label) for column, labels in counts.items() for label, n in labels.items())
+    wanted = [row[:2] for row in weak] or [(column, label) for n, column, label in rare if n < _ENOUGH_CLIPS]
+    if wanted:
+        listed = (
+            f"{named(c, label)} ({counts[c].get(label, 0)} so far)" for c, label in wanted[:_MOST_NAMED]
+        )
+        yield f"Record next, from new speakers: {', '.join(listed)}."
+    else:
+        yield "No label is weak. Record next in the rooms, and with the microphones, where it will be used."
+    if thin := sum(item.clips < _FEW_SCORED for _, _, item in scored):
+        yield f"Figures are rough for {thin} of {len(scored)} labels, with under {_FEW_SCORED} scored clips."
+    if not any(UNKNOWN in labels for labels in counts.values()):
+        yield f"Nothing here shows how it answers other words or noises. Clips labelled {UNKNOWN} would."
+
+
+def _at_best(item: ClassScore) -> float:
+    """Recall, with the benefit of the doubt for a label that was scored on few clips."""
+    return item.recall + 0.5 / sqrt(item.clips)
+
+
+def _overall(evaluation: Evaluation) -> str:
+    scores, baseline = evaluation.scores, evaluation.baseline
+    interval = " (likely {:.1%} to {:.1%})".format(*evaluation.interval) if evaluation.interval else ""
+    text = f"It is right on {scores.accuracy:.1%} of {scores.clips} clips{interval}"
+    if scores.accuracy <= baseline.accuracy:
+        return (
+            f"{text}. Always guessing the largest class scores {baseline.accuracy:.1%}, so do not rely on it."
+        )
+    return f"{text}, where always guessing the largest class scores {baseline.accuracy:.1%}."
+
+
+def _weak_groups(results: Mapping[str, Sequence[Group]], accuracy: float) -> Iterator[str]:
+    """Groups that lie three standard errors below the whole."""
+
+    def shortfall(group: Group) -> float:
+        return (accuracy - group.accuracy) / sqrt(max(accuracy * (1 - accuracy), 1e-9) / group.clips)
+
+    for column, groups in results.items():
+        worst = max((group for group in groups if group.mistakes >= 5), key=shortfall, default=None)
+        if worst and shortfall(worst) > 3:
+            who = (
+                f"speaker “{worst.name}”" if column == SPEAKER else f"clips whose {column} is “{worst.name}”"
+            )
+            yield f"It does worse on {who}: {worst.accuracy:.0%} of {worst.clips} clips."
+
+
+def comparison_findings(rows: Sequence["Row"]) -> Iterator[str]:
+    """The first row is the largest-class baseline."""
+    baseline, *systems = rows
+    best, *others = sorted(systems, key=lambda row: -row.accuracy)
+    guess = f"guessing the largest class scores {baseline.accuracy:.1%}"
+    yield f"The most accurate system is {best.system}, at {best.accuracy:.1%}, where {guess}."
+    if best.interval:
+        if baseline.accuracy >= best.interval[0]:
+            yield "No system clearly beats guessing the largest class."
+        elif close := [row.system for row in others if row.accuracy >= best.interval[0]]:
+            yield f"These lie within its interval, so they may be as good: {', '.join(close)}."
+    flattered = max(systems, key=lambda row: row.weighted_accuracy - row.accuracy)
+    if flattered.weighted_accuracy > flattered.accuracy + 0.05:
+        yield (
+            f"WA is a mean over nodes, and flatters a tree: {flattered.system} has a WA of "
+            f"{flattered.weighted_accuracy:.0%}, but is right on {flattered.accuracy:.0%} of clips."
+        )

@@ -1,0 +1,86 @@
+"""Filling the template, and writing the page."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+from markupsafe import Markup
+
+from ehtnn import Model
+from ehtnn.cli.terminal import printable
+from ehtnn.writing import write_text
+from ehtnn_trainer.evaluation.clips import Evaluation
+from ehtnn_trainer.evaluation.report.findings import comparison_findings, model_findings, weaknesses
+from ehtnn_trainer.evaluation.report.section import describe
+
+if TYPE_CHECKING:
+    from ehtnn_trainer.papers.comparison.results import Trial
+    from ehtnn_trainer.papers.comparison.summary import Row
+
+_MISTAKES, _MISTAKES_A_SYSTEM = 12, 6
+
+
+def write_model_report(
+    path: Path,
+    title: str,
+    model: Model,
+    evaluation: Evaluation | None,
+    notes: Sequence[str],
+    with_audio: bool,
+) -> None:
+    roots = {column: tree.root for column, tree in model.manifest.trees.items()}
+    counts = {
+        column: {label: max(1, round(count)) for label, count in each.items()}
+        for column, each in model.manifest.training_counts.items()
+    }
+    page = partial(_write, path, title=title, findings=model_findings(evaluation, counts), notes=notes)
+    section = describe(title, evaluation, roots, counts, model.manifest.provenance, _MISTAKES, with_audio)
+    try:
+        page(sections=[section])
+    except (TypeError, ValueError, ArithmeticError, jinja2.UndefinedError):
+        # The format leaves provenance free, so another maker's may not be what the charts read.
+        page(sections=[replace(section, curves={}, export_checks={}, chosen={})])
+
+
+def write_comparison_report(
+    path: Path,
+    rows: Sequence["Row"],
+    first_trials: Mapping[str, "Trial"],
+    legend: str,
+    notes: Sequence[str],
+    with_audio: bool,
+) -> None:
+    best = max(rows[1:], key=lambda row: row.accuracy).system
+    sections = [
+        describe(name, t.evaluation, t.roots, t.counts, t.provenance, _MISTAKES_A_SYSTEM, with_audio)
+        for name, t in first_trials.items()
+        if name != rows[0].system
+    ]
+    _write(
+        path,
+        title="Comparison",
+        findings=list(comparison_findings(rows)),
+        best=best,
+        weaknesses=list(weaknesses(first_trials[best].evaluation, first_trials[best].counts)),
+        notes=notes,
+        rows=rows,
+        legend=legend,
+        sections=sections,
+    )
+
+
+def _write(path: Path, **facts: Any) -> None:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("ehtnn_trainer.evaluation.report", "templates"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: (
+            value if isinstance(value, Markup) or not isinstance(value, str) else printable(value)
+        ),
+    )
+    environment.filters["percent"] = lambda share: f"{share:.1%}" if isinstance(share, (int, float)) else ""
+    write_text(path, environment.get_template("page.html").render(facts))

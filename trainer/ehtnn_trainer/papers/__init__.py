@@ -1,0 +1,1 @@
+"""The papers' own systems, and the comparisons with them."""

@@ -1,0 +1,76 @@
+"""`ehtnn sweep`."""
+
+import json
+from pathlib import Path
+
+import click
+
+from ehtnn.bench.report import as_json as record_of
+from ehtnn.bench.report import check_plot
+from ehtnn.cli.commands.options import engine_option, json_option, plot_options
+from ehtnn.inference.engines import choose_engine
+from ehtnn_exporter.environment import require_keras
+from ehtnn_exporter.options import FORMATS, INT8, PRECISIONS
+from ehtnn_trainer.data.corpora.counts import read_counts
+from ehtnn_trainer.data.labels import check_labels
+from ehtnn_trainer.papers.sweep.points import sweep_points
+from ehtnn_trainer.papers.sweep.report import as_text, plot_points
+from ehtnn_trainer.recipe import CHOICES, Recipe
+from ehtnn_trainer.trees.arrange import tree_for
+
+THESIS_COUNTS = Path(__file__).with_name("thesis-counts.csv")
+_ALPHAS = (0.25, 0.5, 1.0, 2.0, 8.0)
+
+
+@click.command()
+@click.option(
+    "--counts",
+    "counts_file",
+    type=Path,
+    default=THESIS_COUNTS,
+    help="A table of label,count. The default is the thesis's.",
+)
+@click.option(
+    "--alpha",
+    "alphas",
+    type=float,
+    multiple=True,
+    default=_ALPHAS,
+    show_default=True,
+    help="Repeat it for several.",
+)
+@click.option(
+    "--nodes", "kinds", type=click.Choice(CHOICES["nodes"]), multiple=True, help="The default is both."
+)
+@click.option("--precision", type=click.Choice(PRECISIONS), default=INT8, show_default=True)
+@engine_option
+@click.option(
+    "--seconds", type=click.FloatRange(0.01, 3_600), default=2.0, show_default=True, help="For each tree."
+)
+@plot_options
+@json_option
+def sweep(
+    counts_file: Path,
+    alphas: tuple[float, ...],
+    kinds: tuple[str, ...],
+    precision: str,
+    engine: str | None,
+    seconds: float,
+    plot: Path | None,
+    overwrite: bool,
+    as_json: bool,
+) -> None:
+    """Time the flat, extensive and binary trees for some counts, with shared and with independent nodes."""
+    counts, chosen = read_counts(counts_file), choose_engine(FORMATS, engine)
+    check_labels([counts], {})
+    recipes = {f"alpha {alpha:g}": Recipe(alpha=alpha) for alpha in sorted(alphas, reverse=True)}
+    recipes = {"flat": Recipe(tree="flat"), **recipes, "binary": Recipe(tree="binary")}
+    trees = {name: tree_for(counts, recipe) for name, recipe in recipes.items()}
+    if plot:
+        check_plot(plot, overwrite)
+    require_keras("A sweep")
+    points = sweep_points(counts, trees, kinds or CHOICES["nodes"], chosen, precision, seconds)
+    click.echo("\n".join(json.dumps(record_of(point)) for point in points) if as_json else as_text(points))
+    if plot:
+        plot_points(points, plot)
+        click.echo(f"Wrote {plot}", err=as_json)

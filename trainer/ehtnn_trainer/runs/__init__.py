@@ -1,0 +1,1 @@
+"""A training run from start to finish, its folder and its updates."""

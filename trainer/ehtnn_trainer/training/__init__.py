@@ -1,0 +1,1 @@
+"""Fitting a tree's networks to a dataset."""

@@ -1,0 +1,1 @@
+"""Making training batches and feeding them to the device."""

@@ -1,0 +1,134 @@
+"""From a dataset and its trees to a calibrated float model."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from importlib.metadata import version
+from math import ceil
+from pathlib import Path
+
+import numpy as np
+
+from ehtnn.bundle.manifest import HELD_OUT_SCORES, LEARNING_CURVES, Decision, LabelTree, Manifest
+from ehtnn.bundle.manifest_json import rounded
+from ehtnn.inference.activity import loudest_window
+from ehtnn.inference.router import route
+from ehtnn.metrics import score
+from ehtnn.tree import RESERVED_LABELS, Node
+from ehtnn_exporter.progress import progress
+from ehtnn_exporter.reference import float_logits
+from ehtnn_exporter.trained import CheckClip, Trained
+from ehtnn_trainer.calibration.temperatures import calibrate
+from ehtnn_trainer.calibration.thresholds import Logits, with_gate_threshold, with_stream_thresholds
+from ehtnn_trainer.data.dataset import Dataset
+from ehtnn_trainer.data.decoding import Recording
+from ehtnn_trainer.networks import GATE, LOGITS, Network
+from ehtnn_trainer.papers.thesis_nodes import fit_thesis_nodes
+from ehtnn_trainer.recipe import Recipe
+from ehtnn_trainer.training.balance import expected_mix
+from ehtnn_trainer.training.device import start_device
+from ehtnn_trainer.training.fitted import FRONTEND
+from ehtnn_trainer.training.shared_nodes import fit_shared_nodes
+from ehtnn_trainer.trees.gate import below_gate
+
+_CHECK_CLIPS_A_LABEL = 60
+_CHECK_CLIPS, _ENCODER_CHECK_CLIPS = 2_000, 32
+_CHECK_CLIP_SECONDS = 30
+
+
+def learn(
+    dataset: Dataset,
+    roots: Mapping[str, Node],
+    recipe: Recipe,
+    network: Network | None,
+    checkpoints: Path,
+    earlier: Trained | None,
+) -> Trained:
+    """With an `earlier` model, this is an update: it starts from those weights, and trains for less long."""
+    device = start_device(recipe.seed)
+    checkpoints.mkdir(parents=True, exist_ok=True)
+    if recipe.nodes == "thesis":
+        fitted = fit_thesis_nodes(dataset, roots, recipe, checkpoints, earlier)
+    elif recipe.encoder:
+        from ehtnn_trainer.encoders.nodes import fit_encoder_nodes
+
+        fitted = fit_encoder_nodes(dataset, roots, recipe)
+    else:
+        fitted = fit_shared_nodes(dataset, roots, recipe, network, checkpoints, earlier)
+    trees = {}
+    for column, root in roots.items():
+        decisions = {}
+        for node in root.walk():
+            is_gate = below_gate(node) is not node
+            offsets = (0.0,) * len(node.children)
+            decisions[node.name] = Decision(GATE if is_gate else node.name, LOGITS, offsets)
+        trees[column] = LabelTree(root, decisions, fitted.label_mixes[column])
+        if recipe.nodes == "thesis" and recipe.label_mix:
+            trees[column] = trees[column].with_label_mix(
+                expected_mix(dataset.counts[column], recipe.label_mix)
+            )
+    provenance = {
+        "made_by": f"ehtnn {version('ehtnn')}",
+        "device": device,
+        "parameters": sum(stage.count_params() for stage in fitted.networks.values()),
+        "recipe": recipe.public_changes(),
+        **fitted.provenance,
+        "training_seconds": round(sum(history.seconds for history in fitted.histories.values()), 1),
+        "training_clips": dataset.counts,
+        "notes": dataset.notes,
+        LEARNING_CURVES: rounded(
+            {name: history.curve for name, history in fitted.histories.items() if history.curve}
+        ),
+    }
+    manifest = Manifest(
+        {FRONTEND: fitted.frontend}, fitted.stages, trees, dataset.mode, provenance=provenance
+    )
+    is_slow = any(stage.hub for stage in fitted.stages.values())
+    trained = Trained(manifest, fitted.networks, _check_clips(dataset, is_slow))
+    clips = map(Recording.samples, dataset.split.held_out)
+    logits = fitted.held_out_logits or [
+        *progress(float_logits(trained, clips), "Calibrating", total=len(dataset.split.held_out), unit="clip")
+    ]
+    return _calibrated(trained, logits, dataset, recipe)
+
+
+def _calibrated(trained: Trained, logits: Sequence[Logits], dataset: Dataset, recipe: Recipe) -> Trained:
+    """Temperatures first, since thresholds are of the confidence that they give."""
+    manifest, held_out = trained.manifest, dataset.split.held_out
+    truth = [item.label for item in held_out]
+    trees = {
+        column: calibrate(tree, [item.clip.value(index) for item in held_out], logits)
+        for index, (column, tree) in enumerate(manifest.trees.items())
+    }
+    manifest = with_gate_threshold(replace(manifest, trees=trees), truth, logits)
+    heard = [route(manifest.trees, clip.__getitem__) for clip in logits]
+    if heard:
+        scores = {HELD_OUT_SCORES: rounded(asdict(score(truth, heard)))}
+        manifest = replace(manifest, provenance={**manifest.provenance, **scores})
+    if manifest.mode.kind == "events":
+        pairs = zip(truth, heard, strict=True)
+        confidences = [item.confidence for label, item in pairs if item.label == label not in RESERVED_LABELS]
+        manifest = with_stream_thresholds(
+            replace(trained, manifest=manifest), confidences, dataset.talk, recipe
+        )
+    return replace(trained, manifest=manifest)
+
+
+def _check_clips(dataset: Dataset, is_slow: bool) -> list[CheckClip]:
+    """Held-out clips of every label, topped up from training so that a rare label has enough."""
+    random = np.random.default_rng(0)
+    labels = {item.label for item in dataset.split.training}
+    each = min(_CHECK_CLIPS_A_LABEL, max(4 if len(dataset.columns) == 1 else 1, _CHECK_CLIPS // len(labels)))
+    if is_slow:
+        each = ceil(_ENCODER_CHECK_CLIPS / len(labels))
+    chosen: dict[str, list[CheckClip]] = defaultdict(list)
+    for side in (dataset.split.held_out, dataset.split.training):
+        for index in random.permutation(len(side)):
+            item = side[index]
+            if len(chosen[item.label]) < each:
+                longest = round(
+                    (dataset.mode.window_seconds if is_slow else _CHECK_CLIP_SECONDS) * item.sample_rate
+                )
+                samples = loudest_window(item.samples(), item.sample_rate, longest)
+                chosen[item.label].append(CheckClip(samples, item.label))
+    return [clip for label in sorted(chosen) for clip in chosen[label]]
