@@ -16,10 +16,10 @@ from ehtnn.cli.terminal import table
 from ehtnn.inference.router import route
 from ehtnn_exporter.environment import require_keras
 from ehtnn_trainer import read_recipe
-from ehtnn_trainer.data.corpora.sources import Sources
 from ehtnn_trainer.data.dataset import load_pool, make_dataset
 from ehtnn_trainer.data.decoding import Recording
 from ehtnn_trainer.data.selection import select
+from ehtnn_trainer.data.sources import Sources
 from ehtnn_trainer.data.splits import Split
 from ehtnn_trainer.runs.pipeline import make_run
 from ehtnn_trainer.runs.run_folder import BUNDLE_FOLDER

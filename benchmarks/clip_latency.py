@@ -19,7 +19,7 @@ import ehtnn
 from ehtnn.audio.files import read_audio
 from ehtnn.audio.samples import Floats
 from ehtnn.cli.terminal import table
-from ehtnn_trainer.data.corpora import read_corpus
+from ehtnn.corpora import read_corpus
 from peers import RATE, DsCnn, sphinx_classifier
 
 _BATCH, _SLOW_BATCH = 100, 3

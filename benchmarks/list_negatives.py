@@ -7,7 +7,7 @@ import click
 
 import ehtnn
 from ehtnn.audio.finding import audio_files
-from ehtnn_trainer.data.corpora.rows import Table
+from ehtnn.corpora.rows import Table
 from ehtnn_trainer.spreadsheet import write_csv
 
 

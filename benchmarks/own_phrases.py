@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 import numpy as np
 
-from ehtnn_trainer.data.corpora import read_corpus
+from ehtnn.corpora import read_corpus
 from ehtnn_trainer.spreadsheet import write_csv
 
 _TEST_SHARE = 0.6

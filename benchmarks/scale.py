@@ -15,7 +15,7 @@ from ehtnn.audio.files import read_audio
 from ehtnn.audio.finding import audio_files
 from ehtnn.audio.samples import convert
 from ehtnn.cli.terminal import table
-from ehtnn_trainer.data.corpora import Clip, read_corpus
+from ehtnn.corpora import Clip, read_corpus
 from processes import EHTNN, cost
 
 RATE = 16_000

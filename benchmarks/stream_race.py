@@ -22,8 +22,8 @@ from ehtnn.audio.samples import Floats
 from ehtnn.bench.measure import pcm_chunks, quiet_room
 from ehtnn.bundle.reader import open_bundle
 from ehtnn.cli.terminal import table
+from ehtnn.corpora import read_corpus
 from ehtnn.inference.engines import Runner, choose_engine
-from ehtnn_trainer.data.corpora import read_corpus
 from peers import CHUNK, RATE, WAKE_WORD, Spotter
 
 _TURN_CHUNKS = 125

@@ -14,9 +14,9 @@ from ehtnn.audio.files import read_audio
 from ehtnn.audio.samples import Floats
 from ehtnn.bench.measure import pcm_chunks
 from ehtnn.cli.terminal import table
+from ehtnn.corpora import read_corpus
+from ehtnn.corpora.background import background_files
 from ehtnn_trainer.calibration.replay import replay
-from ehtnn_trainer.data.corpora import read_corpus
-from ehtnn_trainer.data.corpora.background import background_files
 from ehtnn_trainer.evaluation.streams import hear_stream
 from peers import CHUNK, RATE, WAKE_WORD, Scorer, micro_wake_word, open_wake_word
 

@@ -3,7 +3,15 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from ehtnn.errors import AudioError, BundleError, DependencyError, EhtnnError, MicrophoneError, UsageError
+from ehtnn.errors import (
+    AudioError,
+    BundleError,
+    DataError,
+    DependencyError,
+    EhtnnError,
+    MicrophoneError,
+    UsageError,
+)
 
 if TYPE_CHECKING:
     from ehtnn.audio.microphone import input_devices
@@ -19,6 +27,7 @@ __all__ = [
     "UNKNOWN",
     "AudioError",
     "BundleError",
+    "DataError",
     "DependencyError",
     "EhtnnError",
     "Event",

@@ -24,6 +24,10 @@ class BundleError(EhtnnError):
         return "Cannot use the model: {}. {}".format(*self.args)
 
 
+class DataError(EhtnnError):
+    """A corpus that cannot be read, or that cannot teach a model."""
+
+
 class DependencyError(EhtnnError):
     """A package or system library that has to be installed first."""
 

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ehtnn.bundle.manifest import Mode
+from ehtnn.corpora import Clip
 from ehtnn.frontend import FrontEnd
-from ehtnn_trainer.data.corpora import Clip
 from ehtnn_trainer.data.decoding import from_samples
 from ehtnn_trainer.training.dataloader.frame_bank import FrameBank
 from helpers import TONES, scene, tone_model

@@ -1,7 +1,8 @@
 """Training. Importing this package does not import Keras; calling `train` does."""
 
+from ehtnn.errors import DataError
 from ehtnn_trainer.data.checking import check_data
-from ehtnn_trainer.errors import DataError, RecipeError
+from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.evaluation.clips import evaluate
 from ehtnn_trainer.evaluation.streams import evaluate_stream
 from ehtnn_trainer.papers.comparison.run import compare

@@ -2,33 +2,21 @@
 
 import io
 import logging
-import re
 import time
 from itertools import count
 from pathlib import Path
-from urllib.parse import unquote
 
 import numpy as np
 import soundfile
 
+from ehtnn.audio.label_folders import folder_name
 from ehtnn.audio.samples import Floats
 from ehtnn.streaming.events import Event
 from ehtnn.writing import write_bytes
 
-# What some file system refuses, and what would hide a folder or lead out of it.
-_UNSAFE = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|]|%(?=[0-9A-Fa-f]{2})|^[. ]|[. ]$|^_(?=_MACOSX$)')
 _HEADER_BYTES = 44
 
 log = logging.getLogger(__name__)
-
-
-def folder_name(label: str) -> str:
-    return _UNSAFE.sub(lambda match: f"%{ord(match[0]):02X}", label)
-
-
-def label_of_folder(name: str) -> str:
-    """A name that `folder_name` could not have written is the label itself."""
-    return unquote(name) if folder_name(unquote(name)) == name else name
 
 
 def write_take(root: Path, label: str, stem: str, samples: Floats, sample_rate: int) -> Path:

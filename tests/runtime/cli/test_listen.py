@@ -13,7 +13,7 @@ import soxr
 
 import ehtnn
 from ehtnn.audio.files import read_audio
-from ehtnn.cli.takes import folder_name, label_of_folder
+from ehtnn.audio.label_folders import folder_name, label_of_folder
 from helpers import COMMANDS, RATE, TEN_COMMANDS, command, json_lines, one_error, run_cli, scene, tone
 
 

@@ -20,8 +20,8 @@ from ehtnn_trainer.augment.scenes import scene as spliced
 from ehtnn_trainer.calibration.replay import replay
 from ehtnn_trainer.calibration.thresholds import stream_thresholds
 from ehtnn_trainer.data import synthetic
-from ehtnn_trainer.data.corpora.sources import Sources
 from ehtnn_trainer.data.dataset import prepare_dataset
+from ehtnn_trainer.data.sources import Sources
 from ehtnn_trainer.evaluation.streams import hear_stream, poisson_interval
 from ehtnn_trainer.training.dataloader.batches import Batches
 from ehtnn_trainer.training.general import general_weights

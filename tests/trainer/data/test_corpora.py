@@ -1,7 +1,7 @@
 import pytest
 
+from ehtnn.corpora import read_corpus
 from ehtnn_trainer import DataError, Recipe, RecipeError, read_recipe
-from ehtnn_trainer.data.corpora import read_corpus
 
 CLEAN = "path,label,speaker\na/1.wav,café,ann\nb/2.wav,007,bo\n"
 

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 import soundfile
 
+from ehtnn.corpora import Clip
 from ehtnn_trainer import DataError, Recipe, RecipeError
 from ehtnn_trainer.data import decoding, sample_cache
-from ehtnn_trainer.data.corpora import Clip
-from ehtnn_trainer.data.corpora.sources import Sources
 from ehtnn_trainer.data.dataset import prepare_dataset
 from ehtnn_trainer.data.decoding import Recording
+from ehtnn_trainer.data.sources import Sources
 from ehtnn_trainer.data.splits import split_recordings
 from helpers import RATE, scene
 

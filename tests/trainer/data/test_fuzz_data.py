@@ -6,10 +6,10 @@ from contextlib import suppress
 import pytest
 
 from ehtnn import EhtnnError
+from ehtnn.corpora import read_corpus
+from ehtnn.corpora.table import read_unlabelled
 from ehtnn_trainer import Recipe, read_recipe
-from ehtnn_trainer.data.corpora import read_corpus
-from ehtnn_trainer.data.corpora.counts import read_counts
-from ehtnn_trainer.data.corpora.table import read_unlabelled
+from ehtnn_trainer.data.counts import read_counts
 from ehtnn_trainer.recipe import parse_settings
 from ehtnn_trainer.runs.run_record import RunRecord
 from ehtnn_trainer.trees.arrange import tree_for

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from ehtnn.corpora import Clip, Corpus, read_corpus
 from ehtnn_trainer import DataError, Recipe, RecipeError, read_recipe
-from ehtnn_trainer.data.corpora import Clip, Corpus, read_corpus
 from ehtnn_trainer.data.selection import row_filter, select
 from helpers import PROJECT
 

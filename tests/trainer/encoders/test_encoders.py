@@ -169,7 +169,7 @@ def test_a_teacher_labels_speech_by_itself_and_leaves_a_small_model(
 
 
 def _true_labels(pieces, folder):
-    from ehtnn_trainer.data.corpora import read_corpus
+    from ehtnn.corpora import read_corpus
     from ehtnn_trainer.data.decoding import decode
 
     labels = {item.digest: item.label for item in decode(read_corpus(folder).clips, 16_000)[0]}

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import matthews_corrcoef
 
+from ehtnn.corpora import Clip
 from ehtnn.inference.router import Prediction, route
-from ehtnn_trainer.data.corpora import Clip
 from ehtnn_trainer.evaluation.clips import Evaluation
 from ehtnn_trainer.evaluation.outcomes import NodeScore, Outcome, speaker_interval, weighted_accuracy
 from helpers import label_tree

@@ -12,8 +12,8 @@ import soundfile
 from playwright.sync_api import sync_playwright
 
 from ehtnn.bundle.manifest import Manifest, Mode
+from ehtnn.corpora import Clip
 from ehtnn.inference.router import route
-from ehtnn_trainer.data.corpora import Clip
 from ehtnn_trainer.evaluation.clips import Evaluation
 from ehtnn_trainer.evaluation.outcomes import Outcome
 from ehtnn_trainer.evaluation.report.findings import model_findings

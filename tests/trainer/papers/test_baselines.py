@@ -12,9 +12,9 @@ import ehtnn
 from ehtnn.inference.router import route
 from ehtnn_trainer import Recipe, train, update
 from ehtnn_trainer.data import synthetic
-from ehtnn_trainer.data.corpora.sources import Sources
 from ehtnn_trainer.data.dataset import prepare_dataset
 from ehtnn_trainer.data.decoding import at_rate
+from ehtnn_trainer.data.sources import Sources
 from ehtnn_trainer.papers import thesis_nodes
 from ehtnn_trainer.papers.baselines import intent_report
 from ehtnn_trainer.papers.baselines.grid_features import SAMPLE_RATE, grid, grid_features

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 from click.testing import CliRunner
 
 from ehtnn.cli.main import main
-from ehtnn_trainer.data.corpora.counts import read_counts
+from ehtnn_trainer.data.counts import read_counts
 from ehtnn_trainer.papers.sweep.cli import THESIS_COUNTS
 
 

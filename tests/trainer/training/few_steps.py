@@ -17,8 +17,8 @@ import numpy as np  # noqa: E402
 from keras import layers  # noqa: E402
 
 from ehtnn_trainer import Recipe, networks  # noqa: E402
-from ehtnn_trainer.data.corpora.sources import Sources  # noqa: E402
 from ehtnn_trainer.data.dataset import prepare_dataset  # noqa: E402
+from ehtnn_trainer.data.sources import Sources  # noqa: E402
 from ehtnn_trainer.training.learning import learn  # noqa: E402
 from ehtnn_trainer.trees.arrange import trees_for  # noqa: E402
 

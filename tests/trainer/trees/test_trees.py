@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from ehtnn.cli.main import main
 from ehtnn.tree import Node
 from ehtnn_trainer import DataError
-from ehtnn_trainer.data.corpora.counts import read_counts
+from ehtnn_trainer.data.counts import read_counts
 from ehtnn_trainer.trees.huffman import build_tree
 from ehtnn_trainer.trees.measures import measure_tree
 

@@ -13,11 +13,11 @@ import numpy as np
 
 from ehtnn.audio.samples import Floats, faded
 from ehtnn.bundle.manifest import Mode
+from ehtnn.corpora import Clip
 from ehtnn.inference.activity import speech_span
 from ehtnn.tree import RESERVED_LABELS, SILENCE, UNKNOWN
 from ehtnn_trainer.augment.background import talk_pieces
 from ehtnn_trainer.data import synthetic
-from ehtnn_trainer.data.corpora import Clip
 from ehtnn_trainer.data.decoding import SAMPLE_RATE, Recording, from_samples
 from ehtnn_trainer.training.general import other_words
 

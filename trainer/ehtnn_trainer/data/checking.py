@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 from ehtnn.audio.files import read_stretches
 from ehtnn.audio.samples import Floats, clipped_count, is_inaudible
 from ehtnn.cli.terminal import printable, table
+from ehtnn.corpora import Clip, Data, read_corpus
+from ehtnn.corpora.layouts.folders import folder_problem
 from ehtnn.errors import AudioError
 from ehtnn.tree import SILENCE
 from ehtnn_exporter.progress import progress
 from ehtnn_trainer.cores import in_threads
-from ehtnn_trainer.data.corpora import Clip, Data, read_corpus
-from ehtnn_trainer.data.corpora.folders import folder_problem
 from ehtnn_trainer.data.decoding import SAMPLE_RATE, by_file, check_length
 from ehtnn_trainer.data.labels import conflict_notes
 from ehtnn_trainer.data.selection import select

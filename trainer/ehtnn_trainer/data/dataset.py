@@ -9,20 +9,21 @@ from itertools import chain
 
 from ehtnn.bundle.manifest import Mode
 from ehtnn.cli.terminal import printable
+from ehtnn.corpora import Clip, Corpus, label_key
+from ehtnn.corpora.background import background_files
+from ehtnn.corpora.clip import ONE_COLUMN, count_labels
+from ehtnn.corpora.layouts.folders import folder_problem
+from ehtnn.errors import DataError
 from ehtnn.tree import RESERVED_LABELS, SILENCE, UNKNOWN
 from ehtnn_trainer.augment.background import in_pieces, set_talk_aside
 from ehtnn_trainer.augment.negatives import default_negatives
-from ehtnn_trainer.data.corpora import Clip, Corpus, label_key
-from ehtnn_trainer.data.corpora.background import background_files
-from ehtnn_trainer.data.corpora.clip import ONE_COLUMN, count_labels
-from ehtnn_trainer.data.corpora.folders import folder_problem
-from ehtnn_trainer.data.corpora.sources import Sources
 from ehtnn_trainer.data.decoding import SAMPLE_RATE, Recording, decode, report_skipped
 from ehtnn_trainer.data.framing import choose_mode, in_parts
 from ehtnn_trainer.data.labels import check_labels, conflict_notes
 from ehtnn_trainer.data.selection import row_filter, select
+from ehtnn_trainer.data.sources import Sources
 from ehtnn_trainer.data.splits import Split, split_recordings
-from ehtnn_trainer.errors import DataError, RecipeError
+from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.recipe import Recipe
 
 _ENCODER_NEGATIVES_STEP = 3  # An encoder is slow to hear them, and needs fewer.

@@ -13,14 +13,13 @@ import numpy as np
 from ehtnn.audio.samples import Floats, is_inaudible
 from ehtnn.bundle.manifest import Mode
 from ehtnn.cli.terminal import printable
-from ehtnn.errors import AudioError
+from ehtnn.corpora import Clip
+from ehtnn.errors import AudioError, DataError
 from ehtnn.inference.activity import find_speech
 from ehtnn.tree import RESERVED_LABELS, SILENCE, UNKNOWN
 from ehtnn_exporter.progress import progress
 from ehtnn_trainer.cores import in_threads
-from ehtnn_trainer.data.corpora import Clip
 from ehtnn_trainer.data.sample_cache import CachedSamples, SampleCache
-from ehtnn_trainer.errors import DataError
 
 SAMPLE_RATE = 16_000
 LONGEST_CLIP_SECONDS = 1_200

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from ehtnn.errors import nearest
+from ehtnn.errors import DataError, nearest
 from ehtnn.tree import RESERVED_LABELS, UNKNOWN
-from ehtnn_trainer.errors import DataError, RecipeError
+from ehtnn_trainer.errors import RecipeError
 
 MAX_LABELS = 1_000
 

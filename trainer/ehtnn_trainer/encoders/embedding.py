@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from ehtnn.audio.samples import Floats
 from ehtnn.cache import private_cache
+from ehtnn.errors import DataError
 from ehtnn.inference.engines import choose_engine
 from ehtnn.inference.stages import RunnerPool
 from ehtnn_exporter.options import INT8_WEIGHTS
@@ -22,7 +23,6 @@ from ehtnn_exporter.progress import progress
 from ehtnn_trainer.cores import usable_cores
 from ehtnn_trainer.encoders.checkpoint import Checkpoint
 from ehtnn_trainer.encoders.whisper import ENCODER, FEWEST_FRAMES, MOST_FRAMES, pooled_encoder
-from ehtnn_trainer.errors import DataError
 from ehtnn_trainer.training.device import usable_gpu
 
 _CACHE_VERSION = 1

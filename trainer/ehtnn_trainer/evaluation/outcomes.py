@@ -8,9 +8,9 @@ from math import sqrt
 import numpy as np
 
 from ehtnn.bundle.manifest import LabelTree
+from ehtnn.corpora import Clip
 from ehtnn.inference.router import Prediction, choose_child
 from ehtnn.tree import Node
-from ehtnn_trainer.data.corpora import Clip
 
 _RESAMPLES = 2_000
 _FEWEST_SPEAKERS = 5

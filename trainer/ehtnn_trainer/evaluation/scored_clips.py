@@ -7,13 +7,13 @@ from itertools import islice, product
 from ehtnn import UNKNOWN, AudioError, Model
 from ehtnn.audio.files import read_audio
 from ehtnn.audio.samples import Floats
+from ehtnn.corpora import Clip, Data, label_key, read_corpus
+from ehtnn.errors import DataError
 from ehtnn.inference.router import joined_label
 from ehtnn.tree import SILENCE
 from ehtnn_exporter.progress import progress
-from ehtnn_trainer.data.corpora import Clip, Data, label_key, read_corpus
 from ehtnn_trainer.data.decoding import report_skipped
 from ehtnn_trainer.data.selection import renamed
-from ehtnn_trainer.errors import DataError
 from ehtnn_trainer.recipe import Recipe
 
 

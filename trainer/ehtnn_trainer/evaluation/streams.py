@@ -13,16 +13,16 @@ from ehtnn import AudioError, Model
 from ehtnn.audio.files import open_audio, read_audio
 from ehtnn.audio.samples import ChunkConverter, Floats
 from ehtnn.cli.terminal import table
+from ehtnn.corpora import Data
+from ehtnn.corpora.background import background_files
+from ehtnn.errors import DataError
 from ehtnn.streaming.events import DEFAULT_SENSITIVITY
 from ehtnn.streaming.sounds import SoundFinder
 from ehtnn.tree import RESERVED_LABELS, UNKNOWN
 from ehtnn_exporter.progress import progress
 from ehtnn_trainer.augment.scenes import scene
 from ehtnn_trainer.calibration.replay import Heard, noted, replay
-from ehtnn_trainer.data.corpora import Data
-from ehtnn_trainer.data.corpora.background import background_files
 from ehtnn_trainer.data.decoding import report_skipped
-from ehtnn_trainer.errors import DataError
 from ehtnn_trainer.evaluation.scored_clips import Readable
 
 _SENSITIVITIES = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)

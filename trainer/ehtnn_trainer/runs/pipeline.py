@@ -9,15 +9,16 @@ from typing import TYPE_CHECKING
 import ehtnn
 from ehtnn.audio.files import FilePath
 from ehtnn.cli.terminal import printable
+from ehtnn.corpora import Data
+from ehtnn.corpora.background import background_files
+from ehtnn.errors import DataError
 from ehtnn.tree import Node
 from ehtnn_exporter.environment import require_keras
 from ehtnn_exporter.options import FLOAT_FOLDER, FORMATS
-from ehtnn_trainer.data.corpora import Data
-from ehtnn_trainer.data.corpora.background import background_files
-from ehtnn_trainer.data.corpora.sources import Sources
 from ehtnn_trainer.data.dataset import Dataset, prepare_dataset
+from ehtnn_trainer.data.sources import Sources
 from ehtnn_trainer.encoders.checkpoint import find_checkpoint
-from ehtnn_trainer.errors import DataError, RecipeError
+from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.evaluation.clips import Evaluation, hear, roots_of
 from ehtnn_trainer.evaluation.report.destination import REPORT_FILE, check_report_destination
 from ehtnn_trainer.recipe import Recipe

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from ehtnn.errors import DataError
 from ehtnn_exporter.atomic import check_destination, replacing
 from ehtnn_exporter.errors import ExportError
 from ehtnn_exporter.options import BUNDLE_FILES, FLOAT_FILES, FLOAT_FOLDER
-from ehtnn_trainer.errors import DataError
 from ehtnn_trainer.evaluation.report.destination import REPORT_FILE
 
 BUNDLE_FOLDER = "model"

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-from ehtnn_trainer.data.corpora.sources import Sources
+from ehtnn.errors import DataError
 from ehtnn_trainer.data.dataset import Dataset
-from ehtnn_trainer.errors import DataError
+from ehtnn_trainer.data.sources import Sources
 from ehtnn_trainer.recipe import Recipe
 
 

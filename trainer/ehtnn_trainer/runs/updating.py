@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any
 from ehtnn.audio.files import FilePath
 from ehtnn.bundle.manifest import Manifest
 from ehtnn.cli.terminal import printable
+from ehtnn.corpora import Corpus, Data
+from ehtnn.errors import DataError
 from ehtnn_exporter.options import FLOAT_FOLDER
-from ehtnn_trainer.data.corpora import Corpus, Data
-from ehtnn_trainer.data.corpora.sources import Sources
 from ehtnn_trainer.data.dataset import Dataset, Pool, load_pool, make_dataset, with_unlabelled
 from ehtnn_trainer.data.selection import select
+from ehtnn_trainer.data.sources import Sources
 from ehtnn_trainer.data.splits import split_recordings
-from ehtnn_trainer.errors import DataError, RecipeError
+from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.runs.pipeline import Result, check_ready, make_scored_run
 from ehtnn_trainer.runs.run_record import RunRecord
 

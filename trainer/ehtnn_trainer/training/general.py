@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 import ehtnn_models
+from ehtnn.corpora import Clip
 from ehtnn.tree import UNKNOWN
-from ehtnn_trainer.data.corpora import Clip
 from ehtnn_trainer.data.decoding import SAMPLE_RATE, Recording, decode
 
 _FOLDER = Path(ehtnn_models.__file__).parent / "general"

@@ -11,10 +11,10 @@ import click
 
 from ehtnn.cli.commands.options import json_option
 from ehtnn.cli.terminal import printable, table
+from ehtnn.corpora import read_corpus
 from ehtnn.writing import write_text
 from ehtnn_trainer.cli import options
-from ehtnn_trainer.data.corpora import read_corpus
-from ehtnn_trainer.data.corpora.counts import read_counts
+from ehtnn_trainer.data.counts import read_counts
 from ehtnn_trainer.data.labels import check_labels
 from ehtnn_trainer.data.selection import row_filter, select
 from ehtnn_trainer.recipe import DATA_SETTINGS, SEARCH_SETTINGS, Recipe

@@ -10,10 +10,11 @@ from typing import Any
 
 import click
 
+from ehtnn.audio.label_folders import folder_name
 from ehtnn.audio.samples import Floats
 from ehtnn.cli.commands.inputs import input_options, open_input
 from ehtnn.cli.recorder import SAMPLE_RATE, Recorder, level_fault
-from ehtnn.cli.takes import folder_name, write_take
+from ehtnn.cli.takes import write_take
 from ehtnn.cli.terminal import LevelMeter, printable
 from ehtnn.errors import EhtnnError
 from ehtnn.tree import SILENCE, UNKNOWN

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from ehtnn_trainer.data.corpora import Clip
+from ehtnn.corpora import Clip
 from ehtnn_trainer.evaluation.outcomes import Outcome
 
 SPEAKER = "speaker"

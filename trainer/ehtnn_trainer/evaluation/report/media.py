@@ -10,10 +10,10 @@ from PIL import Image, ImageOps
 from ehtnn.audio.files import read_audio
 from ehtnn.audio.samples import Floats
 from ehtnn.cli.takes import wav_bytes
+from ehtnn.corpora import Clip
 from ehtnn.errors import AudioError
 from ehtnn.frontend import FrontEnd
 from ehtnn.inference.activity import loudest_window
-from ehtnn_trainer.data.corpora import Clip
 
 _FRONTEND = FrontEnd(fft_size=512, hop_size=160, bands=64, padding="constant")
 _LONGEST_SECONDS = 8

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, replace
 
-from ehtnn_trainer.data.corpora import Corpus, Data, label_key, read_corpus
+from ehtnn.corpora import Corpus, Data, label_key, read_corpus
+from ehtnn.errors import DataError
 from ehtnn_trainer.data.dataset import Dataset, Pool, load_pool, make_dataset
 from ehtnn_trainer.data.decoding import SAMPLE_RATE, Recording, decode, report_skipped
 from ehtnn_trainer.data.selection import renamed, select, with_others_unknown
 from ehtnn_trainer.data.splits import Split, overlaps, split_recordings
-from ehtnn_trainer.errors import DataError
 from ehtnn_trainer.recipe import Recipe
 
 _TEST_SHARE = 0.2

@@ -13,9 +13,9 @@ from ehtnn.audio.samples import Floats
 from ehtnn.inference.router import route
 from ehtnn_exporter.environment import require_keras
 from ehtnn_exporter.options import FLOAT_FOLDER
-from ehtnn_trainer.data.corpora.sources import Sources
 from ehtnn_trainer.data.dataset import Dataset
 from ehtnn_trainer.data.decoding import Recording, at_rate
+from ehtnn_trainer.data.sources import Sources
 from ehtnn_trainer.evaluation.clips import hear
 from ehtnn_trainer.evaluation.outcomes import Outcome
 from ehtnn_trainer.papers.comparison.folds import Fold

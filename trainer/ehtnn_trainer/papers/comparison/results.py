@@ -7,11 +7,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from ehtnn.corpora import Clip
+from ehtnn.errors import DataError
 from ehtnn.inference.router import Prediction
 from ehtnn.tree import Node
 from ehtnn.writing import write_text
-from ehtnn_trainer.data.corpora import Clip
-from ehtnn_trainer.errors import DataError
 from ehtnn_trainer.evaluation.clips import Evaluation
 from ehtnn_trainer.evaluation.outcomes import Outcome
 from ehtnn_trainer.spreadsheet import write_csv

@@ -10,14 +10,14 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from ehtnn.audio.files import FilePath
-from ehtnn.errors import missing_extra
+from ehtnn.corpora import Data
+from ehtnn.corpora.table import read_unlabelled
+from ehtnn.errors import DataError, missing_extra
 from ehtnn.writing import write_text
 from ehtnn_trainer.cores import usable_cores
-from ehtnn_trainer.data.corpora import Data
-from ehtnn_trainer.data.corpora.sources import Sources
-from ehtnn_trainer.data.corpora.table import read_unlabelled
 from ehtnn_trainer.data.decoding import SAMPLE_RATE, decode, report_skipped
-from ehtnn_trainer.errors import DataError, RecipeError
+from ehtnn_trainer.data.sources import Sources
+from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.evaluation.report.destination import REPORT_FILE, check_report_destination
 from ehtnn_trainer.fingerprint import fingerprint
 from ehtnn_trainer.papers.comparison.folds import Fold, make_folds

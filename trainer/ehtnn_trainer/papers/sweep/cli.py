@@ -11,7 +11,7 @@ from ehtnn.cli.commands.options import engine_option, json_option, plot_options
 from ehtnn.inference.engines import choose_engine
 from ehtnn_exporter.environment import require_keras
 from ehtnn_exporter.options import FORMATS, INT8, PRECISIONS
-from ehtnn_trainer.data.corpora.counts import read_counts
+from ehtnn_trainer.data.counts import read_counts
 from ehtnn_trainer.data.labels import check_labels
 from ehtnn_trainer.papers.sweep.points import sweep_points
 from ehtnn_trainer.papers.sweep.report import as_text, plot_points

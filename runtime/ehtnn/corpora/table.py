@@ -10,11 +10,10 @@ from math import inf
 from operator import itemgetter
 from pathlib import Path
 
-from ehtnn.errors import suggestion
-from ehtnn_trainer.data.corpora.clip import NO_METADATA, ONE_COLUMN, Clip, Corpus, label_and_parts
-from ehtnn_trainer.data.corpora.own_splits import SPLIT_NAMES
-from ehtnn_trainer.data.corpora.rows import Block, Table, column_key
-from ehtnn_trainer.errors import DataError
+from ehtnn.corpora.clip import NO_METADATA, ONE_COLUMN, Clip, Corpus, label_and_parts
+from ehtnn.corpora.own_splits import SPLIT_NAMES
+from ehtnn.corpora.rows import Block, Table, column_key
+from ehtnn.errors import DataError, suggestion
 
 NO_VALUE = "none"
 # Ours, Fluent Speech Commands' and the intent report's.

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
 from ehtnn.audio.finding import has_audio_suffix
-from ehtnn_trainer.errors import DataError
+from ehtnn.errors import DataError
 
 TABLE_SUFFIXES = (".csv", ".tsv")
 MAX_TABLE_BYTES = 4 << 30

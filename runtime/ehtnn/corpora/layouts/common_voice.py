@@ -8,8 +8,8 @@ from functools import cache
 from itertools import repeat
 from pathlib import Path
 
-from ehtnn_trainer.data.corpora.clip import ONE_COLUMN, Clip, Corpus, Split, label_and_parts
-from ehtnn_trainer.data.corpora.rows import Table, column_key
+from ehtnn.corpora.clip import ONE_COLUMN, Clip, Corpus, Split, label_and_parts
+from ehtnn.corpora.rows import Table, column_key
 
 _V1_COLUMNS = ("filename", "accent")
 _LATER_COLUMNS = ("client_id", "path")

@@ -13,17 +13,15 @@ from typing import TypeAlias
 
 from ehtnn.audio.files import FilePath
 from ehtnn.audio.finding import AUDIO_SUFFIXES, audio_files, is_hidden
-from ehtnn.errors import nearest
+from ehtnn.corpora import table
+from ehtnn.corpora.clip import ONE_COLUMN, Corpus, count_labels, relabelled
+from ehtnn.corpora.layouts import common_voice
+from ehtnn.corpora.layouts.folders import read_folders
+from ehtnn.corpora.layouts.speech_commands import apply_speech_commands
+from ehtnn.corpora.own_splits import SPLIT_NAMES, joined_splits, split_in
+from ehtnn.corpora.rows import TABLE_SUFFIXES, Table
+from ehtnn.errors import DataError, nearest
 from ehtnn.tree import RESERVED_LABELS
-from ehtnn_trainer.data.corpora import common_voice, table
-from ehtnn_trainer.data.corpora.clip import ONE_COLUMN, Clip, Corpus, count_labels, relabelled
-from ehtnn_trainer.data.corpora.folders import read_folders
-from ehtnn_trainer.data.corpora.own_splits import SPLIT_NAMES, joined_splits, split_in
-from ehtnn_trainer.data.corpora.rows import TABLE_SUFFIXES, Table
-from ehtnn_trainer.data.corpora.speech_commands import apply_speech_commands
-from ehtnn_trainer.errors import DataError
-
-__all__ = ["Clip", "Corpus", "Data", "label_key", "read_corpus", "sources_of"]
 
 _MAX_LABEL_LENGTH = 256
 

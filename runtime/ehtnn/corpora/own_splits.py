@@ -2,7 +2,7 @@
 
 import re
 
-from ehtnn_trainer.data.corpora.clip import Corpus, Split
+from ehtnn.corpora.clip import Corpus, Split
 
 SPLIT_NAMES: dict[str, Split] = {
     **dict.fromkeys(("train", "training"), "train"),

@@ -4,10 +4,10 @@ from functools import cache
 from pathlib import Path
 
 from ehtnn.audio.finding import audio_files, is_hidden
-from ehtnn.cli.takes import label_of_folder
-from ehtnn_trainer.data.corpora.clip import Clip, Corpus
-from ehtnn_trainer.data.corpora.own_splits import SPLIT_NAMES
-from ehtnn_trainer.errors import DataError
+from ehtnn.audio.label_folders import label_of_folder
+from ehtnn.corpora.clip import Clip, Corpus
+from ehtnn.corpora.own_splits import SPLIT_NAMES
+from ehtnn.errors import DataError
 
 
 def read_folders(root: Path) -> Corpus:

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
+from ehtnn.corpora.clip import Clip, Corpus, Split
 from ehtnn.tree import SILENCE
-from ehtnn_trainer.data.corpora.clip import Clip, Corpus, Split
 
 _NOISE_FOLDER = "_background_noise_"
 _LISTS: dict[str, Split] = {"validation_list.txt": "validation", "testing_list.txt": "test"}

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from ehtnn.audio.finding import audio_files
-from ehtnn_trainer.data.corpora import Data, sources_of
-from ehtnn_trainer.data.corpora.rows import TABLE_SUFFIXES
-from ehtnn_trainer.data.corpora.table import read_unlabelled
-from ehtnn_trainer.errors import DataError
+from ehtnn.corpora.reading import Data, sources_of
+from ehtnn.corpora.rows import TABLE_SUFFIXES
+from ehtnn.corpora.table import read_unlabelled
+from ehtnn.errors import DataError
 
 
 def background_files(data: Data) -> list[Path]:

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ehtnn.corpora import Clip, Corpus, Data, read_corpus, sources_of
+from ehtnn.corpora.background import background_files
 from ehtnn.tree import SILENCE, UNKNOWN
-from ehtnn_trainer.data.corpora import Clip, Corpus, Data, read_corpus, sources_of
-from ehtnn_trainer.data.corpora.background import background_files
 from ehtnn_trainer.recipe import Recipe
 
 
