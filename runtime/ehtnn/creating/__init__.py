@@ -1,0 +1,1 @@
+"""Making models from text and a few recordings, with no training framework."""
