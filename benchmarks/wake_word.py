@@ -37,8 +37,7 @@ def ours(model: ehtnn.Model, positives: Sequence[Path], negatives: Sequence[Path
     heard = [hear_stream(model, [with_room(read_audio(file, RATE))])[0] for file in (*positives, *negatives)]
     for sensitivity in np.linspace(0, 1, 101).tolist():
         counts = [
-            sum(e.label == WAKE_WORD for e, _ in replay(item, model.manifest.mode, sensitivity))
-            for item in heard
+            sum(e.label == WAKE_WORD for e, _ in replay(item, model.manifest, sensitivity)) for item in heard
         ]
         yield counts[: len(positives)].count(0), sum(counts[len(positives) :])
 

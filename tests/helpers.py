@@ -12,13 +12,24 @@ from random import Random
 import numpy as np
 import soundfile
 
-from ehtnn.bundle.manifest import Decision, FromFrontEnd, FromStage, LabelTree, Manifest, Mode, Stage
+from ehtnn.bundle.manifest import (
+    Decision,
+    DetectorSettings,
+    FromFrontEnd,
+    FromStage,
+    LabelTree,
+    Manifest,
+    Mode,
+    Stage,
+    VadSettings,
+)
 from ehtnn.frontend import FrontEnd
 from ehtnn.model import Model
 from ehtnn.tree import Node
 
 PROJECT = Path(__file__).parents[1]
 PAGES = [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md")), *sorted(PROJECT.glob("models/*/*/*.md"))]
+STORED_FORMATS = sorted(int(path.name[7:]) for path in PROJECT.glob("tests/stored/format-*"))
 RATE = 16_000
 TONES = {"low": 300, "mid": 1_000, "high": 3_000}
 COMMANDS = ["yes", "no", "up", "down", "left", "right", "on", "off", "stop", "go"]
@@ -41,9 +52,9 @@ def scene(seconds, starts, rate=RATE, hiss=0.002, length=0.4):
     return samples
 
 
-def tone_model(mode=None):
+def tone_model(mode=None, proposer=None, detector=None):
     """A tree (low, (mid, high)) whose stages are NumPy, and a counter of each stage's calls."""
-    mode = mode or Mode("events", 1.0, 0.6)
+    mode = mode or Mode("events", 1.0)
     frontend, calls = FrontEnd(), Counter()
     bands = [frontend(tone(label)).mean(axis=0).argmax() for label in TONES]
 
@@ -62,7 +73,9 @@ def tone_model(mode=None):
         "n1": Stage(FromStage("n0", "features"), ("logits",)),
     }
     tree = label_tree(["low", ["mid", "high"]])
-    return Model(Manifest({"mel": frontend}, stages, {"label": tree}, mode), open_stage, "numpy"), calls
+    detector = detector or DetectorSettings(0.6 if mode.kind == "events" else 0.0)
+    manifest = Manifest({"mel": frontend}, stages, {"label": tree}, mode, proposer or VadSettings(), detector)
+    return Model(manifest, open_stage, "numpy"), calls
 
 
 def label_tree(nested, prefix="n", **decisions):

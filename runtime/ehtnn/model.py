@@ -18,16 +18,16 @@ from ehtnn.errors import BundleError, EhtnnError, UsageError
 from ehtnn.inference.activity import spoken_samples
 from ehtnn.inference.engines import Runner, choose_engine
 from ehtnn.inference.router import TOO_LITTLE_SPEECH, UNSURE, LogitSource, Prediction, route
-from ehtnn.inference.stages import RunnerPool, Runners, WindowPass, Wiring, clip_source
-from ehtnn.inference.windows import condensed, select_windows, sound_windows
+from ehtnn.inference.stages import RunnerPool, WindowPass, Wiring, clip_source
+from ehtnn.inference.windows import condensed, select_windows
 from ehtnn.tree import SILENCE
 
 # Streams are imported when one is opened, so that classifying a file starts sooner.
 if TYPE_CHECKING:
+    from ehtnn.streaming.detector import StreamOptions
     from ehtnn.streaming.events import Event
     from ehtnn.streaming.listener import Listener
-    from ehtnn.streaming.sounds import Sound
-    from ehtnn.streaming.stream import Stream, StreamOptions
+    from ehtnn.streaming.stream import Stream
 
 
 class Model:
@@ -38,7 +38,8 @@ class Model:
         self.engine = engine
         self.sample_rate = manifest.sample_rate
         self._wiring = Wiring(manifest)
-        self._pool = RunnerPool(open_stage)
+        self.runners = RunnerPool(open_stage)
+        """`runners[stage](tensor)` runs one stage, from any thread."""
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -65,56 +66,47 @@ class Model:
             raise UsageError("Samples need their rate, as in classify(samples, sample_rate=16_000).")
         else:
             samples = convert(audio, sample_rate, self.sample_rate)
-        return self._answer(samples, select_windows(self.manifest, samples), top)
-
-    def classify_sound(self, sound: Sound) -> Prediction:
-        """Label one of a stream's sounds."""
-        return self._answer(sound.samples, sound_windows(self.manifest, sound), None)
+        return self._predict_clip(samples, self.logit_source(select_windows(self.manifest, samples)), top)
 
     def explain(self, samples: Floats) -> tuple[Prediction, dict[str, Sequence[float]]]:
         """The label for samples at the model's rate, and every node's logits, from one pass."""
         logits = self.all_logits(select_windows(self.manifest, samples))
-        return self._answer(samples, (), 0, logits.__getitem__), logits
+        return self._predict_clip(samples, logits.__getitem__, 0), logits
 
     def all_logits(self, windows: Sequence[Floats]) -> dict[str, Sequence[float]]:
         """Every node's raw logits for one clip's windows, to calibrate or check a model with."""
-        runners = self._pool.borrow()
-        try:
-            logits = self._logit_source(windows, runners)
-            return {node: logits(node) for node in self.manifest.decisions}
-        finally:
-            self._pool.give_back(runners)
+        logits = self.logit_source(windows)
+        return {node: logits(node) for node in self.manifest.decisions}
 
-    def _answer(
-        self, samples: Floats, windows: Sequence[Floats], top: int | None, known: LogitSource | None = None
-    ) -> Prediction:
-        mode, trees, rate = self.manifest.mode, self.manifest.trees, self.sample_rate
-        top = mode.top if top is None else top
+    def logit_source(self, windows: Sequence[Floats]) -> LogitSource:
+        """Gives a node's logits, pooled over the windows. A stage runs when it is first needed."""
+        if len(windows) == 1:
+            return WindowPass(self._wiring, self.runners, windows[0]).logits
+        return clip_source(self.manifest, [WindowPass(self._wiring, self.runners, item) for item in windows])
+
+    def predict(self, logits: LogitSource, top: int | None = None) -> Prediction:
+        """Route the trees, and rank `top` labels."""
+        mode = self.manifest.mode
+        prediction = route(self.manifest.trees, logits, mode.top if top is None else top)
+        return prediction._replace(doubt=UNSURE) if prediction.confidence < mode.unsure_below else prediction
+
+    def _predict_clip(self, samples: Floats, logits: LogitSource, top: int | None) -> Prediction:
+        mode, rate = self.manifest.mode, self.sample_rate
         speech = spoken_samples(samples, rate) if mode.min_speech_seconds else len(samples)
         if speech < rate // 25 or is_inaudible(samples):
-            return Prediction(SILENCE, 1.0, (), dict.fromkeys(trees, SILENCE), ((SILENCE, 1.0),)[:top])
-        runners = self._pool.borrow()
-        try:
-            heard = route(trees, known or self._logit_source(windows, runners), top)
-        finally:
-            self._pool.give_back(runners)
-        if mode.kind == "events":
-            return heard
-        if speech < mode.min_speech_seconds * rate:
-            return heard._replace(doubt=TOO_LITTLE_SPEECH)
-        return heard._replace(doubt=UNSURE) if heard.confidence < mode.sure_confidence else heard
-
-    def _logit_source(self, windows: Sequence[Floats], runners: Runners) -> LogitSource:
-        if len(windows) == 1:
-            return WindowPass(self._wiring, runners, windows[0]).logits
-        return clip_source(self.manifest, [WindowPass(self._wiring, runners, window) for window in windows])
+            ranked = ((SILENCE, 1.0),)[: mode.top if top is None else top]
+            return Prediction(SILENCE, 1.0, (), dict.fromkeys(self.manifest.trees, SILENCE), ranked)
+        prediction = self.predict(logits, top)
+        is_short = speech < mode.min_speech_seconds * rate
+        return prediction._replace(doubt=TOO_LITTLE_SPEECH) if is_short else prediction
 
     def stream(self, *, sample_rate: int | None = None, **options: Unpack[StreamOptions]) -> Stream:
         """A stream to feed with audio at `sample_rate`, which is the model's own unless given."""
+        from ehtnn.streaming.detector import Detector
         from ehtnn.streaming.stream import Stream
 
         rate = self.sample_rate if sample_rate is None else sample_rate
-        return Stream(self.manifest, self.classify_sound, rate, options)
+        return Stream(self, rate, Detector(self.manifest, **options))
 
     def listen(
         self,

@@ -22,7 +22,7 @@ from ehtnn_exporter.trained import CheckClip, Trained, load_trained, save_traine
 from helpers import RATE, TONES, label_tree, scene, tone
 
 MEL, COARSE = FrontEnd(), FrontEnd(fft_size=512, hop_size=512, bands=8)
-EVENTS = Mode("events", 1.0, 0.5)
+EVENTS = Mode("events", 1.0)
 ENGINES = ["litert", "onnx"]
 
 
@@ -129,7 +129,7 @@ def test_two_columns_share_one_trunk(tmp_path):
 def test_a_variable_length_bundle(tmp_path):
     stages = {"n0": Stage(FromFrontEnd("mel", 10, 200), ("logits",))}
     networks, trees = {"n0": network((None, 40, 1), tone_levels)}, {"label": label_tree(list(TONES))}
-    export(trained(stages, networks, trees, mode=Mode("utterances", 4.0, 0.0, "mean")), tmp_path / "model")
+    export(trained(stages, networks, trees, mode=Mode("utterances", 4.0, pooling="mean")), tmp_path / "model")
     for engine in ENGINES:
         model = ehtnn.load(tmp_path / "model", engine=engine)
         for seconds, label in [(0.1, "low"), (3, "high"), (0.7, "mid"), (9, "low")]:

@@ -1,12 +1,12 @@
-"""What a bundle describes: front ends and stages compute, trees decide, and a mode says how to listen."""
+"""What a bundle describes: front ends and stages compute, trees decide, a proposer and a detector listen."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from itertools import islice, product
 from math import log
 from numbers import Real
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal, TypeAlias
 
 from ehtnn.errors import UsageError, nearest
 from ehtnn.frontend import FrontEnd
@@ -98,24 +98,51 @@ class LabelTree:
 
 @dataclass(frozen=True)
 class Mode:
-    """An event fits in one window. An utterance is covered by several, whose logits are pooled."""
+    """The window policy. An event fits in one window; an utterance takes several, with pooled logits."""
 
     kind: Literal["events", "utterances"]
     window_seconds: float
-    min_confidence: float
+    _: KW_ONLY
     pooling: Literal["mean", "max"] | None = None
     windows: Literal["speech", "trimmed", "first", "parts"] = "speech"
     """Windows lie over the speech, or also end with it; or one opens the clip; or each tree has a part."""
-    pause_seconds: float = 0.2
-    """A stream takes a sound to have ended after a pause this long."""
-    sure_confidence: float = 0.0
-    """Below this, and down to `min_confidence`, a stream reports a label only if no talk is near it."""
+    unsure_below: float = 0.0
+    """A prediction with less confidence than this is marked as unsure."""
     min_speech_seconds: float = 0.0
-    """An answer from less speech than this is marked as doubtful, and a stream does not report it."""
+    """A prediction from less speech than this is marked so, and a stream does not report it."""
     focus_seconds: float | None = None
-    """The networks hear only this much of an event's window, around its energy."""
+    """An event's window is cropped to this length, around its energy."""
     top: int = 0
     """How many labels are ranked unless the caller says."""
+
+
+@dataclass(frozen=True)
+class VadSettings:
+    """The proposer that offers the speech between pauses."""
+
+    kind: ClassVar[str] = "vad"
+    pause_seconds: float = 0.2
+    """A segment ends at a pause this long."""
+    immediate_confidence: float = 0.0
+    """With less, a label is reported only if no background speech is near it. Zero turns that off."""
+
+
+ProposerSettings: TypeAlias = VadSettings
+PROPOSER_SETTINGS: Mapping[str, type[ProposerSettings]] = {kind.kind: kind for kind in [VadSettings]}
+
+
+@dataclass(frozen=True)
+class DetectorSettings:
+    threshold: float = 0.0
+    """The confidence at which a stream reports a label that has no threshold of its own."""
+    label_thresholds: Mapping[str, float] = field(default_factory=dict)
+    refractory_seconds: float = 0.5
+    """After an event, its label is not reported for a span that ends within this long of it."""
+    false_accepts_an_hour: Mapping[str, float] = field(default_factory=dict)
+    """The expected rate at the stored thresholds, for the labels whose rate was measured."""
+
+    def threshold_of(self, label: str) -> float:
+        return self.label_thresholds.get(label, self.threshold)
 
 
 @dataclass(frozen=True)
@@ -139,6 +166,8 @@ class Manifest:
     stages: Mapping[str, Stage]
     trees: Mapping[str, LabelTree]
     mode: Mode
+    proposer: ProposerSettings = VadSettings()
+    detector: DetectorSettings = DetectorSettings()
     self_test: SelfTest = SelfTest()
     provenance: Mapping[str, Any] = field(default_factory=dict)
 

@@ -11,7 +11,9 @@ from typing import Any, TypeVar
 import fastjsonschema
 
 from ehtnn.bundle.manifest import (
+    PROPOSER_SETTINGS,
     Decision,
+    DetectorSettings,
     FromFrontEnd,
     FromStage,
     Hub,
@@ -26,7 +28,7 @@ from ehtnn.errors import BundleError
 from ehtnn.frontend import FrontEnd
 from ehtnn.tree import Node
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SCHEMA_PATH = Path(__file__).with_name("manifest.schema.json")
 MAX_DEPTH = 100
 _MAX_WINDOW_SAMPLES, _MAX_WINDOW_FRAMES = 1_000_000, 10_000
@@ -38,6 +40,8 @@ def dump_manifest(manifest: Manifest) -> str:
     document = {
         "format_version": FORMAT_VERSION,
         "mode": _present(manifest.mode),
+        "proposer": {"kind": manifest.proposer.kind, **_present(manifest.proposer)},
+        "detector": asdict(manifest.detector),
         "frontends": {name: asdict(frontend) for name, frontend in manifest.frontends.items()},
         "stages": {name: _present(stage) for name, stage in manifest.stages.items()},
         "trees": {name: _dump_tree(tree) for name, tree in manifest.trees.items()},
@@ -86,17 +90,31 @@ def parse_manifest(text: bytes | str) -> Manifest:
         _validator()(document)
     except fastjsonschema.JsonSchemaValueException as error:
         raise BundleError(error.message.replace("data", "manifest", 1)) from error
+    if document["format_version"] == 1:
+        document |= _format_2_records(document["mode"])
     test = document["self_test"]
     manifest = Manifest(
         frontends={name: _record(FrontEnd, item) for name, item in document["frontends"].items()},
         stages={name: _parse_stage(item) for name, item in document["stages"].items()},
         trees={name: _parse_tree(item) for name, item in document["trees"].items()},
         mode=_record(Mode, document["mode"]),
+        proposer=_record(PROPOSER_SETTINGS[document["proposer"]["kind"]], document["proposer"]),
+        detector=_record(DetectorSettings, document["detector"]),
         self_test=SelfTest(tuple(map(tuple, test["sweeps"])), test["tolerance"], test["logits"]),
         provenance=document["provenance"],
     )
     _check_references(manifest)
     return manifest
+
+
+def _format_2_records(mode: Mapping[str, Any]) -> dict[str, Any]:
+    """Format 1 kept a stream's settings in its mode, where `sure_confidence` had a meaning for each kind."""
+    sure, is_events = mode.get("sure_confidence", 0.0), mode["kind"] == "events"
+    return {
+        "mode": {**mode, "unsure_below": 0.0 if is_events else sure},
+        "proposer": {**mode, "kind": "vad", "immediate_confidence": sure if is_events else 0.0},
+        "detector": {"threshold": mode["min_confidence"]},
+    }
 
 
 def _finite(text: str) -> float:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ehtnn.bundle.manifest import LEARNING_CURVES, FromFrontEnd, Manifest
+from ehtnn.bundle.manifest import LEARNING_CURVES, FromFrontEnd, Manifest, VadSettings
 from ehtnn.cli.terminal import draw_tree, printable
 from ehtnn.tree import Node
 
@@ -27,11 +27,12 @@ def describe_bundle(manifest: Manifest, files: Mapping[str, Mapping[str, bytes]]
 
     mode = manifest.mode
     lines = [f"Hears {mode.kind}, in windows of {mode.window_seconds:g} s at {manifest.sample_rate} Hz."]
-    lines.append(f"A stream reports a label at a confidence of {mode.min_confidence:g} or more.")
-    if mode.kind == "utterances" and mode.sure_confidence:
-        lines.append(f"Below {mode.sure_confidence:g} it says that it is unsure.")
-    elif mode.sure_confidence > mode.min_confidence:
-        lines.append(f"Below {mode.sure_confidence:g} it waits, and needs there to be no talk nearby.")
+    detector, proposer = manifest.detector, manifest.proposer
+    lines.append(f"A stream reports a label at a confidence of {detector.threshold:g} or more.")
+    if mode.unsure_below:
+        lines.append(f"Below {mode.unsure_below:g} it says that it is unsure.")
+    if isinstance(proposer, VadSettings) and proposer.immediate_confidence > detector.threshold:
+        lines.append(f"Below {proposer.immediate_confidence:g} it waits, and needs no other speech nearby.")
     for hub in filter(None, (stage.hub for stage in manifest.stages.values())):
         lines.append(printable(f"Its encoder is from {hub.name}, revision {hub.revision[:12]}."))
     for name, contents in files.items():

@@ -11,10 +11,10 @@ from ehtnn.audio.samples import ChunkConverter, Floats, clipped_count, peak_db
 from ehtnn.bundle.manifest import Mode
 from ehtnn.errors import AudioError
 from ehtnn.inference.activity import levels_db
-from ehtnn.streaming.sounds import Sound, SoundFinder
+from ehtnn.streaming.endpointer import Sound, SoundFinder
 
 SAMPLE_RATE = 16_000
-_TAKE = Mode("events", 5.0, 0.0, pause_seconds=0.6)
+_TAKE, _PAUSE_SECONDS = Mode("events", 5.0), 0.6
 _PATIENCE_SECONDS = 8
 _LEAD_SECONDS = 0.5
 _STEP = SAMPLE_RATE // 25
@@ -30,7 +30,7 @@ class Recorder:
     def __init__(self, source: Source, on_level: Callable[[float], None]) -> None:
         self._blocks, self._on_level = source.blocks, on_level
         self._converter = ChunkConverter(source.sample_rate, SAMPLE_RATE)
-        self._finder = SoundFinder(_TAKE, SAMPLE_RATE)
+        self._finder = SoundFinder(_TAKE, _PAUSE_SECONDS, SAMPLE_RATE)
         self._unread: Floats = np.zeros(0, np.float32)
         self._sounds: deque[Sound] = deque()
         self._lost_at = -inf

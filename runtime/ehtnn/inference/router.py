@@ -27,6 +27,8 @@ class Prediction(NamedTuple):
     """The likeliest labels with their probabilities, if they were asked for."""
     doubt: str | None = None
     """For an utterance: `UNSURE` or `TOO_LITTLE_SPEECH` if the label is only a guess."""
+    text: str | None = None
+    """For a sentence, the words that were recognised."""
 
 
 def probabilities(decision: Decision, logits: Sequence[float]) -> list[float]:

@@ -44,6 +44,17 @@ class RunnerPool:
         self._idle.append(runners)
         self._tickets.put(None)
 
+    def __getitem__(self, stage: str) -> Runner:
+        """A runner that any thread may call at any time, since each call borrows an interpreter."""
+        return partial(self._run, stage)
+
+    def _run(self, stage: str, *inputs: Floats) -> Sequence[Floats]:
+        runners = self.borrow()
+        try:
+            return runners[stage](*inputs)
+        finally:
+            self.give_back(runners)
+
 
 class Wiring:
     """A manifest's references, resolved once into (stage, output number)."""
@@ -67,7 +78,7 @@ class WindowPass:
 
     __slots__ = ("_frames", "_runners", "_samples", "_wiring", "outputs")
 
-    def __init__(self, wiring: Wiring, runners: Runners, samples: Floats) -> None:
+    def __init__(self, wiring: Wiring, runners: Runners | RunnerPool, samples: Floats) -> None:
         self._wiring, self._runners, self._samples = wiring, runners, samples
         self._frames: dict[str, Floats] = {}
         self.outputs: dict[str, Sequence[Floats]] = {}

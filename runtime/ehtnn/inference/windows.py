@@ -17,7 +17,7 @@ from ehtnn.inference.activity import (
 )
 
 if TYPE_CHECKING:
-    from ehtnn.streaming.sounds import Sound
+    from ehtnn.streaming.endpointer import Sound
 
 _MAX_WINDOWS = 32
 _SHIFTS_A_SECOND = 50

@@ -35,7 +35,7 @@ def test_expected_latency_weighs_each_path_by_its_labels(monkeypatch):
 
     monkeypatch.setattr(paths, "time_in_turns", counted)
     runners, frequencies = (
-        Runners(model._pool.borrow().__getitem__),
+        Runners(model.runners.borrow().__getitem__),
         {"label": {"low": 6, "mid": 1, "high": 1}},
     )
     (times,) = paths.time_paths([paths.Subject(model.manifest, runners, tone("low", 1), frequencies)], 1)

@@ -32,8 +32,8 @@ def edit(bundle, path, value):
 
 
 def test_a_manifest_survives_a_round_trip():
-    text = (SHIPPED / "manifest.json").read_text("utf-8")
-    assert dump_manifest(parse_manifest(text)) == text
+    manifest = parse_manifest((SHIPPED / "manifest.json").read_bytes())
+    assert parse_manifest(dump_manifest(manifest)) == manifest
 
 
 def test_a_folder_its_run_a_zip_and_bytes_are_the_same_model(bundle, tmp_path):
@@ -52,7 +52,7 @@ def test_unknown_keys_are_ignored(bundle):
 @pytest.mark.parametrize(
     ("path", "value", "message"),
     [
-        ("format_version", 2, "Upgrade ehtnn"),
+        ("format_version", 3, "Upgrade ehtnn"),
         ("mode/kind", "songs", "manifest.mode.kind"),
         ("trees/label/root", "n9", "not defined"),
         ("trees/label/nodes/n0/children", [{"label": "_unknown_"}, {"node": "n0"}], "reached twice"),

@@ -3,13 +3,12 @@ import json
 import pytest
 
 import ehtnn
-from ehtnn.bundle.manifest_json import FORMAT_VERSION
 from ehtnn.inference.engines import usable_engines
-from helpers import PROJECT, RATE, scene
+from helpers import PROJECT, RATE, STORED_FORMATS, scene
 
 
 @pytest.mark.parametrize("engine", usable_engines(["tflite", "onnx"]))
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize("version", STORED_FORMATS)
 def test_a_bundle_of_every_format_gives_the_answers_that_it_gave(version, engine):
     stored = PROJECT / f"tests/stored/format-{version}"
     model = ehtnn.load(stored / "bundle.zip", engine=engine)

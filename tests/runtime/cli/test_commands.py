@@ -91,7 +91,7 @@ def test_inspect_draws_the_tree():
     text = run_cli("inspect").stdout
     assert "├─ _silence_\n└─ [n1] reads gate, int8\n   ├─ _silence_\n   ├─ _unknown_" in text
     assert "Label mix in use: _silence_ 2, _unknown_ 1.5, others 1" in text
-    assert json_lines(run_cli("inspect", "commands", "--json"))[0]["format_version"] == 1
+    assert json_lines(run_cli("inspect", "commands", "--json"))[0]["format_version"] == 2
 
 
 def test_help_lists_the_trainers_commands():

@@ -68,6 +68,6 @@ def test_a_short_word_is_found_in_a_long_clip_despite_a_louder_click(start):
 def test_an_utterance_pools_the_windows_that_hold_speech(pooling, label):
     mostly_high = tone("high", 9) + tone("low", 9, level=0.05)
     samples = np.concatenate([np.zeros(RATE * 5), tone("low", 1), mostly_high, np.zeros(RATE * 5)])
-    model, calls = tone_model(Mode("utterances", 1.0, 0.0, pooling))
+    model, calls = tone_model(Mode("utterances", 1.0, pooling=pooling))
     assert model.classify(samples + scene(20, {}), sample_rate=RATE).label == label
     assert 19 <= calls["n0"] <= 20

@@ -1,27 +1,41 @@
 """Which sounds are reported: by confidence, by the talk around them, and by a wake label."""
 
-from math import inf
+from math import inf, log
 
 import pytest
 
-from ehtnn import Prediction, UsageError
-from ehtnn.bundle.manifest import Mode
-from ehtnn.streaming.events import Judge
-from ehtnn.streaming.sounds import Sound
-from helpers import RATE, scene, tone_model
+from ehtnn import Event, UsageError
+from ehtnn.bundle.manifest import DetectorSettings, Manifest, Mode, VadSettings
+from ehtnn.inference.router import route
+from ehtnn.streaming.detector import Detector
+from ehtnn.streaming.endpointer import Sound
+from ehtnn.streaming.vad import HoldOff
+from helpers import RATE, label_tree, scene, tone_model
 
-MODE = Mode("events", 1.0, 0.5, sure_confidence=0.9)
+LABELS = ["on", "off", "runs on", "_unknown_", "_silence_"]
+MANIFEST = Manifest(
+    {}, {}, {"label": label_tree(LABELS)}, Mode("events", 1.0), VadSettings(0.2, 0.9), DetectorSettings(0.5)
+)
 
 
 def judged(*sounds, sensitivity=0.5):
     """From (start, label, confidence), each 0.4 s long; with the sound that brought each event."""
-    judge, events = Judge(MODE, sensitivity), []
-    for number, (start, label, confidence) in enumerate(sounds):
+    hold_off, detector, events = HoldOff(MANIFEST), Detector(MANIFEST, sensitivity=sensitivity), []
+
+    def detect(candidates, when):
+        for item in candidates:
+            label, confidence, *_ = route(MANIFEST.trees, item.logits)
+            if detector.accepts(
+                Event(label, confidence, item.start, item.end, (), {}, None), item.min_confidence
+            ):
+                events.append((label, when))
+
+    for number, (start, label, chance) in enumerate(sounds):
+        logits = {"n0": [log(chance if name == label else (1 - chance) / 4 + 1e-9) for name in LABELS]}
         sound = Sound(start, start + 0.4, start + 0.6, label != "runs on", None, start)
-        events += [
-            (event.label, number) for event in judge.hear(sound, Prediction(label, confidence, (), {}))
-        ]
-    return events + [(event.label, "later") for event in judge.wait(inf)]
+        detect(hold_off.offer(sound, logits.get), number)
+    detect(hold_off.release(inf), "later")
+    return events
 
 
 @pytest.mark.parametrize(
@@ -56,13 +70,12 @@ def test_sensitivity_moves_both_thresholds():
     assert judged((1, "on", 0.4), (3, "off", 0.8), sensitivity=0.8) == [("on", 1), ("off", 1)]
     assert judged((1, "on", 0.6), (3, "off", 0.92), sensitivity=0.2) == [("off", "later")]
     with pytest.raises(UsageError, match="from 0 to 1"):
-        Judge(MODE, float("nan"))
+        Detector(MANIFEST, sensitivity=float("nan"))
 
 
 @pytest.mark.parametrize("size", [160, 10**6])
 def test_a_stream_reports_a_doubtful_command_once_the_quiet_has_passed(size):
-    stream = tone_model(Mode("events", 1.0, 0.5, sure_confidence=1.0))[0].stream()
-    stream._classify = lambda samples: Prediction("low", 0.7, (), {})
+    stream = tone_model(proposer=VadSettings(0.2, 1.0))[0].stream()
     samples = scene(4, {2.2: "low"})
     reported = [at for at in range(0, len(samples), size) if stream.feed(samples[at : at + size])]
     assert reported == [pytest.approx(3.45 * RATE, rel=0.02) if size == 160 else 0]

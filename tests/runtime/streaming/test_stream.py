@@ -66,7 +66,7 @@ def test_steady_background_runs_no_node(hiss):
 def test_sound_that_runs_on_is_no_command_but_is_an_utterance():
     samples = scene(8, {1 + 0.5 * n: "mid" for n in range(7)} | {6.0: "low"})
     assert [event.label for event in hear(samples)] == ["low"]
-    sentence, word = hear(samples, model=tone_model(Mode("utterances", 1.0, 0.0, "mean"))[0])
+    sentence, word = hear(samples, model=tone_model(Mode("utterances", 1.0, pooling="mean"))[0])
     assert (sentence.label, word.label) == ("mid", "low")
     assert sentence.end - sentence.start == pytest.approx(3.4, abs=0.1)
 

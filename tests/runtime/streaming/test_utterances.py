@@ -6,12 +6,12 @@ import pytest
 import soundfile
 
 import ehtnn
-from ehtnn.bundle.manifest import Mode
+from ehtnn.bundle.manifest import Mode, VadSettings
 from ehtnn.inference.windows import select_windows
 from helpers import RATE, scene, tone, tone_model
 
 CAREFUL = Mode(
-    "utterances", 4.0, 0.0, "mean", "trimmed", 0.8, sure_confidence=0.9, min_speech_seconds=1, top=2
+    "utterances", 4.0, pooling="mean", windows="trimmed", unsure_below=0.9, min_speech_seconds=1, top=2
 )
 
 
@@ -37,7 +37,7 @@ def test_an_utterance_is_ranked_and_says_when_it_is_only_a_guess():
 
 
 def test_a_stream_reports_no_utterance_from_too_little_speech(caplog):
-    stream = tone_model(CAREFUL)[0].stream()
+    stream = tone_model(CAREFUL, VadSettings(0.8))[0].stream()
     sound = np.concatenate([scene(4, {2: "low"}, length=0.4), spoken(5, {1: "high"}, length=1.2)])
     with caplog.at_level(logging.INFO):
         (event,) = stream.feed(sound) + stream.flush()

@@ -1,7 +1,5 @@
 """Training for a model that is left listening, and scoring it as a stream."""
 
-from dataclasses import replace
-
 import keras
 import numpy as np
 import pytest
@@ -10,10 +8,7 @@ from scipy.stats import chi2
 
 import ehtnn
 from ehtnn.audio.files import read_audio
-from ehtnn.bundle.manifest import Mode
 from ehtnn.frontend import FrontEnd
-from ehtnn.inference.router import Prediction
-from ehtnn.streaming.sounds import Sound
 from ehtnn.tree import Node
 from ehtnn_trainer import Recipe, evaluate_stream, train
 from ehtnn_trainer.augment.scenes import scene as spliced
@@ -92,32 +87,24 @@ def test_mining_shows_more_of_the_negatives_that_pass_for_a_command(tmp_path):
     assert shares()[0] > 3 * before[0] and shares()[1] == pytest.approx(before[1], abs=0.05)
 
 
-def talk(*confidences, alone=False):
-    def sound(start):
-        return Sound(start, start + 0.4, start + 0.6, True, None, start)
-
-    rest = [] if alone else [(sound(2), Prediction("_unknown_", 1, (), {}))]
-    return [[(sound(1), Prediction("on", confidence, (), {})), *rest] for confidence in confidences]
+def accepts_among(in_speech, alone=()):
+    """Counts false accepts at two thresholds, from the confidences of false candidates."""
+    return lambda least, sure: sum(x >= sure for x in in_speech) + sum(x >= least for x in alone)
 
 
 def test_thresholds_are_the_lowest_that_keep_the_stated_rate():
-    mode, streams = Mode("events", 1, 0), talk(0.6, 0.8, 0.9, 0.95, 0.99) + talk(0.45, 0.55, alone=True)
-    found = stream_thresholds(mode, streams, 2, [0.9], Recipe())
-    assert 0.45 < found.min_confidence < 0.47 and 0.95 < found.sure_confidence < 0.953
-    assert sum(len(list(replay(heard, found))) for heard in streams) == 2
+    accepts = accepts_among([0.6, 0.8, 0.9, 0.95, 0.99], alone=[0.45, 0.55])
+    least, sure = stream_thresholds(accepts, 2, [0.9], None)
+    assert 0.45 < least < 0.47 and 0.95 < sure < 0.953 and accepts(least, sure) == 2
 
 
 def test_what_is_left_of_the_rate_makes_more_commands_sure():
-    found = stream_thresholds(Mode("events", 1, 0), talk(0.8, 0.9, 0.95), 2, [0.99], Recipe())
-    assert 0.8 < found.sure_confidence < 0.82
+    assert 0.8 < stream_thresholds(accepts_among([0.8, 0.9, 0.95]), 2, [0.99], None)[1] < 0.82
 
 
 def test_with_little_talk_thresholds_follow_the_takes():
-    mode = Mode("events", 1, 0)
-    assert stream_thresholds(mode, [], None, [0.7] * 9, Recipe()) == replace(
-        mode, min_confidence=0.63, sure_confidence=0.92
-    )
-    assert stream_thresholds(mode, talk(0.99), None, [0.99], Recipe()).sure_confidence > 0.99
+    assert stream_thresholds(accepts_among([]), None, [0.7] * 9, None) == (0.63, 0.92)
+    assert stream_thresholds(accepts_among([0.99]), None, [0.99], None)[1] > 0.99
 
 
 @pytest.mark.parametrize("count", [0, 1, 5, 40])
@@ -137,7 +124,7 @@ def test_a_replay_gives_the_events_and_the_times_of_a_real_stream():
             for at in range(0, len(samples), 160)
             for e in stream.feed(samples[at : at + 160])
         ]
-        replayed = list(replay(heard, model.manifest.mode, sensitivity))
+        replayed = list(replay(heard, model.manifest, sensitivity))
         assert [event for event, _ in replayed] == [event for event, _ in live] != []
         assert [time for _, time in replayed] == pytest.approx([time for _, time in live], abs=0.05)
 

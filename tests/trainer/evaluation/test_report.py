@@ -70,9 +70,7 @@ def made_up_trial(folder, size, noise=1.0):
         "export": {"tflite": check},
     }
     trial = Trial(outcomes, {"label": trees["label"].root}, {"label": counts}, 2_000, 2e-4, 9.0, provenance)
-    return trial, SimpleNamespace(
-        manifest=Manifest({}, {}, trees, Mode("events", 1, 0), provenance=provenance)
-    )
+    return trial, SimpleNamespace(manifest=Manifest({}, {}, trees, Mode("events", 1), provenance=provenance))
 
 
 @pytest.mark.parametrize("width", [360, 1_280])

@@ -4,13 +4,12 @@ import pytest
 from click.testing import CliRunner
 
 import ehtnn
-from ehtnn.bundle.manifest_json import FORMAT_VERSION
 from ehtnn.cli.main import main
 from ehtnn_trainer import evaluate, update
-from helpers import PROJECT, write_stored_runs_data
+from helpers import PROJECT, STORED_FORMATS, write_stored_runs_data
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize("version", STORED_FORMATS)
 def test_a_run_of_every_format_exports_and_updates(version, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.unpack_archive(PROJECT / f"tests/stored/format-{version}/run.zip", "run")

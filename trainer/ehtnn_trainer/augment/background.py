@@ -4,8 +4,8 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ehtnn.bundle.manifest import Mode
-from ehtnn.streaming.sounds import sounds_in
+from ehtnn.bundle.manifest import Mode, VadSettings
+from ehtnn.streaming.endpointer import sounds_in
 from ehtnn.tree import SILENCE, UNKNOWN
 from ehtnn_exporter.progress import progress
 from ehtnn_trainer.data.decoding import Recording
@@ -40,26 +40,26 @@ def set_talk_aside(recordings: Sequence[Recording], mode: Mode) -> tuple[list[Re
     return kept, aside
 
 
-def in_pieces(recordings: Sequence[Recording], mode: Mode) -> list[Recording]:
+def in_pieces(recordings: Sequence[Recording], mode: Mode, vad: VadSettings) -> list[Recording]:
     """Noise is cut into windows. Talk is cut as a stream would cut it, into sounds to refuse."""
     result, window = [], mode.window_seconds
     much_talk = sum(is_talk(item, mode) for item in recordings) > 100
     for item in progress(recordings, "Cutting talk", unit="clip") if much_talk else recordings:
         pieces = []
         if is_talk(item, mode) and mode.kind == "events":
-            pieces = talk_pieces(item, mode)
+            pieces = talk_pieces(item, mode, vad)
         elif item.seconds >= 2 * window and (item.label == SILENCE or is_talk(item, mode)):
             pieces = [item.piece(i * window, (i + 1) * window) for i in range(int(item.seconds // window))]
         result += pieces or [item]
     return result
 
 
-def talk_pieces(item: Recording, mode: Mode) -> list[Recording]:
+def talk_pieces(item: Recording, mode: Mode, vad: VadSettings) -> list[Recording]:
     return [
         replace(
             item.piece(sound.samples_from, sound.samples_from + len(sound.samples) / item.sample_rate),
             speech_seconds=sound.end - sound.start,
         )
-        for sound in sounds_in(item.samples(), mode, item.sample_rate)
+        for sound in sounds_in(item.samples(), mode, vad.pause_seconds, item.sample_rate)
         if len(sound.samples)
     ]

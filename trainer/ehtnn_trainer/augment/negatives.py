@@ -5,14 +5,13 @@ are also made into things that are not commands: played backwards, cut short, an
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from ehtnn.audio.samples import Floats, faded
-from ehtnn.bundle.manifest import Mode
+from ehtnn.bundle.manifest import Mode, VadSettings
 from ehtnn.corpora import Clip
 from ehtnn.inference.activity import speech_span
 from ehtnn.tree import RESERVED_LABELS, SILENCE, UNKNOWN
@@ -31,10 +30,9 @@ def default_negatives(training: Sequence[Recording], mode: Mode, seed: int) -> l
     random, window = np.random.default_rng(seed), round(mode.window_seconds * SAMPLE_RATE)
     takes = [item for item in training if item.label not in RESERVED_LABELS]
     made = islice(_not_commands(takes, random), min(_MADE_A_TAKE * len(takes), _MOST_MADE))
-    usual = replace(mode, pause_seconds=Mode.pause_seconds)
     noises = [synthetic.noise(window, 0.02, random) for _ in range(_NOISES)]
     return [
-        *(piece for words in other_words() for piece in talk_pieces(words, usual)),
+        *(piece for words in other_words() for piece in talk_pieces(words, mode, VadSettings())),
         *from_samples(list(made), Clip(Path("made from takes"), UNKNOWN)),
         *from_samples(noises, Clip(Path("synthetic noise"), SILENCE)),
     ]

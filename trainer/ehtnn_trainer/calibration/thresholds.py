@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ehtnn.bundle.manifest import Manifest, Mode
+from ehtnn.bundle.manifest import Manifest
 from ehtnn.inference.router import probabilities, route
 from ehtnn.inference.windows import sound_windows
-from ehtnn.streaming.sounds import sounds_in
+from ehtnn.streaming.endpointer import sounds_in
 from ehtnn.tree import RESERVED_LABELS
 from ehtnn_exporter.progress import progress
 from ehtnn_exporter.reference import window_logits
@@ -52,54 +52,55 @@ def with_stream_thresholds(
     hours = sum(item.seconds for item in talk) / 3_600
     allowed = int(recipe.false_accepts_an_hour * hours)
     is_measured = allowed >= _FEWEST_ACCEPTS
-    mode = stream_thresholds(manifest.mode, streams, allowed if is_measured else None, confidences, recipe)
+
+    def at(least: float, sure: float) -> Manifest:
+        proposer = replace(manifest.proposer, immediate_confidence=sure)
+        return replace(manifest, proposer=proposer, detector=replace(manifest.detector, threshold=least))
+
+    def accepts(least: float, sure: float) -> int:
+        tried = at(least, sure)
+        return sum(1 for heard in streams for _ in replay(heard, tried))
+
+    found = stream_thresholds(accepts, allowed if is_measured else None, confidences, recipe.min_confidence)
     facts = {
         "set_on": "held-out talk" if is_measured else "held-out takes" if confidences else "nothing",
         "talk_hours": round(hours, 2),
-        "false_accepts_in_it": _accepts(streams, mode),
+        "false_accepts_in_it": accepts(*found),
     }
-    return replace(manifest, mode=mode, provenance={**manifest.provenance, "thresholds": facts})
+    return replace(at(*found), provenance={**manifest.provenance, "thresholds": facts})
 
 
 def stream_thresholds(
-    mode: Mode, streams: Sequence[Heard], allowed: int | None, confidences: Sequence[float], recipe: Recipe
-) -> Mode:
+    accepts: Callable[[float, float], int],
+    allowed: int | None,
+    confidences: Sequence[float],
+    least: float | None,
+) -> tuple[float, float]:
     """The lowest that give the `allowed` accepts, which is None if the talk is too short to show a rate."""
 
-    def lowest(floor: float, most: int, with_threshold: Callable[[float], Mode]) -> Mode:
-        modes = [*map(with_threshold, (floor, *(x for x in _CANDIDATES if x > floor)))]
-        return modes[
-            min(bisect_left(modes, True, key=lambda m: _accepts(streams, m) <= most), len(modes) - 1)
-        ]
+    def lowest(floor: float, most: int, count: Callable[[float], int]) -> float:
+        tried = [floor, *(x for x in _CANDIDATES if x > floor)]
+        return tried[min(bisect_left(tried, True, key=lambda x: count(x) <= most), len(tried) - 1)]
 
     weak, fair = np.percentile(confidences or [1], [10, 25]).tolist()
     sure = _UNMEASURED_SURE
     if allowed is not None:
         # Most commands should count as sure, or they would all be slow. That may cost half of the accepts.
-        slow = replace(mode, min_confidence=_CANDIDATES[0], sure_confidence=1.0)
-        most = _accepts(streams, slow) + (allowed + 1) // 2
-        sure = lowest(round(fair, 4), most, lambda x: replace(slow, sure_confidence=x)).sure_confidence
-
-    def with_least(least: float) -> Mode:
-        return replace(mode, min_confidence=least, sure_confidence=max(least, sure))
-
-    if recipe.min_confidence is not None:
-        found = with_least(recipe.min_confidence)
+        most = accepts(_CANDIDATES[0], 1.0) + (allowed + 1) // 2
+        sure = lowest(round(fair, 4), most, lambda x: accepts(_CANDIDATES[0], x))
+    if least is not None:
+        found = least
     elif allowed is not None:
-        found = lowest(_CANDIDATES[0], allowed, with_least)
+        found = lowest(_CANDIDATES[0], allowed, lambda x: accepts(x, max(x, sure)))
     else:
-        found = with_least(round(float(np.clip(0.9 * weak, *_UNMEASURED_LEAST)), 3))
+        found = round(float(np.clip(0.9 * weak, *_UNMEASURED_LEAST)), 3)
     if allowed is None:
         # One odd sound in short talk must not make the model deaf, so it can only make it slower.
-        floor, most = found.sure_confidence, _accepts(streams, replace(found, sure_confidence=1.0))
+        floor, most = max(found, sure), accepts(found, 1.0)
     else:
         # Noise makes commands less sure than the held-out ones, so what is left of the rate buys speed.
-        floor, most = found.min_confidence, max(allowed, _accepts(streams, found))
-    return lowest(floor, most, lambda sure: replace(found, sure_confidence=sure))
-
-
-def _accepts(streams: Sequence[Heard], mode: Mode) -> int:
-    return sum(1 for heard in streams for _ in replay(heard, mode))
+        floor, most = found, max(allowed, accepts(found, max(found, sure)))
+    return found, lowest(floor, most, lambda x: accepts(found, x))
 
 
 def _hear(trained: Trained, talk: Sequence[Recording]) -> list[Heard]:
@@ -107,14 +108,16 @@ def _hear(trained: Trained, talk: Sequence[Recording]) -> list[Heard]:
     starts = range(0, len(talk), _FILES_AT_ONCE)
     for at in progress(starts, "Setting thresholds") if len(starts) > 1 else starts:
         by_file = [
-            sounds_in(i.samples(), manifest.mode, i.sample_rate) for i in talk[at : at + _FILES_AT_ONCE]
+            sounds_in(i.samples(), manifest.mode, manifest.proposer.pause_seconds, i.sample_rate)
+            for i in talk[at : at + _FILES_AT_ONCE]
         ]
         logits = window_logits(
             trained, (sound_windows(manifest, sound) for sounds in by_file for sound in sounds)
         )
-        streams += [
-            noted(sounds, [route(manifest.trees, next(logits).__getitem__) for _ in sounds])
-            for sounds in by_file
-        ]
+        streams += [noted(sounds, [next(logits) for _ in sounds]) for sounds in by_file]
     # Nearly all talk holds nothing like a command, and the search replays the rest many times.
-    return [heard for heard in streams if any(item.label not in RESERVED_LABELS for _, item in heard)]
+    return [
+        heard
+        for heard in streams
+        if any(route(manifest.trees, row.__getitem__).label not in RESERVED_LABELS for _, row in heard)
+    ]

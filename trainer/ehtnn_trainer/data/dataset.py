@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 
-from ehtnn.bundle.manifest import Mode
+from ehtnn.bundle.manifest import Mode, ProposerSettings
 from ehtnn.cli.terminal import printable
 from ehtnn.corpora import Clip, Corpus, label_key
 from ehtnn.corpora.background import background_files
@@ -18,7 +18,7 @@ from ehtnn.tree import RESERVED_LABELS, SILENCE, UNKNOWN
 from ehtnn_trainer.augment.background import in_pieces, set_talk_aside
 from ehtnn_trainer.augment.negatives import default_negatives
 from ehtnn_trainer.data.decoding import SAMPLE_RATE, Recording, decode, report_skipped
-from ehtnn_trainer.data.framing import choose_mode, in_parts
+from ehtnn_trainer.data.framing import choose_mode, choose_vad, in_parts
 from ehtnn_trainer.data.labels import check_labels, conflict_notes
 from ehtnn_trainer.data.selection import row_filter, select
 from ehtnn_trainer.data.sources import Sources
@@ -50,6 +50,7 @@ class Dataset:
     columns: tuple[str, ...]
     """Each gets a tree."""
     mode: Mode
+    proposer: ProposerSettings
     notes: list[str]
     skipped: list[str]
     talk: list[Recording]
@@ -130,8 +131,9 @@ def load_pool(corpus: Corpus, recipe: Recipe) -> Pool:
             f"No usable clip is left for: {', '.join(sorted(emptied))}. Mend the files, or drop the label."
         )
     mode = choose_mode(recordings, len(columns), recipe)
+    vad = choose_vad(recordings, mode)
     recordings, talk = set_talk_aside(recordings, mode)
-    return Pool(in_pieces(recordings, mode), corpus.columns, notes, skipped, talk)
+    return Pool(in_pieces(recordings, mode, vad), corpus.columns, notes, skipped, talk)
 
 
 def _adds_negatives(recipe: Recipe) -> bool:
@@ -152,6 +154,7 @@ def make_dataset(pool: Pool, split: Split, recipe: Recipe) -> Dataset:
         notes.append(f"Training clips that keep and drop left out: {len(split.training) - len(training)}.")
     split, columns = replace(split, training=training), pool.columns
     mode = choose_mode(training + split.held_out, len(columns), recipe)
+    proposer = choose_vad(training + split.held_out, mode)
     if len(columns) == 1 or recipe.column_mode == "joined":
         split, columns = (
             replace(split, training=_joined(training), held_out=_joined(split.held_out)),
@@ -171,7 +174,7 @@ def make_dataset(pool: Pool, split: Split, recipe: Recipe) -> Dataset:
     for label in sorted(labels):
         if (reserved := f"_{label_key(label)}_") in RESERVED_LABELS:
             notes.append(f"{label!r} is an ordinary label, which `listen` reports. Did you mean {reserved}?")
-    return Dataset(split, columns, mode, notes + split.notes, pool.skipped, pool.talk, len(added))
+    return Dataset(split, columns, mode, proposer, notes + split.notes, pool.skipped, pool.talk, len(added))
 
 
 def _values(recordings: Sequence[Recording]) -> set[str]:

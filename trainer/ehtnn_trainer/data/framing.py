@@ -7,7 +7,7 @@ from math import ceil, inf
 import numpy as np
 
 from ehtnn.audio.samples import Floats
-from ehtnn.bundle.manifest import Mode
+from ehtnn.bundle.manifest import Mode, VadSettings
 from ehtnn.inference.activity import focused, loudest_window
 from ehtnn.inference.windows import part_spans
 from ehtnn.tree import RESERVED_LABELS
@@ -37,14 +37,12 @@ def choose_mode(recordings: Sequence[Recording], column_count: int, recipe: Reci
         mode = Mode(
             "utterances",
             seconds,
-            recipe.min_confidence or 0.0,
-            "mean",
-            pause_seconds=_SENTENCE_PAUSE_SECONDS,
-            sure_confidence=_SURE_UTTERANCE,
+            pooling="mean",
+            unsure_below=_SURE_UTTERANCE,
             min_speech_seconds=recipe.min_speech_seconds,
         )
     else:
-        mode = Mode("events", recipe.window_seconds or needed, 0.0, pause_seconds=_ending_pause(spoken))
+        mode = Mode("events", recipe.window_seconds or needed)
     mode = replace(mode, top=recipe.top, windows="trimmed" if recipe.has_encoder else "speech")
     if recipe.column_mode == "cut":
         if column_count < 2 or mode.kind != "events":
@@ -67,11 +65,13 @@ def window_holding(recordings: Sequence[Recording]) -> float:
     return min(max(1.0, ceil(2 * needed) / 2), _LONGEST_WINDOW_SECONDS)
 
 
-def _ending_pause(recordings: Sequence[Recording]) -> float:
-    """Longer than the pauses inside the phrases, or a stream would cut them in two."""
-    pauses = [item.longest_pause_seconds for item in recordings]
+def choose_vad(recordings: Sequence[Recording], mode: Mode) -> VadSettings:
+    """The ending pause is longer than those inside the phrases, or a stream would cut them in two."""
+    if mode.kind == "utterances":
+        return VadSettings(_SENTENCE_PAUSE_SECONDS)
+    pauses = [item.longest_pause_seconds for item in recordings if item.label not in RESERVED_LABELS]
     usual = float(min(np.percentile(pauses, 97), 3 * np.percentile(pauses, 75)))
-    return round(min(max(Mode.pause_seconds, 1.2 * usual), _LONGEST_PAUSE_SECONDS), 2)
+    return VadSettings(round(min(max(VadSettings.pause_seconds, 1.2 * usual), _LONGEST_PAUSE_SECONDS), 2))
 
 
 def example_mode(examples: Sequence[Recording], mode: Mode) -> Mode:

@@ -16,8 +16,9 @@ from ehtnn.cli.terminal import table
 from ehtnn.corpora import Data
 from ehtnn.corpora.background import background_files
 from ehtnn.errors import DataError
-from ehtnn.streaming.events import DEFAULT_SENSITIVITY
-from ehtnn.streaming.sounds import SoundFinder
+from ehtnn.inference.windows import sound_windows
+from ehtnn.streaming.detector import DEFAULT_SENSITIVITY
+from ehtnn.streaming.endpointer import SoundFinder
 from ehtnn.tree import RESERVED_LABELS, UNKNOWN
 from ehtnn_exporter.progress import progress
 from ehtnn_trainer.augment.scenes import scene
@@ -90,7 +91,7 @@ def evaluate_stream(
     **names: str | None,
 ) -> StreamEvaluation:
     """Splice the labelled clips into `noise`, and count false accepts on `negatives`, a stream a file."""
-    rate, mode, clips = model.sample_rate, model.manifest.mode, Readable(model, data, columns, **names)
+    rate, manifest, clips = model.sample_rate, model.manifest, Readable(model, data, columns, **names)
     noises = [read_audio(file, rate) for file in background_files(noise)]
     negative_files = background_files(negatives)
     truth: list[str] = []
@@ -116,12 +117,12 @@ def evaluate_stream(
 
     def point(sensitivity: float) -> Point:
         slots: list[list[tuple[str, float]]] = [[] for _ in truth]
-        for event, reported in replay(spliced, mode, sensitivity):
+        for event, reported in replay(spliced, manifest, sensitivity):
             slots[bisect_right(starts, (event.start + event.end) / 2) - 1].append((event.label, reported))
         delays = [
             slots[i][0][1] - ends[i] for i in commands if [label for label, _ in slots[i]] == [truth[i]]
         ]
-        accepts = sum(1 for heard in streams for _ in replay(heard, mode, sensitivity))
+        accepts = sum(1 for heard in streams for _ in replay(heard, manifest, sensitivity))
         low, high = poisson_interval(accepts)
         return Point(
             sensitivity,
@@ -141,10 +142,13 @@ def evaluate_stream(
 
 
 def hear_stream(model: Model, chunks: Iterable[Floats]) -> tuple[Heard, float]:
-    finder, heard = SoundFinder(model.manifest.mode, model.sample_rate), []
+    finder, heard = (
+        SoundFinder(model.manifest.mode, model.manifest.proposer.pause_seconds, model.sample_rate),
+        [],
+    )
     for chunk in chain(chunks, [None]):
         sounds = finder.flush() if chunk is None else finder.feed(chunk)
-        heard += noted(sounds, [model.classify_sound(item) for item in sounds])
+        heard += noted(sounds, [model.all_logits(sound_windows(model.manifest, item)) for item in sounds])
     return heard, finder.now
 
 

@@ -9,7 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
-from ehtnn.bundle.manifest import HELD_OUT_SCORES, LEARNING_CURVES, Decision, LabelTree, Manifest
+from ehtnn.bundle.manifest import (
+    HELD_OUT_SCORES,
+    LEARNING_CURVES,
+    Decision,
+    DetectorSettings,
+    LabelTree,
+    Manifest,
+)
 from ehtnn.bundle.manifest_json import rounded
 from ehtnn.inference.activity import loudest_window
 from ehtnn.inference.router import route
@@ -80,8 +87,15 @@ def learn(
             {name: history.curve for name, history in fitted.histories.items() if history.curve}
         ),
     }
+    detector = DetectorSettings(recipe.min_confidence or 0.0)
     manifest = Manifest(
-        {FRONTEND: fitted.frontend}, fitted.stages, trees, dataset.mode, provenance=provenance
+        {FRONTEND: fitted.frontend},
+        fitted.stages,
+        trees,
+        dataset.mode,
+        dataset.proposer,
+        detector,
+        provenance=provenance,
     )
     is_slow = any(stage.hub for stage in fitted.stages.values())
     trained = Trained(manifest, fitted.networks, _check_clips(dataset, is_slow))

@@ -9,9 +9,10 @@ if TYPE_CHECKING:
 def answer_record(heard: "Prediction | Event") -> dict[str, Any]:
     """For --json. A key that would be empty is left out."""
     optional = {
-        "columns": heard.columns if len(heard.columns) > 1 else None,
+        "columns": heard.columns if len(heard.columns) > 1 or heard.text else None,
         "top": [{"label": label, "confidence": chance} for label, chance in heard.top],
         "doubt": heard.doubt,
+        "text": heard.text,
     }
     always = {"label": heard.label, "confidence": heard.confidence, "path": heard.path}
     return always | {key: value for key, value in optional.items() if value}

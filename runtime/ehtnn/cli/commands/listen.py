@@ -17,7 +17,8 @@ from ehtnn.cli.commands.sensitivity import sensitivity_option
 from ehtnn.cli.takes import EventSaver
 from ehtnn.cli.terminal import LevelMeter, printable
 from ehtnn.model import load
-from ehtnn.streaming.events import DEFAULT_WAKE_SECONDS, Event
+from ehtnn.streaming.detector import DEFAULT_WAKE_SECONDS
+from ehtnn.streaming.events import Event
 from ehtnn.streaming.listener import Listener
 
 

@@ -2,7 +2,7 @@
 
 import click
 
-from ehtnn.streaming.events import DEFAULT_SENSITIVITY
+from ehtnn.streaming.detector import DEFAULT_SENSITIVITY
 
 sensitivity_option = click.option(
     "--sensitivity",

@@ -16,7 +16,7 @@ from ehtnn.tree import Node
 from ehtnn_exporter.progress import progress
 from ehtnn_trainer.trees.measures import measure_tree
 
-_MODE = Mode("events", 1.0, 0.0)
+_MODE = Mode("events", 1.0)
 
 
 @dataclass(frozen=True)

@@ -27,13 +27,13 @@ class Sound(NamedTuple):
 
 
 class SoundFinder:
-    def __init__(self, mode: Mode, sample_rate: int, origin: float = 0.0) -> None:
+    def __init__(self, mode: Mode, pause_seconds: float, sample_rate: int, origin: float = 0.0) -> None:
         self._rate, self._origin, self._is_events = sample_rate, origin, mode.kind == "events"
         self._window = round(mode.window_seconds * sample_rate)
         longest = (
             _LONGEST_EVENT_WINDOWS * mode.window_seconds if self._is_events else _LONGEST_UTTERANCE_SECONDS
         )
-        self._segmenter = Segmenter(sample_rate, longest, mode.pause_seconds)
+        self._segmenter = Segmenter(sample_rate, longest, pause_seconds)
         self._kept: Floats = np.zeros(0, np.float32)
         self._kept_from = self._previous_end = 0
 
@@ -77,6 +77,6 @@ class SoundFinder:
         return self._origin + sample / self._rate
 
 
-def sounds_in(samples: Floats, mode: Mode, sample_rate: int) -> list[Sound]:
-    finder = SoundFinder(mode, sample_rate)
+def sounds_in(samples: Floats, mode: Mode, pause_seconds: float, sample_rate: int) -> list[Sound]:
+    finder = SoundFinder(mode, pause_seconds, sample_rate)
     return finder.feed(samples) + finder.flush()

@@ -1,0 +1,109 @@
+"""The last step of a stream: which labelled candidates are reported."""
+
+from collections.abc import Iterable, Mapping
+from math import exp, inf
+from numbers import Real
+from typing import TypedDict, Unpack
+
+from ehtnn.bundle.manifest import Manifest
+from ehtnn.errors import UsageError
+from ehtnn.streaming.events import Event
+from ehtnn.tree import RESERVED_LABELS
+
+DEFAULT_SENSITIVITY = 0.5
+DEFAULT_WAKE_SECONDS = 5.0
+OTHER_LABELS = "*"
+_SENSITIVITY_LOG_ODDS = 6.0
+_LOWEST_STRICT_THRESHOLD = 0.9
+
+
+class StreamOptions(TypedDict, total=False):
+    sensitivity: float | Mapping[str, float]
+    """From 0 to 1, and 0.5 by default. Higher gives fewer misses and more false accepts.
+
+    A mapping sets it by label, and its key "*" stands for the labels that it does not name.
+    """
+    wake: str | Iterable[str] | None
+    """One or several labels after which, for `wake_seconds`, the others count."""
+    wake_seconds: float
+    labels: str | Iterable[str] | None
+    """Report only these, and the wake labels. The default is every label."""
+
+
+def moved_threshold(threshold: float, sensitivity: float) -> float:
+    """The stored threshold at a sensitivity of 0.5. Its odds are 20 times as high at 0, and as low at 1."""
+    raised = threshold * exp(_SENSITIVITY_LOG_ODDS * (DEFAULT_SENSITIVITY - sensitivity))
+    # No factor moves odds of zero, so there is also a floor that rises as the sensitivity falls.
+    floor = _LOWEST_STRICT_THRESHOLD * (1 - sensitivity / DEFAULT_SENSITIVITY)
+    return max(raised / (raised + 1 - threshold), floor)
+
+
+class Detector:
+    """Applies each label's threshold, the refractory period, the active labels and the wake labels.
+
+    Raises `UsageError` for a label that the model lacks, or an option that is out of range.
+    """
+
+    def __init__(self, manifest: Manifest, **options: Unpack[StreamOptions]) -> None:
+        if strangers := options.keys() - StreamOptions.__annotations__.keys():
+            raise TypeError(f"A stream has no option {min(strangers)!r}.")
+        self._manifest, self._settings = manifest, manifest.detector
+        self._sensitivities = self._by_label(options.get("sensitivity", DEFAULT_SENSITIVITY))
+        self.wake_labels = self._spelt(options.get("wake")) or frozenset()
+        self._wake_seconds = options.get("wake_seconds", DEFAULT_WAKE_SECONDS)
+        if not self._wake_seconds > 0:
+            raise UsageError(f"wake_seconds is {self._wake_seconds}. Give a number above zero.")
+        self.set_labels(options.get("labels"))
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget earlier events."""
+        self._last_end: dict[str, float] = {}
+        self._woke_at = -inf
+
+    def set_labels(self, labels: str | Iterable[str] | None) -> None:
+        """Report only these and the wake labels, or with None every label."""
+        self._labels = self._spelt(labels)
+
+    def is_active(self, label: str) -> bool:
+        return self._labels is None or label in self._labels or label in self.wake_labels
+
+    def is_awake(self, seconds: float) -> bool:
+        """Whether a span that starts at this time counts. With no wake label, it always does."""
+        return not self.wake_labels or seconds <= self._woke_at + self._wake_seconds
+
+    def threshold(self, label: str, min_confidence: float = 0.0) -> float:
+        """The confidence that a label needs at its sensitivity."""
+        stored = max(self._settings.threshold_of(label), min_confidence)
+        return moved_threshold(stored, self._sensitivities.get(label, self._sensitivities[OTHER_LABELS]))
+
+    def accepts(self, event: Event, min_confidence: float = 0.0) -> bool:
+        """Whether to report a labelled candidate. Call it once for each, in the order of their offers."""
+        label = event.label
+        if (
+            label in RESERVED_LABELS
+            or not self.is_active(label)
+            or event.confidence < self.threshold(label, min_confidence)
+            or event.end <= self._last_end.get(label, -inf) + self._settings.refractory_seconds
+        ):
+            return False
+        if label in self.wake_labels:
+            self._woke_at = event.end
+        elif not self.is_awake(event.start):
+            return False
+        self._last_end[label] = event.end
+        return True
+
+    def _spelt(self, labels: str | Iterable[str] | None) -> frozenset[str] | None:
+        if labels is None:
+            return None
+        return frozenset(map(self._manifest.spelling_of, [labels] if isinstance(labels, str) else labels))
+
+    def _by_label(self, sensitivity: float | Mapping[str, float]) -> dict[str, float]:
+        given = sensitivity if isinstance(sensitivity, Mapping) else {OTHER_LABELS: sensitivity}
+        found = {OTHER_LABELS: DEFAULT_SENSITIVITY}
+        for label, value in given.items():
+            if not isinstance(value, Real) or not 0 <= float(value) <= 1:
+                raise UsageError(f"sensitivity is {value!r}. Give a number from 0 to 1.")
+            found[label if label == OTHER_LABELS else self._manifest.spelling_of(label)] = float(value)
+        return found
