@@ -14,15 +14,16 @@ import ehtnn
 import ehtnn_models
 from ehtnn.cli.terminal import table
 from ehtnn.inference.router import route
-from ehtnn_exporter.environment import require_keras
+from ehtnn_exporter.options import BUNDLE_FOLDER
 from ehtnn_trainer import read_recipe
-from ehtnn_trainer.data.dataset import load_pool, make_dataset
+from ehtnn_trainer.data.dataset import load_pool
 from ehtnn_trainer.data.decoding import Recording
 from ehtnn_trainer.data.selection import select
 from ehtnn_trainer.data.sources import Sources
 from ehtnn_trainer.data.splits import Split
+from ehtnn_trainer.families.choice import family_of
 from ehtnn_trainer.runs.pipeline import make_run
-from ehtnn_trainer.runs.run_folder import BUNDLE_FOLDER
+from ehtnn_trainer.runs.preparing import dataset_for
 from ehtnn_trainer.runs.run_record import RunRecord
 
 RECIPE = Path(ehtnn_models.__file__).parent / "accents" / "recipe.toml"
@@ -61,14 +62,14 @@ def main(data: Path, output: Path, config: Path) -> None:
     clips, counts = pool.recordings, Counter(item.label for item in pool.recordings)
     largest = [label for label, _ in counts.most_common(_LARGEST)]
     labels, speakers = [item.label for item in clips], [item.clip.group for item in clips]
-    require_keras("This benchmark")
+    family = family_of(recipe, pool)
     rows: list[dict[str, str]] = []
     splitter = StratifiedGroupKFold(_FOLDS, shuffle=True, random_state=0)
     for fold, sides in enumerate(splitter.split(labels, labels, speakers)):
         run, (training, test) = output / f"fold{fold}", ([clips[i] for i in side] for side in sides)
         if not (run / BUNDLE_FOLDER).exists():
-            dataset = make_dataset(pool, Split(training, [], True, []), recipe)
-            make_run(dataset, run, RunRecord.of(sources, recipe, dataset))
+            dataset = dataset_for(family, pool, Split(training, [], True, []))
+            make_run(family, dataset, run, RunRecord.of(sources, recipe, family.name, dataset))
         if not (saved := run / "answers.json").exists():
             mixes = {
                 "corpus": {label: float(n) for label, n in Counter(item.label for item in training).items()},

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ehtnn.bundle.reader import MANIFEST_NAME
 from ehtnn_exporter.errors import ExportError
+from ehtnn_exporter.options import RECORD_NAME
 
 
 def check_destination(target: Path, own_files: str, overwrite: bool) -> None:
@@ -25,7 +26,8 @@ def check_destination(target: Path, own_files: str, overwrite: bool) -> None:
     else:
         names = _zip_names(target)
     others = sorted(name for name in names if not re.fullmatch(own_files, name))
-    if MANIFEST_NAME not in names or len(names) - len(others) < 2:
+    own = set(names).difference(others)
+    if len(own) < 2 or not own & {MANIFEST_NAME, RECORD_NAME}:
         raise ExportError(f"{target} exists and is not a model, so it is left alone. Choose another place.")
     if others := [name for name in others if name != ".DS_Store"]:
         raise ExportError(

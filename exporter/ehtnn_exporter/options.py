@@ -4,6 +4,8 @@ FORMATS = ("tflite", "onnx")
 INT8, INT8_WEIGHTS, FLOAT32 = "int8", "int8-weights", "float32"
 PRECISIONS = (INT8, FLOAT32)
 FLOAT_FOLDER = "float"
-"""Where a run keeps its Keras networks."""
+"""Where a run keeps its record, and its Keras networks if it has any."""
+BUNDLE_FOLDER = "model"
+RECORD_NAME = "run.json"
 BUNDLE_FILES = r"manifest\.json|stage\d+\.(tflite|onnx)"
 FLOAT_FILES = r"manifest\.json|stage\d+\.keras|check-clips\.npz|skipped\.txt|run\.json"

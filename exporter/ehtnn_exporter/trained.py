@@ -37,13 +37,12 @@ class Trained:
     check_clips: Sequence[CheckClip] = ()
 
 
-def save_trained(trained: Trained, folder: Path, *, extras: Mapping[str, str] | None = None) -> None:
-    """`extras` are text files, by name, that the trainer keeps with the networks."""
+def save_trained(trained: Trained, folder: Path) -> None:
+    """Write a new `folder`, whole or not at all."""
     clips = trained.check_clips
     with replacing(folder, FLOAT_FILES, overwrite=False) as new:
         new.mkdir()
-        for name, text in {MANIFEST_NAME: dump_manifest(trained.manifest), **(extras or {})}.items():
-            (new / name).write_text(text, "utf-8")
+        (new / MANIFEST_NAME).write_text(dump_manifest(trained.manifest), "utf-8")
         for index, stage in enumerate(trained.manifest.stages):
             trained.networks[stage].save(new / f"stage{index}.keras")
         np.savez(

@@ -15,9 +15,9 @@ from ehtnn_trainer.augment.scenes import scene as spliced
 from ehtnn_trainer.calibration.replay import replay
 from ehtnn_trainer.calibration.thresholds import stream_thresholds
 from ehtnn_trainer.data import synthetic
-from ehtnn_trainer.data.dataset import prepare_dataset
 from ehtnn_trainer.data.sources import Sources
 from ehtnn_trainer.evaluation.streams import hear_stream, poisson_interval
+from ehtnn_trainer.runs.preparing import prepare
 from ehtnn_trainer.training.dataloader.batches import Batches
 from ehtnn_trainer.training.general import general_weights
 from helpers import COMMANDS, RATE, TEN_COMMANDS, json_lines, run_cli, scene, tone_model, write_tones
@@ -57,9 +57,9 @@ def test_talk_is_cut_into_its_sounds_and_a_quarter_is_kept_back(tmp_path):
     (data / "chatter").mkdir()
     soundfile.write(data / "chatter/talk.wav", scene(80, dict.fromkeys(range(1, 80, 2), "high")), RATE)
     soundfile.write(tmp_path / "room.wav", scene(10, {}), RATE)
-    dataset = prepare_dataset(
+    dataset = prepare(
         Sources.of(data, data / "chatter", tmp_path / "room.wav"), Recipe(from_scratch=True)
-    )
+    ).dataset
     clips = dataset.split.training + dataset.split.held_out
     assert {item.label for item in clips} == {"a", "b", "_silence_", "_unknown_"}
     middles = sorted(sum(item.clip.span) / 2 for item in clips if item.label == "_unknown_")
@@ -71,7 +71,7 @@ def test_mining_shows_more_of_the_negatives_that_pass_for_a_command(tmp_path):
     data = write_tones(tmp_path, 1, 0.4, ["a", "_unknown_"])
     soundfile.write(data / "_unknown_/hard.wav", scene(1, {0.3: "high"}), RATE)
     recipe = Recipe(from_scratch=True, augmentation=0, batch_size=600)
-    dataset = prepare_dataset(Sources.of(data), recipe)
+    dataset = prepare(Sources.of(data), recipe).dataset
     clips = dataset.split.training + dataset.split.held_out
     batches = Batches(clips, [Node.from_nested(["_unknown_", "a"])], False, FrontEnd(), dataset.mode, recipe)
 

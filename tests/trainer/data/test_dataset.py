@@ -10,10 +10,10 @@ import soundfile
 from ehtnn.corpora import Clip
 from ehtnn_trainer import DataError, Recipe, RecipeError
 from ehtnn_trainer.data import decoding, sample_cache
-from ehtnn_trainer.data.dataset import prepare_dataset
 from ehtnn_trainer.data.decoding import Recording
 from ehtnn_trainer.data.sources import Sources
 from ehtnn_trainer.data.splits import split_recordings
+from ehtnn_trainer.runs import preparing
 from helpers import RATE, scene
 
 
@@ -31,7 +31,7 @@ def write_tones(root, seconds=1, length=0.4):
 
 
 def prepare(data, **settings):
-    return prepare_dataset(Sources.of(data), Recipe(from_scratch=True, **settings))
+    return preparing.prepare(Sources.of(data), Recipe(from_scratch=True, **settings)).dataset
 
 
 def recordings(*rows):
@@ -116,7 +116,7 @@ def test_bad_clips_are_listed_and_an_emptied_label_is_an_error(tmp_path):
     dataset = prepare(tmp_path)
     names = [Path(line.split(":")[0]).stem for line in dataset.skipped]
     assert names == ["cut", "empty", "gone", "pipe", "silent"]
-    assert any("no examples of anything else" in note for note in dataset.notes)
+    assert any("to any word or noise" in note for note in dataset.notes)
     write(tmp_path, "mid/silent.wav", np.zeros(RATE))
     with pytest.raises(DataError, match="left for: mid"):
         prepare(tmp_path)

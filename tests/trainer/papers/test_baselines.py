@@ -12,7 +12,6 @@ import ehtnn
 from ehtnn.inference.router import route
 from ehtnn_trainer import Recipe, train, update
 from ehtnn_trainer.data import synthetic
-from ehtnn_trainer.data.dataset import prepare_dataset
 from ehtnn_trainer.data.decoding import at_rate
 from ehtnn_trainer.data.sources import Sources
 from ehtnn_trainer.papers import thesis_nodes
@@ -20,6 +19,7 @@ from ehtnn_trainer.papers.baselines import intent_report
 from ehtnn_trainer.papers.baselines.grid_features import SAMPLE_RATE, grid, grid_features
 from ehtnn_trainer.papers.baselines.resampling import resampled
 from ehtnn_trainer.papers.comparison.systems import choose_systems
+from ehtnn_trainer.runs.preparing import prepare
 from helpers import RATE, scene, tone, write_tones
 
 
@@ -75,8 +75,8 @@ def test_each_classical_system_learns_and_routes_one_clip_as_it_does_many(words,
     monkeypatch.setattr(intent_report, "TREE_COUNTS", (20,))
     system = choose_systems([name])[1]
     recipe = system.recipe(Recipe())
-    model = system.classical_learner()(prepare_dataset(Sources.of(words / "train"), recipe), recipe)
-    test = at_rate(prepare_dataset(Sources.of(words / "test"), recipe).split.training, model.sample_rate)
+    model = system.classical_learner()(prepare(Sources.of(words / "train"), recipe).dataset, recipe)
+    test = at_rate(prepare(Sources.of(words / "test"), recipe).dataset.split.training, model.sample_rate)
     alone = [model.classify(item.samples()).label for item in test]
     assert alone == [route(model.trees, row.get).label for row in model.all_logits(i.samples() for i in test)]
     assert np.mean([label == item.label for label, item in zip(alone, test, strict=True)]) > 0.6
@@ -97,7 +97,7 @@ def test_only_training_folds_are_resampled_and_inaudible_clips_are_dropped(words
 
     spy = intent_report.Learner(lambda *_: Spy(), lambda rows, labels, _: [({}, Spy().fit(rows, labels))], {})
     recipe = Recipe(from_scratch=True, tree="flat", resampling="over")
-    intent_report.fit_intent_report(prepare_dataset(Sources.of(words / "train"), recipe), recipe, spy)
+    intent_report.fit_intent_report(prepare(Sources.of(words / "train"), recipe).dataset, recipe, spy)
     assert all(len(set(counts)) == 1 for counts in fitted)
     assert len(set(scored[0])) == 3 and fitted[0][0] + scored[0][0] == fitted[-1][0] == 60
 
@@ -150,5 +150,5 @@ def test_a_tree_of_thesis_nodes_runs_in_the_runtime_and_an_update_keeps_a_node(t
 
 def test_the_thesis_window_can_be_the_loud_part(tmp_path):
     data, recipe = write_tones(tmp_path, 3, 0.4, ["a", "b"]), Recipe(nodes="thesis")
-    assert prepare_dataset(Sources.of(data), recipe).mode.windows == "first"
-    assert prepare_dataset(Sources.of(data), replace(recipe, windows="speech")).mode.windows == "speech"
+    assert prepare(Sources.of(data), recipe).dataset.mode.windows == "first"
+    assert prepare(Sources.of(data), replace(recipe, windows="speech")).dataset.mode.windows == "speech"

@@ -18,7 +18,7 @@ def test_a_run_of_every_format_exports_and_updates(version, tmp_path, monkeypatc
     stored, again = ehtnn.load("run").manifest, ehtnn.load("again").manifest
     assert (again.trees, again.mode, again.frontends) == (stored.trees, stored.mode, stored.frontends)
     data = write_stored_runs_data(tmp_path / "data")
-    updated = update("run", "next", settings={"update_share": 0.001, "seed": 5})
+    updated = update("run", "next", settings={"update_share": 0.001, "seed": 5, "refit": False})
     assert {item.clip.group for item in updated.held_out.outcomes} == {"voice2"}
     for bundle in ("again", "next"):
         assert evaluate(ehtnn.load(bundle), data).scores.accuracy == 1

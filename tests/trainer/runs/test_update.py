@@ -17,7 +17,9 @@ def first(tmp_path_factory):
     folder = tmp_path_factory.mktemp("first")
     synthetic.write_corpus(folder / "data", COUNTS)
     return folder, train(
-        folder / "data", folder / "run", Recipe(from_scratch=True, steps=300, batch_size=24, width=0.5)
+        folder / "data",
+        folder / "run",
+        Recipe(from_scratch=True, steps=300, batch_size=24, width=0.5, refit=False),
     )
 
 

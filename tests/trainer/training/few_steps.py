@@ -17,10 +17,9 @@ import numpy as np  # noqa: E402
 from keras import layers  # noqa: E402
 
 from ehtnn_trainer import Recipe, networks  # noqa: E402
-from ehtnn_trainer.data.dataset import prepare_dataset  # noqa: E402
 from ehtnn_trainer.data.sources import Sources  # noqa: E402
-from ehtnn_trainer.training.learning import learn  # noqa: E402
-from ehtnn_trainer.trees.arrange import trees_for  # noqa: E402
+from ehtnn_trainer.runs.preparing import prepare  # noqa: E402
+from ehtnn_trainer.training.job import Job  # noqa: E402
 
 
 def trunk(spectrogram):
@@ -30,11 +29,10 @@ def trunk(spectrogram):
 
 networks._DROPOUT = 0.0  # Each device would draw its own mask.
 recipe = Recipe(from_scratch=True, steps=12, batch_size=16, tree="binary", mixed_precision="mixed" in options)
-dataset = prepare_dataset(Sources.of(data), recipe)
+ready = prepare(Sources.of(data), recipe, own_network=True)
 network = networks.Network(trunk, lambda features: layers.Conv2D(8, 1)(features))
-trained = learn(
-    dataset, trees_for(dataset.counts, recipe), recipe, network, Path(f"{output}.checkpoints"), None
-)
+job = Job(ready.dataset, ready.family.trees(ready.dataset), Path(f"{output}.checkpoints"), network=network)
+trained = ready.family.learn(job)
 weights = [weight for stage in trained.networks.values() for weight in stage.get_weights()]
 np.savez(
     output, weights=np.concatenate([x.ravel() for x in weights]), device=trained.manifest.provenance["device"]

@@ -16,7 +16,7 @@ from ehtnn_exporter.reference import window_logits
 from ehtnn_exporter.trained import Trained
 from ehtnn_trainer.calibration.replay import Heard, noted, replay
 from ehtnn_trainer.data.decoding import Recording
-from ehtnn_trainer.recipe import Recipe
+from ehtnn_trainer.settings import DetectionSettings
 from ehtnn_trainer.trees.gate import below_gate
 
 Logits = Mapping[str, Sequence[float]]
@@ -45,12 +45,12 @@ def with_gate_threshold(manifest: Manifest, truth: Sequence[str], logits: Sequen
 
 
 def with_stream_thresholds(
-    trained: Trained, confidences: Sequence[float], talk: Sequence[Recording], recipe: Recipe
+    trained: Trained, confidences: Sequence[float], talk: Sequence[Recording], settings: DetectionSettings
 ) -> Manifest:
     """`confidences` are those of the held-out commands that the model got right."""
     manifest, streams = trained.manifest, _hear(trained, talk)
     hours = sum(item.seconds for item in talk) / 3_600
-    allowed = int(recipe.false_accepts_an_hour * hours)
+    allowed = int(settings.false_accepts_an_hour * hours)
     is_measured = allowed >= _FEWEST_ACCEPTS
 
     def at(least: float, sure: float) -> Manifest:
@@ -61,7 +61,7 @@ def with_stream_thresholds(
         tried = at(least, sure)
         return sum(1 for heard in streams for _ in replay(heard, tried))
 
-    found = stream_thresholds(accepts, allowed if is_measured else None, confidences, recipe.min_confidence)
+    found = stream_thresholds(accepts, allowed if is_measured else None, confidences, settings.min_confidence)
     facts = {
         "set_on": "held-out talk" if is_measured else "held-out takes" if confidences else "nothing",
         "talk_hours": round(hours, 2),

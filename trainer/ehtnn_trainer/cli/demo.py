@@ -30,7 +30,9 @@ def demo(output: Path | None) -> None:
     click.echo(f"1. Making a lopsided corpus of synthetic words in {folder / 'data'}")
     synthetic.write_corpus(folder / "data", synthetic.DEMO_COUNTS)
     click.echo("2. Training a Huffman tree of CNNs, and exporting it in int8")
-    result = pipeline.train(folder / "data", folder / "run", Recipe(steps=_DEMO_STEPS, from_scratch=True))
+    result = pipeline.train(
+        folder / "data", folder / "run", Recipe(steps=_DEMO_STEPS, from_scratch=True, refit=False)
+    )
     print_result(result)
 
     click.echo(f"\n3. Streaming a new synthetic voice that says: {', '.join(_DEMO_SCRIPT)}")

@@ -10,7 +10,8 @@ from ehtnn.cli.commands.options import together
 from ehtnn.cli.terminal import printable
 from ehtnn.tree import Nested
 from ehtnn_trainer.encoders.checkpoint import ENCODERS
-from ehtnn_trainer.recipe import CHOICES, TREE_KINDS, Recipe, parse_settings, read_recipe
+from ehtnn_trainer.recipe import Recipe, parse_settings, read_recipe
+from ehtnn_trainer.settings import OBJECTIVES, TREE_KINDS
 from ehtnn_trainer.trees.own import read_tree
 
 TREE_HELP = f"One of {', '.join(TREE_KINDS)}; or a JSON file of your own tree. The default is extensive."
@@ -55,7 +56,7 @@ recipe_options = together(
     column_options,
 )
 search_options = together(
-    click.option("--objective", type=click.Choice(CHOICES["objective"]), help="What a search makes least."),
+    click.option("--objective", type=click.Choice(OBJECTIVES), help="What a search makes least."),
     click.option("--max-height", type=int, help="For a search. The default is the binary tree's height."),
     click.option("--max-children", type=int, help="For a search. The default is no limit."),
     click.option("--confusion", metavar="MODEL", help="Search by the labels that this run mixes up."),

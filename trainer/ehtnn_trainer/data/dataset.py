@@ -14,19 +14,15 @@ from ehtnn.corpora.background import background_files
 from ehtnn.corpora.clip import ONE_COLUMN, count_labels
 from ehtnn.corpora.layouts.folders import folder_problem
 from ehtnn.errors import DataError
-from ehtnn.tree import RESERVED_LABELS, SILENCE, UNKNOWN
-from ehtnn_trainer.augment.background import in_pieces, set_talk_aside
-from ehtnn_trainer.augment.negatives import default_negatives
+from ehtnn.tree import RESERVED_LABELS, UNKNOWN
 from ehtnn_trainer.data.decoding import SAMPLE_RATE, Recording, decode, report_skipped
-from ehtnn_trainer.data.framing import choose_mode, choose_vad, in_parts
+from ehtnn_trainer.data.framing import in_parts
 from ehtnn_trainer.data.labels import check_labels, conflict_notes
-from ehtnn_trainer.data.selection import row_filter, select
+from ehtnn_trainer.data.selection import row_filter
 from ehtnn_trainer.data.sources import Sources
-from ehtnn_trainer.data.splits import Split, split_recordings
+from ehtnn_trainer.data.splits import Split
 from ehtnn_trainer.errors import RecipeError
-from ehtnn_trainer.recipe import Recipe
-
-_ENCODER_NEGATIVES_STEP = 3  # An encoder is slow to hear them, and needs fewer.
+from ehtnn_trainer.settings import DataSettings
 
 log = logging.getLogger("ehtnn.trainer")
 
@@ -40,12 +36,14 @@ class Pool:
     notes: list[str]
     skipped: list[str]
     """A line for each unusable clip, with its path."""
-    talk: list[Recording]
-    """Never trained on: streams that hold no command, to set thresholds by."""
+    talk: Sequence[Recording] = ()
+    """Background speech that is never trained on, to set thresholds by."""
 
 
 @dataclass(frozen=True)
 class Dataset:
+    """What a family of model trains on. `split.held_out` is empty in a refit."""
+
     split: Split
     columns: tuple[str, ...]
     """Each gets a tree."""
@@ -53,8 +51,8 @@ class Dataset:
     proposer: ProposerSettings
     notes: list[str]
     skipped: list[str]
-    talk: list[Recording]
-    added: int
+    talk: Sequence[Recording]
+    added: int = 0
     """How many of the training clips are ehtnn's own negatives."""
     unlabelled: Sequence[Recording] = ()
     """For a teacher to label."""
@@ -92,12 +90,6 @@ def count_values(recordings: Sequence[Recording], columns: Sequence[str]) -> dic
     }
 
 
-def prepare_dataset(sources: Sources, recipe: Recipe) -> Dataset:
-    pool = load_pool(select(sources.read(recipe), recipe).without_test_list(), recipe)
-    dataset = make_dataset(pool, split_recordings(pool.recordings, recipe.held_out, recipe.seed), recipe)
-    return with_unlabelled(dataset, sources)
-
-
 def with_unlabelled(dataset: Dataset, sources: Sources) -> Dataset:
     """Copies of held-out clips are left out, or the scores would not be for unseen audio."""
     if not sources.unlabelled:
@@ -112,16 +104,17 @@ def with_unlabelled(dataset: Dataset, sources: Sources) -> Dataset:
     return replace(dataset, unlabelled=unseen, skipped=dataset.skipped + skipped)
 
 
-def load_pool(corpus: Corpus, recipe: Recipe) -> Pool:
+def load_pool(corpus: Corpus, settings: DataSettings) -> Pool:
+    """Decode a corpus. Raises `DataError` if its labels cannot make a model, or one has no usable clip."""
     for folder in corpus.empty_folders:
         stops, problem = folder_problem(folder)
         if stops:
             raise DataError(problem)
         log.warning("%s", printable(problem))
     columns = range(len(corpus.columns))
-    promised = RESERVED_LABELS if _adds_negatives(recipe) else ()
-    check_labels([{*promised, *(clip.value(index) for clip in corpus.clips)} for index in columns], {})
-    row_filter(corpus.clips, recipe)  # A mistake in it is better found before the decoding.
+    # Whether one label of the user's is enough depends on the family, which may bring negatives.
+    check_labels([{*RESERVED_LABELS, *(clip.value(index) for clip in corpus.clips)} for index in columns], {})
+    row_filter(corpus.clips, settings)  # A mistake in it is better found before the decoding.
     recordings, skipped = decode(corpus.clips, SAMPLE_RATE)
     report_skipped(skipped)
     notes = [*corpus.notes, *([f"Unusable clips were skipped: {len(skipped)}."] if skipped else [])]
@@ -130,51 +123,34 @@ def load_pool(corpus: Corpus, recipe: Recipe) -> Pool:
         raise DataError(
             f"No usable clip is left for: {', '.join(sorted(emptied))}. Mend the files, or drop the label."
         )
-    mode = choose_mode(recordings, len(columns), recipe)
-    vad = choose_vad(recordings, mode)
-    recordings, talk = set_talk_aside(recordings, mode)
-    return Pool(in_pieces(recordings, mode, vad), corpus.columns, notes, skipped, talk)
+    return Pool(recordings, corpus.columns, notes, skipped)
 
 
-def _adds_negatives(recipe: Recipe) -> bool:
-    return recipe.nodes == "shared" and not recipe.from_scratch
-
-
-def make_dataset(pool: Pool, split: Split, recipe: Recipe) -> Dataset:
+def make_dataset(
+    pool: Pool, split: Split, mode: Mode, proposer: ProposerSettings, settings: DataSettings
+) -> Dataset:
+    """Apply `keep`, `drop` and `column_mode` to a split of the pool."""
     notes, labels = [*pool.notes], _values(split.training + split.held_out)
     if untrained := sorted(labels - _values(split.training)):
         raise DataError(
             f"Every clip of {', '.join(untrained)} is on the validation list. Add training clips."
         )
-    passes = row_filter([item.clip for item in pool.recordings], recipe)
+    passes = row_filter([item.clip for item in pool.recordings], settings)
     training = [item for item in split.training if passes(item.clip)]
     if emptied := sorted(labels - _values(training)):
         raise RecipeError(f"keep and drop leave no clip to train on for: {', '.join(emptied)}. Loosen them.")
     if len(training) < len(split.training):
         notes.append(f"Training clips that keep and drop left out: {len(split.training) - len(training)}.")
     split, columns = replace(split, training=training), pool.columns
-    mode = choose_mode(training + split.held_out, len(columns), recipe)
-    proposer = choose_vad(training + split.held_out, mode)
-    if len(columns) == 1 or recipe.column_mode == "joined":
+    if len(columns) == 1 or settings.column_mode == "joined":
         split, columns = (
             replace(split, training=_joined(training), held_out=_joined(split.held_out)),
             ONE_COLUMN,
         )
-    added = []
-    if _adds_negatives(recipe) and mode.kind == "events":
-        added = default_negatives(split.training, mode, recipe.seed)
-        added = added[:: _ENCODER_NEGATIVES_STEP if recipe.has_encoder else 1]
-        split = replace(split, training=split.training + added)
-    check_labels(list(count_values(split.training, columns).values()), recipe.label_mix)
-    if mode.kind == "events" and UNKNOWN not in labels and not added:
-        notes.append(
-            f"There are no examples of anything else, so this model gives one of its labels for any word or "
-            f"noise. To cure that, add clips labelled {UNKNOWN} (other words) and {SILENCE} (noise)."
-        )
     for label in sorted(labels):
         if (reserved := f"_{label_key(label)}_") in RESERVED_LABELS:
             notes.append(f"{label!r} is an ordinary label, which `listen` reports. Did you mean {reserved}?")
-    return Dataset(split, columns, mode, proposer, notes + split.notes, pool.skipped, pool.talk, len(added))
+    return Dataset(split, columns, mode, proposer, notes + split.notes, pool.skipped, pool.talk)
 
 
 def _values(recordings: Sequence[Recording]) -> set[str]:

@@ -1,8 +1,9 @@
 """The window that fits a corpus's speech, and the pieces that clips are cut into for it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from math import ceil, inf
+from typing import Literal
 
 import numpy as np
 
@@ -13,49 +14,61 @@ from ehtnn.inference.windows import part_spans
 from ehtnn.tree import RESERVED_LABELS
 from ehtnn_trainer.data.decoding import SAMPLE_RATE, Recording
 from ehtnn_trainer.errors import RecipeError
-from ehtnn_trainer.recipe import Recipe
+from ehtnn_trainer.settings import DetectionSettings
 
 _LONGEST_EVENT_SECONDS = 2.5
-_UTTERANCE_WINDOW_SECONDS = 3.0
-_THESIS_WINDOW_SECONDS = 1.0
-_ENCODER_WINDOW_SECONDS = 8.0
 _SENTENCE_PAUSE_SECONDS = 0.8
 _SURE_UTTERANCE = 0.5
 _LONGEST_WINDOW_SECONDS = 10.0
 _LONGEST_PAUSE_SECONDS = 1.2
 
 
-def choose_mode(recordings: Sequence[Recording], column_count: int, recipe: Recipe) -> Mode:
+@dataclass(frozen=True)
+class Windowing:
+    """How a family of model windows audio, where the settings leave that open."""
+
+    utterance_seconds: float = 3.0
+    windows: Literal["speech", "trimmed", "first"] = "speech"
+    """As `Mode.windows`."""
+
+
+def choose_mode(
+    recordings: Sequence[Recording],
+    column_count: int,
+    column_mode: str,
+    settings: DetectionSettings,
+    windowing: Windowing,
+) -> Mode:
     """Speech that nearly always fits in 2.5 seconds is an event, and gets the window that just holds it."""
     spoken = [item for item in recordings if item.label not in RESERVED_LABELS]
-    needed, is_thesis = window_holding(spoken), recipe.nodes == "thesis"
+    needed = window_holding(spoken)
     # A column's value is said once, anywhere in the sentence, so a window must hold all of it.
     fits = needed <= _LONGEST_EVENT_SECONDS or column_count > 1
-    if (recipe.mode or ("events" if fits else "utterances")) == "utterances":
-        usual = _THESIS_WINDOW_SECONDS if is_thesis else _UTTERANCE_WINDOW_SECONDS
-        seconds = recipe.window_seconds or (_ENCODER_WINDOW_SECONDS if recipe.has_encoder else usual)
+    if (settings.mode or ("events" if fits else "utterances")) == "utterances":
         mode = Mode(
             "utterances",
-            seconds,
+            settings.window_seconds or windowing.utterance_seconds,
             pooling="mean",
             unsure_below=_SURE_UTTERANCE,
-            min_speech_seconds=recipe.min_speech_seconds,
+            min_speech_seconds=settings.min_speech_seconds,
         )
     else:
-        mode = Mode("events", recipe.window_seconds or needed)
-    mode = replace(mode, top=recipe.top, windows="trimmed" if recipe.has_encoder else "speech")
-    if recipe.column_mode == "cut":
+        mode = Mode("events", settings.window_seconds or needed)
+    mode = replace(mode, top=settings.top)
+    if column_mode == "cut":
         if column_count < 2 or mode.kind != "events":
             raise RecipeError(
                 "Only events with two or more label columns can be cut. Name each with --column."
             )
         return replace(mode, windows="parts")
-    opens_clip = recipe.windows == "first" or (is_thesis and recipe.windows is None)
-    if opens_clip:
+    if (settings.windows or windowing.windows) == "first":
         return replace(mode, windows="first")
-    focus = recipe.focus_seconds or inf
-    can_focus = (mode.kind, mode.windows, recipe.nodes) == ("events", "speech", "shared")
-    return replace(mode, focus_seconds=focus) if can_focus and focus < mode.window_seconds else mode
+    if windowing.windows == "trimmed":
+        return replace(mode, windows="trimmed")
+    focus = settings.focus_seconds or inf
+    return (
+        replace(mode, focus_seconds=focus) if mode.kind == "events" and focus < mode.window_seconds else mode
+    )
 
 
 def window_holding(recordings: Sequence[Recording]) -> float:

@@ -11,25 +11,25 @@ from ehtnn.corpora.rows import column_key
 from ehtnn.errors import nearest
 from ehtnn.tree import RESERVED_LABELS, UNKNOWN
 from ehtnn_trainer.errors import RecipeError
-from ehtnn_trainer.recipe import Recipe
+from ehtnn_trainer.settings import DataSettings
 
 
-def select(corpus: Corpus, recipe: Recipe) -> Corpus:
+def select(corpus: Corpus, settings: DataSettings) -> Corpus:
     """The steps run in this order: label map, first rows, cap a speaker, least sizes, chosen labels."""
-    if recipe.label_map and "*" not in recipe.label_map:  # With "*", a map is written for many corpora.
-        _require_labels("label_map", recipe.label_map, set(chain(*count_labels(corpus.clips))))
-    clips = renamed(corpus.clips, recipe.label_map) if recipe.label_map else corpus.clips
-    clips, notes = clips[: recipe.first_rows], list(corpus.notes)
-    if recipe.max_clips_a_speaker:
-        before, clips = len(clips), _capped(clips, recipe.max_clips_a_speaker)
+    if settings.label_map and "*" not in settings.label_map:  # With "*", a map is written for many corpora.
+        _require_labels("label_map", settings.label_map, set(chain(*count_labels(corpus.clips))))
+    clips = renamed(corpus.clips, settings.label_map) if settings.label_map else corpus.clips
+    clips, notes = clips[: settings.first_rows], list(corpus.notes)
+    if settings.max_clips_a_speaker:
+        before, clips = len(clips), _capped(clips, settings.max_clips_a_speaker)
         if len(clips) < before:
             notes.append(f"Clips over the cap a speaker were left out: {before - len(clips)}.")
-    if max(recipe.min_clips, recipe.min_speakers) > 1 and (small := _small_labels(clips, recipe)):
+    if max(settings.min_clips, settings.min_speakers) > 1 and (small := _small_labels(clips, settings)):
         clips = [clip for clip in clips if clip.label not in small]
         notes.append(f"Labels with too few clips or speakers were left out: {len(small)}.")
-    if recipe.labels is not None:
-        _require_labels("labels", recipe.labels, {clip.label for clip in clips})
-        clips = with_others_unknown(clips, recipe.labels)
+    if settings.labels is not None:
+        _require_labels("labels", settings.labels, {clip.label for clip in clips})
+        clips = with_others_unknown(clips, settings.labels)
     return replace(corpus, clips=clips, notes=notes)
 
 
@@ -65,24 +65,24 @@ def _capped(clips: Sequence[Clip], most: int) -> list[Clip]:
     return kept
 
 
-def _small_labels(clips: Sequence[Clip], recipe: Recipe) -> set[str]:
+def _small_labels(clips: Sequence[Clip], settings: DataSettings) -> set[str]:
     speakers: dict[str, list[str | None]] = defaultdict(list)
     for clip in clips:
         if clip.label not in RESERVED_LABELS:
             speakers[clip.label].append(clip.group)
-    if recipe.min_speakers > 1 and not any(map(any, speakers.values())):
+    if settings.min_speakers > 1 and not any(map(any, speakers.values())):
         raise RecipeError("min_speakers is set, but the data names no speakers. Remove the setting.")
     return {
         label
         for label, names in speakers.items()
-        if len(names) < recipe.min_clips or len(set(names)) < recipe.min_speakers
+        if len(names) < settings.min_clips or len(set(names)) < settings.min_speakers
     }
 
 
-def row_filter(clips: Sequence[Clip], recipe: Recipe) -> Callable[[Clip], bool]:
+def row_filter(clips: Sequence[Clip], settings: DataSettings) -> Callable[[Clip], bool]:
     """Whether `keep` and `drop` let a clip be trained on. One that lacks a column passes its rule."""
     rules = []
-    for setting, wanted, table in (("keep", True, recipe.keep), ("drop", False, recipe.drop)):
+    for setting, wanted, table in (("keep", True, settings.keep), ("drop", False, settings.drop)):
         for name, values in table.items():
             column = column_key(name)
             cells = sorted({clip.metadata[column] for clip in clips if column in clip.metadata})

@@ -6,7 +6,7 @@ from pathlib import Path
 from ehtnn.corpora import Clip, Corpus, Data, read_corpus, sources_of
 from ehtnn.corpora.background import background_files
 from ehtnn.tree import SILENCE, UNKNOWN
-from ehtnn_trainer.recipe import Recipe
+from ehtnn_trainer.settings import DataSettings
 
 
 @dataclass(frozen=True)
@@ -20,8 +20,8 @@ class Sources:
     def of(data: Data, negatives: Data = (), noise: Data = (), unlabelled: Data = ()) -> "Sources":
         return Sources(sources_of(data), sources_of(negatives), sources_of(noise), sources_of(unlabelled))
 
-    def read(self, recipe: Recipe) -> Corpus:
-        corpus = read_corpus(self.data, recipe.columns, recipe.renamed_columns)
+    def read(self, settings: DataSettings) -> Corpus:
+        corpus = read_corpus(self.data, settings.columns, settings.renamed_columns)
         given = dict.fromkeys(background_files(self.negatives), UNKNOWN)
         given |= dict.fromkeys(background_files(self.noise), SILENCE)
         # A folder of negatives is often inside the data's folder, where it would pass for a label.

@@ -19,7 +19,7 @@ from ehtnn_trainer.encoders.hearing import Hearing
 from ehtnn_trainer.encoders.probe import Probe, fit_probes, side_by_side
 from ehtnn_trainer.encoders.whisper import ENCODER, FEWEST_FRAMES, MOST_FRAMES, pooled_encoder
 from ehtnn_trainer.networks import FEATURES, LOGITS
-from ehtnn_trainer.recipe import Recipe
+from ehtnn_trainer.settings import TrainingSettings
 from ehtnn_trainer.training.balance import expected_mix
 from ehtnn_trainer.training.fitted import FRONTEND, Fitted, History
 
@@ -30,9 +30,13 @@ _LEARNABLE_SPEAKERS = 10
 log = logging.getLogger("ehtnn.trainer")
 
 
-def fit_encoder_nodes(dataset: Dataset, roots: Mapping[str, Node], recipe: Recipe) -> Fitted:
-    began, examples, checkpoint = time.process_time(), dataset.examples, find_checkpoint(recipe.encoder or "")
-    hearing = Hearing(checkpoint, example_mode(examples.training, dataset.mode), recipe.encoder_layers)
+def fit_encoder_nodes(dataset: Dataset, roots: Mapping[str, Node], settings: TrainingSettings) -> Fitted:
+    began, examples, checkpoint = (
+        time.process_time(),
+        dataset.examples,
+        find_checkpoint(settings.encoder or ""),
+    )
+    hearing = Hearing(checkpoint, example_mode(examples.training, dataset.mode), settings.encoder_layers)
     probes = fit_probes(hearing.examples(examples.training, list(roots.values())))
     heard = probes[0].layers
     log.info(
@@ -44,7 +48,7 @@ def fit_encoder_nodes(dataset: Dataset, roots: Mapping[str, Node], recipe: Recip
     networks, mixes, speakers = {ENCODER: pooled_encoder(checkpoint, heard)}, {}, dataset.speaker_counts
     for (column, root), probe in zip(roots.items(), probes, strict=True):
         mixes[column] = _mix(
-            dataset.counts[column], speakers[column] if dataset.mode.kind == "utterances" else {}, recipe
+            dataset.counts[column], speakers[column] if dataset.mode.kind == "utterances" else {}, settings
         )
         prior = np.log([mixes[column][label] for label in root.labels], dtype=np.float32)
         for node in root.walk():
@@ -62,17 +66,19 @@ def fit_encoder_nodes(dataset: Dataset, roots: Mapping[str, Node], recipe: Recip
     return Fitted(checkpoint.frontend, stages, networks, mixes, {"all nodes": history}, facts, held_out)
 
 
-def _mix(counts: Mapping[str, int], speakers: Mapping[str, int], recipe: Recipe) -> dict[str, float]:
+def _mix(
+    counts: Mapping[str, int], speakers: Mapping[str, int], settings: TrainingSettings
+) -> dict[str, float]:
     """An accent with few speakers is known only by their voices, so it must not win every unclear clip."""
-    if isinstance(recipe.label_mix, str):
-        return expected_mix(counts, recipe.label_mix)
+    if isinstance(settings.label_mix, str):
+        return expected_mix(counts, settings.label_mix)
     enough = min(_LEARNABLE_SPEAKERS, max(speakers.values(), default=0))
     few = {
         label: (n / enough) ** 3
         for label, n in speakers.items()
         if 0 < n < enough and label not in RESERVED_LABELS
     }
-    return expected_mix(counts, {**few, **recipe.label_mix})
+    return expected_mix(counts, {**few, **settings.label_mix})
 
 
 def _node(node: Node, root: Node, probe: Probe) -> keras.Model:

@@ -14,7 +14,7 @@ from ehtnn_trainer.encoders.checkpoint import find_checkpoint
 from ehtnn_trainer.encoders.hearing import Hearing
 from ehtnn_trainer.encoders.pieces import as_if_alone, could_be_a_take, made_up_words, speech_pieces
 from ehtnn_trainer.encoders.probe import Examples, Probe, fit_probes, principal_axes, side_by_side
-from ehtnn_trainer.recipe import Recipe
+from ehtnn_trainer.settings import TrainingSettings
 from ehtnn_trainer.training.dataloader.batches import Lessons
 
 _HINTS, _HINT_SAMPLE = 64, 8_000
@@ -30,9 +30,9 @@ def prepare_lessons(
     unlabelled: Sequence[Recording],
     roots: Sequence[Node],
     mode: Mode,
-    recipe: Recipe,
+    settings: TrainingSettings,
 ) -> Lessons:
-    hearing = Hearing(find_checkpoint(recipe.teacher or ""), mode, recipe.encoder_layers)
+    hearing = Hearing(find_checkpoint(settings.teacher or ""), mode, settings.encoder_layers)
     is_talk = np.array([item.runs_on(mode) for item in training])
     # Training cuts talk and noise anywhere, so no one view of such a clip would hold.
     is_heard = ~is_talk & [item.label != SILENCE for item in training]

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from math import ceil
@@ -15,19 +15,18 @@ from keras import layers
 
 from ehtnn.audio.samples import Floats
 from ehtnn.bundle.manifest import FromFrontEnd, Stage
-from ehtnn.tree import Node
 from ehtnn_exporter.progress import progress
-from ehtnn_exporter.trained import Trained
-from ehtnn_trainer.data.dataset import Dataset
+from ehtnn_exporter.trained import load_trained
 from ehtnn_trainer.data.framing import example_mode
 from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.fingerprint import fingerprint
 from ehtnn_trainer.networks import LOGITS, normalise_level
 from ehtnn_trainer.papers.images import RANGE_NATS, SIDE, image_bank, square_frontend
-from ehtnn_trainer.recipe import Recipe
-from ehtnn_trainer.training.balance import corpus_mix
+from ehtnn_trainer.settings import TrainingSettings
+from ehtnn_trainer.training.balance import corpus_mix, expected_mix
 from ehtnn_trainer.training.checkpoints import load_checkpoint, save_checkpoint
 from ehtnn_trainer.training.fitted import FRONTEND, Fitted, History
+from ehtnn_trainer.training.job import UPDATE_SHARE, Job
 from ehtnn_trainer.training.transfer import carry_over_node
 
 _FILTERS = (16, 32, 32, 64, 64)
@@ -63,10 +62,10 @@ def thesis_network(children: int, dropout: float, name: str) -> keras.Model:
     return keras.Model(spectrogram, layers.Dense(children)(x), name=name)
 
 
-def fit_thesis_nodes(
-    dataset: Dataset, roots: Mapping[str, Node], recipe: Recipe, checkpoints: Path, earlier: Trained | None
-) -> Fitted:
+def fit_thesis_nodes(job: Job, settings: TrainingSettings) -> Fitted:
     """A node is known by its clips, branches and settings, so trees that have it in common train it once."""
+    dataset, roots, checkpoints = job.dataset, job.roots, job.checkpoints
+    earlier = load_trained(job.earlier) if job.earlier else None
     examples, mode = dataset.examples, example_mode(dataset.examples.training, dataset.mode)
     recordings, frontend = examples.training + examples.held_out, square_frontend(mode)
     images = image_bank(recordings, frontend, mode)
@@ -79,33 +78,37 @@ def fit_thesis_nodes(
             branches = np.array([node.branches.get(item.clip.value(index), -1) for item in recordings])
             own = np.flatnonzero(branches >= 0)
             training, validation = own[own < len(examples.training)], own[own >= len(examples.training)]
-            settings = (mode, recipe.seed, recipe.epochs, recipe.batch_size, recipe.learning_rate)
+            schedule = (mode, settings.seed, settings.epochs, settings.batch_size, settings.learning_rate)
             clips = sorted((recordings[i].digest, int(branches[i])) for i in training)
-            identity = fingerprint(clips, node.name in top, settings, version("ehtnn"))
+            identity = fingerprint(clips, node.name in top, schedule, version("ehtnn"))
             keras.utils.set_random_seed(int(identity[:7], 16))
             dropout = _TOP_DROPOUT if node.name in top else _DROPOUT
             network = networks[node.name] = thesis_network(len(node.children), dropout, node.name)
-            identities[identity], epochs = node.name, recipe.epochs
+            identities[identity], epochs = node.name, settings.epochs
             if earlier and identity in kept:
                 log.info("Node %s is kept as it was.", node.name)
                 network.set_weights(earlier.networks[kept[identity]].get_weights())
                 continue
             if earlier:
                 carry_over_node(earlier, column, node, network)
-                epochs = ceil(recipe.update_share * epochs)
+                epochs = ceil((settings.update_share or UPDATE_SHARE) * epochs)
             # A node with no held-out clip is judged by its training clips.
             judges = validation if len(validation) else training
             task = _Task(images, branches, training, judges, node.name in top, epochs)
             finished = checkpoints / fingerprint(
                 identity, epochs, sorted(recordings[i].digest for i in judges)
             )
-            histories[node.name] = _fit_node(network, task, recipe, finished)
+            histories[node.name] = _fit_node(network, task, settings, finished)
     stages = {name: Stage(FromFrontEnd(FRONTEND, SIDE, SIDE), (LOGITS,)) for name in networks}
     mixes = {column: corpus_mix(counts) for column, counts in dataset.counts.items()}
-    return Fitted(frontend, stages, networks, mixes, histories, {_NODE_IDENTITIES: identities})
+    wanted = {column: expected_mix(counts, settings.label_mix) for column, counts in dataset.counts.items()}
+    facts = {_NODE_IDENTITIES: identities}
+    return Fitted(
+        frontend, stages, networks, mixes, histories, facts, None, wanted if settings.label_mix else {}
+    )
 
 
-def _fit_node(network: keras.Model, task: _Task, recipe: Recipe, checkpoint: Path) -> History:
+def _fit_node(network: keras.Model, task: _Task, settings: TrainingSettings, checkpoint: Path) -> History:
     """Every decision follows from the curve so far, so training resumes at any epoch."""
     with FileLock(f"{checkpoint}.lock"):  # Another system of a comparison may be training this very node.
         # A copy takes the optimiser, so that the stored network is free of it.
@@ -118,8 +121,8 @@ def _fit_node(network: keras.Model, task: _Task, recipe: Recipe, checkpoint: Pat
             if epoch - 1 - _best_epoch(history) >= _STOP_PATIENCE:
                 break
             began = time.process_time()
-            model.optimizer.learning_rate = (recipe.learning_rate or _LEARNING_RATE) * _rate_factor(history)
-            loss = _run_epoch(model, task, recipe, epoch)
+            model.optimizer.learning_rate = (settings.learning_rate or _LEARNING_RATE) * _rate_factor(history)
+            loss = _run_epoch(model, task, settings, epoch)
             history.curve.append((epoch, loss, _accuracy(model, task)))
             history.seconds += time.process_time() - began
             best = model.get_weights() if _best_epoch(history) == epoch else best
@@ -128,9 +131,9 @@ def _fit_node(network: keras.Model, task: _Task, recipe: Recipe, checkpoint: Pat
     return history
 
 
-def _run_epoch(model: keras.Model, task: _Task, recipe: Recipe, epoch: int) -> float:
-    size = recipe.batch_size or _BATCH_SIZE
-    order = np.random.default_rng([recipe.seed, epoch]).permutation(task.training)
+def _run_epoch(model: keras.Model, task: _Task, settings: TrainingSettings, epoch: int) -> float:
+    size = settings.batch_size or _BATCH_SIZE
+    order = np.random.default_rng([settings.seed, epoch]).permutation(task.training)
     batches = _in_batches(order, size)[: _TOP_STEPS if task.is_top else None]
     losses = [model.train_on_batch(task.images[batch], task.branches[batch]) for batch in batches]
     if not np.isfinite(losses).all():

@@ -2,9 +2,11 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
 
 import ehtnn
 from ehtnn.audio.files import FilePath
@@ -12,29 +14,32 @@ from ehtnn.cli.terminal import printable
 from ehtnn.corpora import Data
 from ehtnn.corpora.background import background_files
 from ehtnn.errors import DataError
-from ehtnn.tree import Node
-from ehtnn_exporter.environment import require_keras
-from ehtnn_exporter.options import FLOAT_FOLDER, FORMATS
-from ehtnn_trainer.data.dataset import Dataset, prepare_dataset
+from ehtnn.tree import RESERVED_LABELS, Node
+from ehtnn.writing import write_text
+from ehtnn_exporter.options import BUNDLE_FOLDER, FLOAT_FOLDER, FORMATS
+from ehtnn_trainer.data.dataset import Dataset
 from ehtnn_trainer.data.sources import Sources
-from ehtnn_trainer.encoders.checkpoint import find_checkpoint
+from ehtnn_trainer.encoders.checkpoint import LOCAL_FOLDER, find_checkpoint, known_encoder
 from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.evaluation.clips import Evaluation, hear, roots_of
 from ehtnn_trainer.evaluation.report.destination import REPORT_FILE, check_report_destination
+from ehtnn_trainer.families.base import Family
+from ehtnn_trainer.families.choice import candidates, given_settings, refuse_unread
 from ehtnn_trainer.recipe import Recipe
 from ehtnn_trainer.runs.advice import advice
-from ehtnn_trainer.runs.run_folder import BUNDLE_FOLDER, CHECKPOINT_FOLDER, check_run_destination, new_run
+from ehtnn_trainer.runs.preparing import Prepared, prepare
+from ehtnn_trainer.runs.run_folder import CHECKPOINT_FOLDER, check_run_destination, new_run
 from ehtnn_trainer.runs.run_record import RunRecord
-from ehtnn_trainer.trees.arrange import trees_for
+from ehtnn_trainer.training.job import Job, Scored
 from ehtnn_trainer.trees.drawing import tree_text
 from ehtnn_trainer.trees.gate import below_gate
 from ehtnn_trainer.trees.measures import measure_tree
 
 if TYPE_CHECKING:
-    from ehtnn_exporter.trained import Trained
     from ehtnn_trainer.networks import Network
 
 _GATE_LEGEND = "The root is a gate, which stops plain background early. The next node can say _silence_ too."
+_PRIVATE_SETTINGS = ("confusion", "keep", "drop")
 
 log = logging.getLogger("ehtnn.trainer")
 
@@ -44,10 +49,12 @@ class Result:
     bundle: Path
     report: Path
     held_out: Evaluation | None
-    """The int8 bundle's scores on clips that training never saw, if there were any to spare."""
+    """Scores of the exported model on clips that it had not been trained on, if there were any to spare."""
     by_speaker: bool
     """Whether those clips are of other speakers."""
     notes: Sequence[str]
+    refitted: bool = False
+    """Whether the bundle was trained again after scoring, with the held-out clips too."""
 
 
 def train(
@@ -69,95 +76,113 @@ def train(
     `network` replaces the default CNNs, and `with_audio` puts the worst mistakes' sound in the report.
     An interrupted call resumes when it is made again.
     """
-    recipe, run = recipe or Recipe(), Path(run)
+    recipe, run, own_network = recipe or Recipe(), Path(run), network is not None
     sources = Sources.of(data, negatives, noise, unlabelled)
-    check_ready(run, sources, recipe, network, overwrite)
-    dataset = prepare_dataset(sources, recipe)
-    return make_scored_run(
-        dataset, run, RunRecord.of(sources, recipe, dataset), network, None, overwrite, with_audio
-    )
+    # The last candidate reads whatever the others do, so it stands for them before the data is decoded.
+    family = candidates(recipe, own_network=own_network)[-1]
+    refuse_unread(given_settings(recipe, own_network=own_network), family)
+    check_ready(run, sources, recipe, overwrite)
+    ready = prepare(sources, recipe, own_network=own_network)
+    record = RunRecord.of(sources, recipe, ready.family.name, ready.dataset)
+    return make_scored_run(ready, run, record, network=network, overwrite=overwrite, with_audio=with_audio)
 
 
-def check_ready(
-    run: Path, sources: Sources, recipe: Recipe, network: "Network | None", overwrite: bool
-) -> None:
+def check_ready(run: Path, sources: Sources, recipe: Recipe, overwrite: bool) -> None:
     """All that can be refused before any work is done."""
     if run.resolve() in {path.resolve() for paths in vars(sources).values() for path in paths}:
         raise DataError(f"{run} is the data's own folder. Give the run a folder of its own.")
     check_run_destination(run, overwrite)
-    if network and recipe.nodes != "shared":
-        raise RecipeError('A network of your own needs nodes = "shared".')
-    if (recipe.encoder or recipe.teacher) and recipe.nodes != "shared":
-        raise RecipeError('An encoder or a teacher needs nodes = "shared".')
-    if network and recipe.encoder:
-        raise RecipeError(
-            "An encoder takes the place of your own network. To keep that, make it the teacher."
-        )
     if sources.unlabelled and not recipe.teacher:
         raise RecipeError("Only a teacher can use unlabelled audio. Add --teacher whisper-tiny.")
-    require_keras("Training", large_networks=recipe.nodes == "thesis")
+    if not (pretrained := recipe.encoder or recipe.teacher) and recipe.encoder_layers:
+        raise RecipeError("encoder_layers has no effect without --encoder or --teacher. Remove it.")
     check_report_destination(run / REPORT_FILE, overwrite=True)
     background_files(sources.unlabelled)
-    if name := recipe.encoder or recipe.teacher:
-        find_checkpoint(name)
+    if pretrained:
+        find_checkpoint(pretrained)
 
 
 def make_scored_run(
-    dataset: Dataset,
+    ready: Prepared,
     run: Path,
     record: RunRecord,
+    *,
     network: "Network | None",
-    earlier: "Trained | None",
+    earlier: Path | None = None,
     overwrite: bool,
     with_audio: bool,
 ) -> Result:
-    """With the bundle's scores on the held-out clips, and a report."""
+    """Train, score on the held-out clips, refit if `ready` says so, and write the run with its report."""
     from ehtnn_trainer.evaluation.report.page import write_model_report
 
-    with new_run(run, overwrite) as made:
-        _train_and_export(dataset, made, record, network, earlier, FORMATS, run / CHECKPOINT_FOLDER)
-        model, split = ehtnn.load(made / BUNDLE_FOLDER), dataset.split
+    family, dataset, everything, split = ready.family, ready.dataset, ready.everything, ready.dataset.split
+    job = _job(family, dataset, family.trees(everything or dataset), record, run / CHECKPOINT_FOLDER)
+    job = replace(job, network=network, earlier=earlier)
+    with new_run(run, overwrite) as made, TemporaryDirectory(dir=made) as trial:
+        if everything:
+            family.train(replace(job, formats=FORMATS[:1]), Path(trial))
+        else:
+            _train_recorded(family, job, made, record)
+        model = ehtnn.load((Path(trial) if everything else made) / BUNDLE_FOLDER)
         outcomes = [hear(model, item.clip, item.samples()) for item in split.held_out]
         held_out = Evaluation.of(outcomes, roots_of(model), skipped=dataset.skipped) if outcomes else None
+        if everything:
+            log.info("Training again, with the %d held-out clips too.", len(outcomes))
+            right = [item.heard for item in outcomes if item.is_right]
+            scored = Scored(model.manifest, [x.confidence for x in right if x.label not in RESERVED_LABELS])
+            facts = {**job.provenance, "training_clips": everything.counts, "refitted": True}
+            predicted = {x.digest: y.heard.label for x, y in zip(split.held_out, outcomes, strict=True)}
+            job = replace(job, dataset=everything, provenance=facts, scored=scored)
+            _train_recorded(family, job, made, replace(record, predicted=predicted))
+            model = ehtnn.load(made / BUNDLE_FOLDER)
         notes = [*dataset.notes, *advice(model.manifest, dataset, held_out)]
-        title = f"{run.resolve().name}, on held-out {'speakers' if split.by_speaker else 'takes'}"
+        title = f"{run.resolve().name}, on held-out {'speakers' if split.by_speaker else 'recordings'}"
         write_model_report(made / REPORT_FILE, title, model, held_out, notes, with_audio)
-    return Result(run / BUNDLE_FOLDER, run / REPORT_FILE, held_out, split.by_speaker, notes)
+    return Result(run / BUNDLE_FOLDER, run / REPORT_FILE, held_out, split.by_speaker, notes, bool(everything))
 
 
-def make_run(dataset: Dataset, run: Path, record: RunRecord, checkpoints: Path | None = None) -> None:
-    """In TFLite alone, for a caller that scores it. Given `checkpoints` are kept, for other runs to share."""
-    with new_run(run, overwrite=True) as made:
-        _train_and_export(
-            dataset, made, record, None, None, ["tflite"], checkpoints or run / CHECKPOINT_FOLDER
-        )
-
-
-def _train_and_export(
-    dataset: Dataset,
-    folder: Path,
-    record: RunRecord,
-    network: "Network | None",
-    earlier: "Trained | None",
-    formats: Sequence[str],
-    checkpoints: Path,
+def make_run(
+    family: Family, dataset: Dataset, run: Path, record: RunRecord, checkpoints: Path | None = None
 ) -> None:
-    listens = dataset.mode.kind == "events" and dataset.mode.windows == "speech"
-    roots = trees_for(
-        dataset.counts, record.recipe, gate=listens and record.recipe.nodes == "shared" and not network
-    )
-    log.info("%s", _describe(dataset, roots))
+    """In TFLite alone, for a caller that scores it. Given `checkpoints` are kept, for other runs to share."""
+    family.check()
+    job = _job(family, dataset, family.trees(dataset), record, checkpoints or run / CHECKPOINT_FOLDER)
+    with new_run(run, overwrite=True) as made:
+        _train_recorded(family, replace(job, formats=FORMATS[:1]), made, record)
 
-    from ehtnn_exporter.handover import export_from_any_back_end
-    from ehtnn_exporter.trained import save_trained
-    from ehtnn_trainer.training.learning import learn
 
-    trained = learn(dataset, roots, record.recipe, network, checkpoints, earlier)
-    skipped = "".join(f"{printable(line)}\n" for line in dataset.skipped)
-    save_trained(
-        trained, folder / FLOAT_FOLDER, extras={"skipped.txt": skipped, RunRecord.FILE_NAME: record.to_json()}
-    )
-    export_from_any_back_end(trained, folder / BUNDLE_FOLDER, formats, overwrite=False)
+def _job(
+    family: Family, dataset: Dataset, roots: Mapping[str, Node], record: RunRecord, checkpoints: Path
+) -> Job:
+    log.info("This run trains %s.\n%s", family.description, _describe(dataset, roots))
+    provenance = {
+        "made_by": f"ehtnn {version('ehtnn')}",
+        "recipe": _public_settings(record.recipe),
+        "training_clips": dataset.counts,
+        "notes": dataset.notes,
+    }
+    return Job(dataset, roots, checkpoints, provenance)
+
+
+def _public_settings(recipe: Recipe) -> dict[str, Any]:
+    """For a bundle, which names no path and no person."""
+    public = {name: value for name, value in recipe.changes().items() if name not in _PRIVATE_SETTINGS}
+    folders = [
+        name for name in ("encoder", "teacher") if public.get(name) and not known_encoder(public[name])
+    ]
+    return public | dict.fromkeys(folders, LOCAL_FOLDER)
+
+
+def _train_recorded(family: Family, job: Job, made: Path, record: RunRecord) -> None:
+    """Float networks outlast a failed export, so they get their record even then."""
+    folder = made / FLOAT_FOLDER
+    try:
+        family.train(job, made)
+        folder.mkdir(exist_ok=True)
+    finally:
+        if folder.exists():
+            record.write(folder)
+            write_text(folder / "skipped.txt", "".join(f"{printable(x)}\n" for x in job.dataset.skipped))
 
 
 def _describe(dataset: Dataset, roots: Mapping[str, Node]) -> str:

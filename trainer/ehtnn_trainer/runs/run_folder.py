@@ -8,10 +8,9 @@ from pathlib import Path
 from ehtnn.errors import DataError
 from ehtnn_exporter.atomic import check_destination, replacing
 from ehtnn_exporter.errors import ExportError
-from ehtnn_exporter.options import BUNDLE_FILES, FLOAT_FILES, FLOAT_FOLDER
+from ehtnn_exporter.options import BUNDLE_FILES, BUNDLE_FOLDER, FLOAT_FILES, FLOAT_FOLDER
 from ehtnn_trainer.evaluation.report.destination import REPORT_FILE
 
-BUNDLE_FOLDER = "model"
 CHECKPOINT_FOLDER = ".ehtnn-checkpoints"
 _PARTS = {BUNDLE_FOLDER: BUNDLE_FILES, FLOAT_FOLDER: FLOAT_FILES}
 

@@ -32,3 +32,5 @@ class Fitted:
     provenance: Mapping[str, Any]
     held_out_logits: Sequence[Mapping[str, Sequence[float]]] | None = None
     """By clip and node, if training has them already."""
+    wanted_mixes: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    """By column: a label mix that the networks were not trained for, which offsets must then give."""

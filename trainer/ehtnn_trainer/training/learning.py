@@ -1,11 +1,9 @@
 """From a dataset and its trees to a calibrated float model."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
-from importlib.metadata import version
 from math import ceil
-from pathlib import Path
 
 import numpy as np
 
@@ -21,7 +19,7 @@ from ehtnn.bundle.manifest_json import rounded
 from ehtnn.inference.activity import loudest_window
 from ehtnn.inference.router import route
 from ehtnn.metrics import score
-from ehtnn.tree import RESERVED_LABELS, Node
+from ehtnn.tree import RESERVED_LABELS
 from ehtnn_exporter.progress import progress
 from ehtnn_exporter.reference import float_logits
 from ehtnn_exporter.trained import CheckClip, Trained
@@ -29,13 +27,11 @@ from ehtnn_trainer.calibration.temperatures import calibrate
 from ehtnn_trainer.calibration.thresholds import Logits, with_gate_threshold, with_stream_thresholds
 from ehtnn_trainer.data.dataset import Dataset
 from ehtnn_trainer.data.decoding import Recording
-from ehtnn_trainer.networks import GATE, LOGITS, Network
-from ehtnn_trainer.papers.thesis_nodes import fit_thesis_nodes
-from ehtnn_trainer.recipe import Recipe
-from ehtnn_trainer.training.balance import expected_mix
+from ehtnn_trainer.networks import GATE, LOGITS
+from ehtnn_trainer.settings import DetectionSettings
 from ehtnn_trainer.training.device import start_device
-from ehtnn_trainer.training.fitted import FRONTEND
-from ehtnn_trainer.training.shared_nodes import fit_shared_nodes
+from ehtnn_trainer.training.fitted import FRONTEND, Fitted
+from ehtnn_trainer.training.job import Job, Scored
 from ehtnn_trainer.trees.gate import below_gate
 
 _CHECK_CLIPS_A_LABEL = 60
@@ -43,25 +39,11 @@ _CHECK_CLIPS, _ENCODER_CHECK_CLIPS = 2_000, 32
 _CHECK_CLIP_SECONDS = 30
 
 
-def learn(
-    dataset: Dataset,
-    roots: Mapping[str, Node],
-    recipe: Recipe,
-    network: Network | None,
-    checkpoints: Path,
-    earlier: Trained | None,
-) -> Trained:
-    """With an `earlier` model, this is an update: it starts from those weights, and trains for less long."""
-    device = start_device(recipe.seed)
-    checkpoints.mkdir(parents=True, exist_ok=True)
-    if recipe.nodes == "thesis":
-        fitted = fit_thesis_nodes(dataset, roots, recipe, checkpoints, earlier)
-    elif recipe.encoder:
-        from ehtnn_trainer.encoders.nodes import fit_encoder_nodes
-
-        fitted = fit_encoder_nodes(dataset, roots, recipe)
-    else:
-        fitted = fit_shared_nodes(dataset, roots, recipe, network, checkpoints, earlier)
+def learn(job: Job, fit: Callable[[Job], Fitted], seed: int, detection: DetectionSettings) -> Trained:
+    """Start the device, `fit` the networks, describe them in a manifest and calibrate it."""
+    device, dataset, roots = start_device(seed), job.dataset, job.roots
+    job.checkpoints.mkdir(parents=True, exist_ok=True)
+    fitted = fit(job)
     trees = {}
     for column, root in roots.items():
         decisions = {}
@@ -70,24 +52,19 @@ def learn(
             offsets = (0.0,) * len(node.children)
             decisions[node.name] = Decision(GATE if is_gate else node.name, LOGITS, offsets)
         trees[column] = LabelTree(root, decisions, fitted.label_mixes[column])
-        if recipe.nodes == "thesis" and recipe.label_mix:
-            trees[column] = trees[column].with_label_mix(
-                expected_mix(dataset.counts[column], recipe.label_mix)
-            )
+        if column in fitted.wanted_mixes:
+            trees[column] = trees[column].with_label_mix(fitted.wanted_mixes[column])
     provenance = {
-        "made_by": f"ehtnn {version('ehtnn')}",
+        **job.provenance,
         "device": device,
         "parameters": sum(stage.count_params() for stage in fitted.networks.values()),
-        "recipe": recipe.public_changes(),
         **fitted.provenance,
         "training_seconds": round(sum(history.seconds for history in fitted.histories.values()), 1),
-        "training_clips": dataset.counts,
-        "notes": dataset.notes,
         LEARNING_CURVES: rounded(
             {name: history.curve for name, history in fitted.histories.items() if history.curve}
         ),
     }
-    detector = DetectorSettings(recipe.min_confidence or 0.0)
+    detector = DetectorSettings(detection.min_confidence or 0.0)
     manifest = Manifest(
         {FRONTEND: fitted.frontend},
         fitted.stages,
@@ -99,14 +76,18 @@ def learn(
     )
     is_slow = any(stage.hub for stage in fitted.stages.values())
     trained = Trained(manifest, fitted.networks, _check_clips(dataset, is_slow))
+    if job.scored:
+        return _calibrated_as(job.scored, trained, dataset, detection)
     clips = map(Recording.samples, dataset.split.held_out)
     logits = fitted.held_out_logits or [
         *progress(float_logits(trained, clips), "Calibrating", total=len(dataset.split.held_out), unit="clip")
     ]
-    return _calibrated(trained, logits, dataset, recipe)
+    return _calibrated(trained, logits, dataset, detection)
 
 
-def _calibrated(trained: Trained, logits: Sequence[Logits], dataset: Dataset, recipe: Recipe) -> Trained:
+def _calibrated(
+    trained: Trained, logits: Sequence[Logits], dataset: Dataset, detection: DetectionSettings
+) -> Trained:
     """Temperatures first, since thresholds are of the confidence that they give."""
     manifest, held_out = trained.manifest, dataset.split.held_out
     truth = [item.label for item in held_out]
@@ -123,7 +104,27 @@ def _calibrated(trained: Trained, logits: Sequence[Logits], dataset: Dataset, re
         pairs = zip(truth, heard, strict=True)
         confidences = [item.confidence for label, item in pairs if item.label == label not in RESERVED_LABELS]
         manifest = with_stream_thresholds(
-            replace(trained, manifest=manifest), confidences, dataset.talk, recipe
+            replace(trained, manifest=manifest), confidences, dataset.talk, detection
+        )
+    return replace(trained, manifest=manifest)
+
+
+def _calibrated_as(
+    scored: Scored, trained: Trained, dataset: Dataset, detection: DetectionSettings
+) -> Trained:
+    """A refit has no held-out clips, so it takes what they showed of the scored model."""
+    first, manifest = scored.manifest, trained.manifest
+    trees = {}
+    for column, tree in manifest.trees.items():
+        decisions = {
+            name: replace(first.decisions[name], offsets=own.offsets) for name, own in tree.decisions.items()
+        }
+        trees[column] = replace(tree, decisions=decisions)
+    facts = {key: first.provenance[key] for key in (HELD_OUT_SCORES, LEARNING_CURVES)}
+    manifest = replace(manifest, trees=trees, provenance={**manifest.provenance, **facts})
+    if manifest.mode.kind == "events":
+        manifest = with_stream_thresholds(
+            replace(trained, manifest=manifest), scored.confidences, dataset.talk, detection
         )
     return replace(trained, manifest=manifest)
 

@@ -2,12 +2,11 @@
 
 import logging
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from importlib.metadata import version
 from itertools import accumulate
 from math import sqrt
-from pathlib import Path
 
 import keras
 import numpy as np
@@ -16,18 +15,18 @@ from ehtnn.audio.samples import Floats
 from ehtnn.bundle.manifest import FromFrontEnd, Mode
 from ehtnn.frontend import FrontEnd
 from ehtnn.tree import RESERVED_LABELS, UNKNOWN, Node
-from ehtnn_exporter.trained import Trained
-from ehtnn_trainer.data.dataset import Dataset
+from ehtnn_exporter.trained import load_trained
 from ehtnn_trainer.data.decoding import Recording
 from ehtnn_trainer.data.framing import example_mode, one_window
 from ehtnn_trainer.fingerprint import fingerprint
-from ehtnn_trainer.networks import GATE, SMALL_FRONTEND, TRUNK, Network, build_tree_network, default_network
-from ehtnn_trainer.recipe import Recipe
+from ehtnn_trainer.networks import GATE, SMALL_FRONTEND, TRUNK, build_tree_network, default_network
+from ehtnn_trainer.settings import TrainingSettings
 from ehtnn_trainer.training.balance import expected_mix, logit_adjustments
 from ehtnn_trainer.training.dataloader.batches import Batches, label_numbers
 from ehtnn_trainer.training.distribution import choose_devices
 from ehtnn_trainer.training.fitted import FRONTEND, Fitted
 from ehtnn_trainer.training.fitting import Plan, fit
+from ehtnn_trainer.training.job import UPDATE_SHARE, Job
 from ehtnn_trainer.training.losses import tree_loss
 from ehtnn_trainer.training.transfer import carry_over, start_from_general
 from ehtnn_trainer.trees.gate import below_gate
@@ -54,36 +53,31 @@ def _general_rate(training: Sequence[Recording]) -> float:
     return min(_GENTLEST_RATE * max(1, takes / 6) ** 0.3, _GENERAL_LEARNING_RATE)
 
 
-def fit_shared_nodes(
-    dataset: Dataset,
-    roots: Mapping[str, Node],
-    recipe: Recipe,
-    network: Network | None,
-    checkpoints: Path,
-    earlier: Trained | None,
-) -> Fitted:
+def fit_shared_nodes(job: Job, settings: TrainingSettings) -> Fitted:
+    dataset, roots, network, checkpoints = job.dataset, job.roots, job.network, job.checkpoints
+    earlier = load_trained(job.earlier) if job.earlier else None
     began, examples, frontend = time.process_time(), dataset.examples, SMALL_FRONTEND
     trees, mode = [below_gate(root) for root in roots.values()], example_mode(examples.training, dataset.mode)
     gated = trees != list(roots.values())
-    is_general = not recipe.from_scratch and network is None and recipe.width == 1
+    is_general = not settings.from_scratch and network is None and settings.width == 1
     lessons = None
-    if recipe.teacher:
+    if settings.teacher:
         from ehtnn_trainer.encoders.teacher import prepare_lessons
 
-        lessons = prepare_lessons(examples.training, dataset.unlabelled, trees, mode, recipe)
+        lessons = prepare_lessons(examples.training, dataset.unlabelled, trees, mode, settings)
         log.info("The teacher has labelled %d pieces of audio.", len(lessons.pieces))
     pieces = [item.digest for item in lessons.pieces] if lessons else []
-    steps = recipe.steps or default_steps(
+    steps = settings.steps or default_steps(
         len(examples.training) - dataset.added, bool(dataset.added), len(pieces)
     )
-    learning_rate = recipe.learning_rate or (
+    learning_rate = settings.learning_rate or (
         _general_rate(examples.training) if is_general else _LEARNING_RATE
     )
     batches = Batches(
-        examples.training, trees, gated, frontend, mode, recipe, lessons, choose_devices().count
+        examples.training, trees, gated, frontend, mode, settings, lessons, choose_devices().count
     )
     source = FromFrontEnd(FRONTEND, batches.frames, batches.frames)
-    layers = network or default_network(recipe.width, gated=gated)
+    layers = network or default_network(settings.width, gated=gated)
     built = build_tree_network(
         trees, layers, source, frontend.bands, gated, lessons.hints.shape[1] if lessons else 0
     )
@@ -98,10 +92,13 @@ def fit_shared_nodes(
         logits, _ = gate.predict_on_batch(_windows(_sample(spoken), frontend, mode, batches.frames))
         gate.trainable = bool(np.mean(logits[:, 1] < logits[:, 0]) > _MOST_STOPPED)
     if earlier:
-        steps, learning_rate = max(1, round(recipe.update_share * steps)), _UPDATE_RATE_SHARE * learning_rate
+        steps, learning_rate = (
+            max(1, round((settings.update_share or UPDATE_SHARE) * steps)),
+            _UPDATE_RATE_SHARE * learning_rate,
+        )
     log.info("Training %s parameters.", f"{sum(stage.count_params() for stage in built.networks.values()):,}")
 
-    mix = recipe.label_mix
+    mix = settings.label_mix
     if dataset.added and not isinstance(mix, str):
         mix = {UNKNOWN: _ADDED_NEGATIVES_WEIGHT, **mix}
     mixes = {column: expected_mix(counts, mix) for column, counts in dataset.counts.items()}
@@ -112,12 +109,12 @@ def fit_shared_nodes(
     adjustments += [[0.0, 0.0]] if gated else []
     clips = [(item.digest, item.clip.values) for item in examples.training]
     shapes = [tuple(weight.shape) for weight in built.joint.weights]
-    checkpoint = checkpoints / fingerprint(clips, pieces, trees, recipe, shapes, steps, version("ehtnn"))
+    checkpoint = checkpoints / fingerprint(clips, pieces, trees, settings, shapes, steps, version("ehtnn"))
     windows = partial(_windows, frontend=frontend, mode=mode, frames=batches.frames)
     accuracy = _accuracy_meter(built.joint, examples.held_out, trees, windows)
     preparation = time.process_time() - began
     plan = Plan(
-        tree_loss(adjustments, trees if lessons else []), steps, learning_rate, recipe.mixed_precision
+        tree_loss(adjustments, trees if lessons else []), steps, learning_rate, settings.mixed_precision
     )
     history = fit(built.joint, batches, plan, checkpoint, accuracy)
     history.seconds += preparation

@@ -5,34 +5,34 @@ from collections.abc import Mapping
 from ehtnn.bundle.manifest_json import MAX_DEPTH
 from ehtnn.tree import Node
 from ehtnn_trainer.errors import RecipeError
-from ehtnn_trainer.recipe import SEARCH_SETTINGS, Recipe
+from ehtnn_trainer.settings import SEARCH_SETTINGS, TreeSettings
 from ehtnn_trainer.trees.gate import gated
 from ehtnn_trainer.trees.huffman import build_tree
 from ehtnn_trainer.trees.own import as_nested, own_tree
 from ehtnn_trainer.trees.search import search_tree
 
 
-def tree_for(counts: Mapping[str, int], recipe: Recipe) -> Node:
-    if not isinstance(recipe.tree, str):
-        return own_tree(recipe.tree, counts)
-    if recipe.tree == "search":
-        return search_tree(counts, recipe).root
-    if given := [name for name in SEARCH_SETTINGS if getattr(recipe, name)]:
+def tree_for(counts: Mapping[str, int], settings: TreeSettings) -> Node:
+    if not isinstance(settings.tree, str):
+        return own_tree(settings.tree, counts)
+    if settings.tree == "search":
+        return search_tree(counts, settings).root
+    if given := [name for name in SEARCH_SETTINGS if getattr(settings, name)]:
         raise RecipeError(f"{given[0]} guides a search for a tree. Add --tree search.")
-    root = build_tree(counts, recipe.tree, recipe.alpha, recipe.head)
+    root = build_tree(counts, settings.tree, settings.alpha, settings.head)
     if root.height > MAX_DEPTH:
         raise RecipeError(f"This tree is over {MAX_DEPTH} nodes deep. Choose a larger alpha.")
     return root
 
 
 def trees_for(
-    counts: Mapping[str, Mapping[str, int]], recipe: Recipe, *, gate: bool = False
+    counts: Mapping[str, Mapping[str, int]], settings: TreeSettings, *, gate: bool = False
 ) -> dict[str, Node]:
     """One for each label column, with no node name in two of them."""
-    if len(counts) > 1 and not isinstance(recipe.tree, str):
+    if len(counts) > 1 and not isinstance(settings.tree, str):
         raise RecipeError("A tree of your own is for one label column. Join the columns, or choose a kind.")
-    shape = gated if gate and isinstance(recipe.tree, str) and recipe.tree != "flat" else as_nested
+    shape = gated if gate and isinstance(settings.tree, str) and settings.tree != "flat" else as_nested
     return {
-        column: Node.from_nested(shape(tree_for(labels, recipe)), f"c{index}n" if len(counts) > 1 else "n")
+        column: Node.from_nested(shape(tree_for(labels, settings)), f"c{index}n" if len(counts) > 1 else "n")
         for index, (column, labels) in enumerate(counts.items())
     }

@@ -17,7 +17,8 @@ from ehtnn_trainer.cli import options
 from ehtnn_trainer.data.counts import read_counts
 from ehtnn_trainer.data.labels import check_labels
 from ehtnn_trainer.data.selection import row_filter, select
-from ehtnn_trainer.recipe import DATA_SETTINGS, SEARCH_SETTINGS, Recipe
+from ehtnn_trainer.recipe import Recipe
+from ehtnn_trainer.settings import CLIP_SETTINGS, SEARCH_SETTINGS
 from ehtnn_trainer.trees.arrange import tree_for
 from ehtnn_trainer.trees.drawing import tree_text, trees_svg
 from ehtnn_trainer.trees.measures import measure_tree
@@ -60,7 +61,7 @@ def tree(
         raise click.ClickException(f"{svg} already exists. Choose another name, or pass --overwrite.")
     base = options.given_recipe(**settings)
     if counts_file:
-        if chosen := [name for name in base.changes() if name in (*DATA_SETTINGS, "keep", "drop")]:
+        if chosen := [name for name in base.changes() if name in (*CLIP_SETTINGS, "keep", "drop")]:
             raise click.UsageError(f"{chosen[0]} chooses clips, so it needs DATA. Or edit the counts.")
         counts = read_counts(counts_file)
     else:

@@ -12,7 +12,7 @@ from ehtnn.bundle.manifest import HELD_OUT_SCORES
 from ehtnn.bundle.reader import open_bundle
 from ehtnn.settings_file import read_settings
 from ehtnn_trainer.errors import RecipeError
-from ehtnn_trainer.recipe import Recipe
+from ehtnn_trainer.settings import TreeSettings
 
 # Roughly what one more child adds to a node's time, as a share of it.
 _CHILD_COST = {"shared": 0.006, "thesis": 0.0003}
@@ -27,14 +27,14 @@ class Objective:
     """How often two labels are mixed up: symmetric, and each pair counted once sums to 1."""
 
     @staticmethod
-    def of(labels: Sequence[str], recipe: Recipe) -> "Objective":
-        name = recipe.objective or ("confusion" if recipe.confusion else "latency")
-        if (name == "confusion") != bool(recipe.confusion):
+    def of(labels: Sequence[str], settings: TreeSettings) -> "Objective":
+        name = settings.objective or ("confusion" if settings.confusion else "latency")
+        if (name == "confusion") != bool(settings.confusion):
             raise RecipeError(
                 "The confusion objective and --confusion MODEL go together. Give both or neither."
             )
-        confusion = _read_confusion(Path(recipe.confusion), labels) if recipe.confusion else None
-        return Objective(name, _CHILD_COST[recipe.nodes], confusion)
+        confusion = _read_confusion(Path(settings.confusion), labels) if settings.confusion else None
+        return Objective(name, _CHILD_COST[settings.nodes], confusion)
 
     @property
     def is_mean(self) -> bool:

@@ -6,13 +6,11 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
-from ehtnn.bundle.manifest_json import MAX_DEPTH
 from ehtnn.errors import suggestion
 from ehtnn.settings_file import read_settings
 from ehtnn.tree import Nested, Node
 from ehtnn_trainer.errors import RecipeError
-
-_EXAMPLE = '["yes", ["no", "stop"]]'
+from ehtnn_trainer.settings import TREE_EXAMPLE, nested_tree
 
 
 def read_tree(path: Path) -> Sequence[Nested]:
@@ -22,23 +20,9 @@ def read_tree(path: Path) -> Sequence[Nested]:
     except OSError as error:
         raise RecipeError(f"{path}: {error.strerror}. Check the path.") from error
     except (ValueError, RecursionError) as error:
-        raise RecipeError(f"{path} is not one JSON tree, such as {_EXAMPLE}: {error}.") from error
+        raise RecipeError(f"{path} is not one JSON tree, such as {TREE_EXAMPLE}: {error}.") from error
     nested: Any = document.get("tree") if isinstance(document, dict) else document
-    check_shape(nested)
-    return nested
-
-
-def check_shape(nested: Any, depth: int = 1) -> None:
-    if not isinstance(nested, (list, tuple)) or len(nested) < 2:
-        raise RecipeError(
-            f"The tree holds {ascii(nested)[:60]}. Each node is a list of two or more nodes "
-            f"or quoted labels, such as {_EXAMPLE}."
-        )
-    if depth > MAX_DEPTH:
-        raise RecipeError(f"The tree is over {MAX_DEPTH} nodes deep. Flatten it.")
-    for child in nested:
-        if not isinstance(child, str):
-            check_shape(child, depth + 1)
+    return nested_tree(nested)
 
 
 def own_tree(nested: Sequence[Nested], labels: Collection[str]) -> Node:

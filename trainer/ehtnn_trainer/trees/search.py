@@ -9,7 +9,7 @@ import numpy as np
 from ehtnn.bundle.manifest_json import MAX_DEPTH
 from ehtnn.tree import RESERVED_LABELS, Nested, Node
 from ehtnn_trainer.errors import RecipeError
-from ehtnn_trainer.recipe import Recipe
+from ehtnn_trainer.settings import TreeSettings
 from ehtnn_trainer.trees.exact import Subtree, best_tree, confusion_between
 from ehtnn_trainer.trees.huffman import below_reserved, build_tree
 from ehtnn_trainer.trees.objectives import Objective
@@ -35,11 +35,11 @@ class Found:
         return f"search: {self.objective} {self.value:.3f}, the least {'possible' if self.exact else 'found'}"
 
 
-def search_tree(counts: Mapping[str, int], recipe: Recipe) -> Found:
+def search_tree(counts: Mapping[str, int], settings: TreeSettings) -> Found:
     labels = [label for label in counts if label not in RESERVED_LABELS]
-    objective, above = Objective.of(labels, recipe), len(counts) - len(labels)
-    height = (recipe.max_height or min(MAX_DEPTH, build_tree(counts, "binary").height)) - above
-    width = min(recipe.max_children or len(labels), len(labels))
+    objective, above = Objective.of(labels, settings), len(counts) - len(labels)
+    height = (settings.max_height or min(MAX_DEPTH, build_tree(counts, "binary").height)) - above
+    width = min(settings.max_children or len(labels), len(labels))
     if height < 0 or width**height < len(labels):
         raise RecipeError(
             f"No tree of {len(counts)} labels is within these limits. Raise max_height or max_children."

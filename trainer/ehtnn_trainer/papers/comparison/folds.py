@@ -4,11 +4,13 @@ from dataclasses import dataclass, replace
 
 from ehtnn.corpora import Corpus, Data, label_key, read_corpus
 from ehtnn.errors import DataError
-from ehtnn_trainer.data.dataset import Dataset, Pool, load_pool, make_dataset
+from ehtnn_trainer.data.dataset import Dataset, Pool, load_pool
 from ehtnn_trainer.data.decoding import SAMPLE_RATE, Recording, decode, report_skipped
 from ehtnn_trainer.data.selection import renamed, select, with_others_unknown
 from ehtnn_trainer.data.splits import Split, overlaps, split_recordings
+from ehtnn_trainer.families.choice import family_of
 from ehtnn_trainer.recipe import Recipe
+from ehtnn_trainer.runs.preparing import dataset_for
 
 _TEST_SHARE = 0.2
 _RANDOM_NOTE = (
@@ -25,7 +27,7 @@ class Fold:
     test_is_given: bool
 
     def dataset(self, recipe: Recipe) -> Dataset:
-        return make_dataset(self.pool, self.split, recipe)
+        return dataset_for(family_of(recipe, self.pool), self.pool, self.split)
 
     @property
     def sides(self) -> dict[str, list[Recording]]:
@@ -40,6 +42,7 @@ def make_folds(
     listed = [clip for clip in corpus.clips if clip.split == "test"]
     given = _test_corpus(test, corpus, recipe) if test else replace(corpus, clips=listed)
     pool = load_pool(replace(corpus, clips=[clip for clip in corpus.clips if clip.split != "test"]), recipe)
+    pool = family_of(recipe, pool).segmented(pool)
     fixed, skipped = decode(given.clips, SAMPLE_RATE) if given.clips else ([], [])
     report_skipped(skipped)
     if given.clips and not fixed:

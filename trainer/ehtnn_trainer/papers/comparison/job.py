@@ -11,19 +11,18 @@ from typing import Any
 import ehtnn
 from ehtnn.audio.samples import Floats
 from ehtnn.inference.router import route
-from ehtnn_exporter.environment import require_keras
-from ehtnn_exporter.options import FLOAT_FOLDER
+from ehtnn_exporter.options import BUNDLE_FOLDER, FLOAT_FOLDER
 from ehtnn_trainer.data.dataset import Dataset
 from ehtnn_trainer.data.decoding import Recording, at_rate
 from ehtnn_trainer.data.sources import Sources
 from ehtnn_trainer.evaluation.clips import hear
 from ehtnn_trainer.evaluation.outcomes import Outcome
+from ehtnn_trainer.families.choice import family_of
 from ehtnn_trainer.papers.comparison.folds import Fold
 from ehtnn_trainer.papers.comparison.results import RESULT_FILE, Trial
 from ehtnn_trainer.papers.comparison.systems import System
 from ehtnn_trainer.recipe import Recipe
 from ehtnn_trainer.runs.pipeline import make_run
-from ehtnn_trainer.runs.run_folder import BUNDLE_FOLDER
 from ehtnn_trainer.runs.run_record import RunRecord
 from ehtnn_trainer.spreadsheet import write_csv
 
@@ -68,9 +67,9 @@ class Job:
 
     def _network(self, dataset: Dataset) -> tuple[Trial, Hear]:
         if not all((self.folder / part).exists() for part in (BUNDLE_FOLDER, FLOAT_FOLDER)):
-            require_keras("Comparing", large_networks=self.recipe.nodes == "thesis")
-            record = RunRecord.of(self.sources, self.recipe, dataset)
-            make_run(dataset, self.folder, record, self.checkpoints)
+            family = family_of(self.recipe, self.fold.pool)
+            record = RunRecord.of(self.sources, self.recipe, family.name, dataset)
+            make_run(family, dataset, self.folder, record, self.checkpoints)
         model = ehtnn.load(self.folder / BUNDLE_FOLDER)
         roots, facts = (
             {name: tree.root for name, tree in model.manifest.trees.items()},

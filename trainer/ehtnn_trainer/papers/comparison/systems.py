@@ -10,7 +10,8 @@ from ehtnn.errors import nearest
 from ehtnn_trainer.data.dataset import Dataset
 from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.fingerprint import fingerprint
-from ehtnn_trainer.recipe import DATA_SETTINGS, SEARCH_SETTINGS, Recipe, parse_settings
+from ehtnn_trainer.recipe import Recipe, parse_settings
+from ehtnn_trainer.settings import CLIP_SETTINGS, SEARCH_SETTINGS
 
 if TYPE_CHECKING:
     from ehtnn_trainer.papers.baselines.classical import Classical
@@ -73,7 +74,7 @@ def choose_systems(wanted: Sequence[str]) -> list[System]:
         name, settings = name.lower(), parse_settings(pairs)
         if name not in (*NAMES, *GROUPS):
             raise RecipeError(f"There is no system {name!r}. {nearest(name, [*NAMES, *GROUPS])}")
-        if shared := [key for key in settings if key in (*DATA_SETTINGS, "held_out", "seed")]:
+        if shared := [key for key in settings if key in (*CLIP_SETTINGS, "held_out", "seed")]:
             raise RecipeError(
                 f"{shared[0]} must be the same for every system. Set it for the whole comparison."
             )

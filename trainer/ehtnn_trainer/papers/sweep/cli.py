@@ -15,7 +15,7 @@ from ehtnn_trainer.data.counts import read_counts
 from ehtnn_trainer.data.labels import check_labels
 from ehtnn_trainer.papers.sweep.points import sweep_points
 from ehtnn_trainer.papers.sweep.report import as_text, plot_points
-from ehtnn_trainer.recipe import CHOICES, Recipe
+from ehtnn_trainer.settings import NODE_KINDS, TreeSettings
 from ehtnn_trainer.trees.arrange import tree_for
 
 THESIS_COUNTS = Path(__file__).with_name("thesis-counts.csv")
@@ -39,9 +39,7 @@ _ALPHAS = (0.25, 0.5, 1.0, 2.0, 8.0)
     show_default=True,
     help="Repeat it for several.",
 )
-@click.option(
-    "--nodes", "kinds", type=click.Choice(CHOICES["nodes"]), multiple=True, help="The default is both."
-)
+@click.option("--nodes", "kinds", type=click.Choice(NODE_KINDS), multiple=True, help="The default is both.")
 @click.option("--precision", type=click.Choice(PRECISIONS), default=INT8, show_default=True)
 @engine_option
 @click.option(
@@ -63,13 +61,13 @@ def sweep(
     """Time the flat, extensive and binary trees for some counts, with shared and with independent nodes."""
     counts, chosen = read_counts(counts_file), choose_engine(FORMATS, engine)
     check_labels([counts], {})
-    recipes = {f"alpha {alpha:g}": Recipe(alpha=alpha) for alpha in sorted(alphas, reverse=True)}
-    recipes = {"flat": Recipe(tree="flat"), **recipes, "binary": Recipe(tree="binary")}
+    recipes = {f"alpha {alpha:g}": TreeSettings(alpha=alpha) for alpha in sorted(alphas, reverse=True)}
+    recipes = {"flat": TreeSettings(tree="flat"), **recipes, "binary": TreeSettings(tree="binary")}
     trees = {name: tree_for(counts, recipe) for name, recipe in recipes.items()}
     if plot:
         check_plot(plot, overwrite)
     require_keras("A sweep")
-    points = sweep_points(counts, trees, kinds or CHOICES["nodes"], chosen, precision, seconds)
+    points = sweep_points(counts, trees, kinds or NODE_KINDS, chosen, precision, seconds)
     click.echo("\n".join(json.dumps(record_of(point)) for point in points) if as_json else as_text(points))
     if plot:
         plot_points(points, plot)

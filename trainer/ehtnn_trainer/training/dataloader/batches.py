@@ -13,7 +13,7 @@ from ehtnn.frontend import FrontEnd
 from ehtnn.tree import RESERVED_LABELS, SILENCE, Node
 from ehtnn_trainer.augment.spectrogram import Augmenter
 from ehtnn_trainer.data.decoding import Recording
-from ehtnn_trainer.recipe import Recipe
+from ehtnn_trainer.settings import TrainingSettings
 from ehtnn_trainer.training.balance import sampling_weights
 from ehtnn_trainer.training.dataloader.frame_bank import FrameBank
 
@@ -48,12 +48,12 @@ class Batches:
         gated: bool,
         frontend: FrontEnd,
         mode: Mode,
-        recipe: Recipe,
+        settings: TrainingSettings,
         lessons: Lessons | None = None,
         devices: int = 1,
     ) -> None:
-        size = recipe.batch_size or (_TAUGHT_BATCH_SIZE if lessons else _BATCH_SIZE)
-        self._seed, self.size, self._lessons = recipe.seed, devices * ceil(size / devices), lessons
+        size = settings.batch_size or (_TAUGHT_BATCH_SIZE if lessons else _BATCH_SIZE)
+        self._seed, self.size, self._lessons = settings.seed, devices * ceil(size / devices), lessons
         pieces = lessons.pieces if lessons else []
         self._piece_ends = np.cumsum(lessons.emphasis if lessons else [])
         # The fewer clips have labels, the more of a batch is the teacher's.
@@ -90,7 +90,7 @@ class Batches:
             np.pad(is_speech & (mode.kind == "events"), (len(recordings), 0)),
             frontend,
             self.frames,
-            recipe.augmentation,
+            settings.augmentation,
         )
 
     def __getitem__(self, step: int) -> tuple[Floats, Floats]:

@@ -1,0 +1,1 @@
+"""One trainer for each family of model. `base` has the interface, and `choice` picks among them."""

@@ -1,0 +1,117 @@
+"""The families whose networks Keras trains and the exporter converts."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ehtnn.tree import Node
+from ehtnn_exporter.environment import require_keras
+from ehtnn_exporter.options import BUNDLE_FOLDER, FLOAT_FOLDER
+from ehtnn_trainer.augment.negatives import default_negatives
+from ehtnn_trainer.data.dataset import Dataset
+from ehtnn_trainer.data.framing import Windowing
+from ehtnn_trainer.encoders.checkpoint import find_checkpoint
+from ehtnn_trainer.families.base import Family
+from ehtnn_trainer.training.job import Job
+from ehtnn_trainer.trees.arrange import trees_for
+
+if TYPE_CHECKING:
+    from ehtnn_exporter.trained import Trained
+    from ehtnn_trainer.training.fitted import Fitted
+
+_ENCODER_NEGATIVES_STEP = 3  # An encoder is slow to embed them, and needs fewer.
+
+
+class KerasFamily(Family):
+    """A subclass fits the networks. Calibration, the float model and export are common."""
+
+    def check(self) -> None:
+        require_keras("Training")
+        training = self.settings.training
+        if name := training.encoder or training.teacher:
+            find_checkpoint(name)
+
+    @abstractmethod
+    def fit(self, job: Job) -> "Fitted": ...
+
+    def learn(self, job: Job) -> "Trained":
+        """The calibrated float model."""
+        from ehtnn_trainer.training.learning import learn
+
+        return learn(job, self.fit, self.settings.training.seed, self.settings.detection)
+
+    def train(self, job: Job, run: Path) -> None:
+        from ehtnn_exporter.handover import export_from_any_back_end
+        from ehtnn_exporter.trained import save_trained
+
+        trained = self.learn(job)
+        save_trained(trained, run / FLOAT_FOLDER)
+        export_from_any_back_end(trained, run / BUNDLE_FOLDER, job.formats, overwrite=False)
+
+    def _with_default_negatives(self, dataset: Dataset, step: int = 1) -> Dataset:
+        training, split = self.settings.training, dataset.split
+        if training.from_scratch or dataset.mode.kind != "events":
+            return dataset
+        added = default_negatives(split.training, dataset.mode, training.seed)[::step]
+        return replace(dataset, split=replace(split, training=split.training + added), added=len(added))
+
+
+class SmallCnn(KerasFamily):
+    name = "cnn"
+    description = "small CNNs on one shared trunk"
+    reads = frozenset(
+        {
+            *("from_scratch", "network", "teacher", "encoder_layers", "width", "steps", "update_share"),
+            *("batch_size", "learning_rate", "augmentation", "mixed_precision"),
+            *("window_seconds", "focus_seconds", "windows"),
+        }
+    )
+
+    def with_negatives(self, dataset: Dataset) -> Dataset:
+        return self._with_default_negatives(dataset)
+
+    def trees(self, dataset: Dataset) -> Mapping[str, Node]:
+        listens = dataset.mode.kind == "events" and dataset.mode.windows == "speech"
+        return trees_for(dataset.counts, self.settings.tree, gate=listens and not self.own_network)
+
+    def fit(self, job: Job) -> "Fitted":
+        from ehtnn_trainer.training.shared_nodes import fit_shared_nodes
+
+        return fit_shared_nodes(job, self.settings.training)
+
+
+class EncoderProbes(KerasFamily):
+    name = "encoder"
+    description = "linear nodes on a pretrained encoder"
+    reads = frozenset({"encoder", "encoder_layers", "from_scratch", "window_seconds", "windows"})
+    windowing = Windowing(utterance_seconds=8.0, windows="trimmed")
+
+    def with_negatives(self, dataset: Dataset) -> Dataset:
+        return self._with_default_negatives(dataset, _ENCODER_NEGATIVES_STEP)
+
+    def fit(self, job: Job) -> "Fitted":
+        from ehtnn_trainer.encoders.nodes import fit_encoder_nodes
+
+        return fit_encoder_nodes(job.dataset, job.roots, self.settings.training)
+
+
+class ThesisCnns(KerasFamily):
+    name = "thesis"
+    description = "the thesis's CNN at each node"
+    reads = frozenset(
+        {
+            *("nodes", "from_scratch", "epochs", "update_share", "batch_size", "learning_rate"),
+            *("window_seconds", "windows"),
+        }
+    )
+    windowing = Windowing(utterance_seconds=1.0, windows="first")
+
+    def check(self) -> None:
+        require_keras("Training", large_networks=True)
+
+    def fit(self, job: Job) -> "Fitted":
+        from ehtnn_trainer.papers.thesis_nodes import fit_thesis_nodes
+
+        return fit_thesis_nodes(job, self.settings.training)
