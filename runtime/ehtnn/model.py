@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
-from ehtnn.audio.files import FILE_SIGNATURES, FilePath, read_stretches
+from ehtnn.audio.files import FILE_SIGNATURES, FilePath, read_chunks
 from ehtnn.audio.samples import Floats, Samples, convert, is_inaudible
 from ehtnn.bundle.manifest import Manifest
 from ehtnn.bundle.reader import DEFAULT_MODEL, Source, open_bundle
@@ -60,7 +60,7 @@ class Model:
             isinstance(audio, (str, os.PathLike))
             or (isinstance(audio, bytes) and (sample_rate is None or audio.startswith(FILE_SIGNATURES)))
         ):
-            with closing(read_stretches(audio, self.sample_rate)) as stretches:
+            with closing(read_chunks(audio, self.sample_rate)) as stretches:
                 samples = condensed(self.manifest, stretches)
         elif sample_rate is None:
             raise UsageError("Samples need their rate, as in classify(samples, sample_rate=16_000).")

@@ -82,7 +82,7 @@ def test_audio_files(tmp_path, form):
 def test_streamed_wav():
     def read(content):
         with suppress(soundfile.LibsndfileError):  # Which `open_audio` puts into words.
-            assert all(block.dtype == np.float32 for block in streamed_wav(io.BytesIO(content), 0.04)[1])
+            assert all(block.dtype == np.float32 for _, block in streamed_wav(io.BytesIO(content), 0.04))
 
     soundfile.write(file := io.BytesIO(), scene(0.01, {}), RATE, format="WAV")
     assert min(outcomes(read, mutations(file.getvalue(), 2_000))) > 100

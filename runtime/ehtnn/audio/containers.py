@@ -1,8 +1,9 @@
-"""M4A, AAC and WebM, as phones and browsers save them. They need PyAV, from the `formats` extra."""
+"""The formats of phones and browsers, which libsndfile lacks. They need PyAV, from the `formats` extra."""
 
+import re
 from collections.abc import Iterator
 from importlib.util import find_spec
-from itertools import chain
+from itertools import chain, groupby
 from typing import IO, Any
 
 import numpy as np
@@ -11,21 +12,30 @@ from ehtnn.audio.samples import Floats
 from ehtnn.errors import AudioError, missing_extra
 
 _BLOCK_FRAMES = 65_536
+_SIGNATURES = re.compile(
+    rb"(?P<mov>....(?:ftyp|moov|mdat|wide))|(?P<matroska>\x1aE\xdf\xa3)|(?P<aac>\xff[\xf0\xf1\xf8\xf9])"
+    rb"|(?P<amr>#!AMR)|(?P<asf>0&\xb2u)|(?P<avi>RIFF....AVI )|(?P<caf>caff.{24}(?:aac |opus))"
+    rb"|(?P<ogg>OggS.{24}(?:Speex|\x7fFLAC|\x80theora|fishead))",
+    re.DOTALL,
+)
 
 
 def container_of(start: bytes) -> str | None:
-    """FFmpeg's name for it. Left to guess, FFmpeg would also follow a playlist to other files or hosts."""
-    if start[4:8] == b"ftyp":
-        return "mov"
-    if start.startswith(b"\x1aE\xdf\xa3"):
-        return "matroska"
-    return "aac" if start[:2] in (b"\xff\xf1", b"\xff\xf9") else None
+    """FFmpeg's name for the container that a file's first bytes show, or None if it is for libsndfile.
+
+    Left to guess, FFmpeg would also follow a playlist to other files or hosts.
+    """
+    match = _SIGNATURES.match(start)
+    return match.lastgroup if match else None
 
 
 def decode_container(file: IO[bytes], container: str) -> Iterator[tuple[int, Floats]]:
-    """Blocks shaped (samples, channels), each with its rate."""
+    """The first audio stream, as blocks shaped (samples, channels), each with its rate in hertz.
+
+    Raises `AudioError` if PyAV is not installed, or if the file is damaged or has no sound.
+    """
     if not find_spec("av"):
-        raise AudioError(f"{missing_extra('formats', 'M4A, AAC or WebM')}, or convert the file to WAV.")
+        raise AudioError(f"{missing_extra('formats', 'its format')}, or convert the file to WAV.")
     import av
 
     try:
@@ -34,13 +44,12 @@ def decode_container(file: IO[bytes], container: str) -> Iterator[tuple[int, Flo
         with av.open(file, "r", container, **options) as opened:
             if not opened.streams.audio:
                 raise AudioError("it holds no sound.")
-            as_floats = av.AudioResampler("flt", frame_size=_BLOCK_FRAMES)
-            for frame in chain(opened.decode(audio=0), [None]):  # None flushes the resampler.
-                for block in as_floats.resample(frame):
-                    yield (
-                        block.sample_rate,
-                        block.to_ndarray().astype(np.float32).reshape(-1, len(block.layout.channels)),
-                    )
+            for _, frames in groupby(opened.decode(audio=0), lambda x: (x.sample_rate, x.layout.name)):
+                as_floats = av.AudioResampler("flt", frame_size=_BLOCK_FRAMES)
+                for frame in chain(frames, [None]):  # None flushes the resampler.
+                    for block in as_floats.resample(frame):
+                        samples = block.to_ndarray().astype(np.float32)
+                        yield block.sample_rate, samples.reshape(-1, len(block.layout.channels))
     except (av.FFmpegError, ValueError) as error:
         reason = getattr(error, "strerror", error)
         raise AudioError(f"not readable as audio ({reason}). Copy or save it again.") from error

@@ -11,7 +11,7 @@ from ehtnn.audio.samples import Floats, checked_rate
 from ehtnn.errors import AudioError
 
 ENDLESS_WAV_BYTES = 0x7FF00000  # A recorder that cannot know the size writes 0, or about this or more.
-_MAX_HEADER_BYTES = 1 << 20
+MAX_TAG_BYTES = 1 << 20
 _LEAST_UNCLAIMED_BYTES = 4_096
 _SAMPLE_BYTES = {
     "PCM_U8": 1, "ULAW": 1, "ALAW": 1, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8,
@@ -35,17 +35,36 @@ def is_unfinished_wav(file: IO[bytes], start: bytes) -> bool:
 
 def streamed_wav(
     file: IO[bytes], block_seconds: float, *, to_the_end: bool = False
-) -> tuple[int, Iterator[Floats]]:
-    """Its rate and its blocks. libsndfile would take a size of 0 at its word."""
-    header, size = _wav_header(file)
-    info = soundfile.info(io.BytesIO(header))
-    if info.subtype not in _SAMPLE_BYTES:
-        raise AudioError(f"a streamed WAV must hold PCM, and this holds {info.subtype}.")
-    rate, most = (
-        checked_rate(info.samplerate),
-        size if 0 < size < ENDLESS_WAV_BYTES and not to_the_end else 2**63,
-    )
-    return rate, pcm_blocks(file, rate, info.channels, block_seconds, info.subtype, most)
+) -> Iterator[tuple[int, Floats]]:
+    """The blocks of one or more WAVs in a row, each with its rate in hertz.
+
+    A size of 0, which libsndfile would take at its word, means "to the end", as does `to_the_end`.
+    Raises `AudioError` if the input is no WAV of PCM samples.
+    """
+    start = file.read(4)
+    if not start:
+        raise AudioError("it ended before any audio came. Check the program that feeds it.")
+    while start:
+        header, size = _wav_header(file, start)
+        info = soundfile.info(io.BytesIO(header))
+        if info.subtype not in _SAMPLE_BYTES:
+            raise AudioError(f"a streamed WAV must hold PCM, and this holds {info.subtype}.")
+        rate = checked_rate(info.samplerate)
+        most = size if 0 < size < ENDLESS_WAV_BYTES and not to_the_end else 2**63
+        for block in pcm_blocks(file, rate, info.channels, block_seconds, info.subtype, most):
+            yield rate, block
+        start = _next_wav(file)
+
+
+def _next_wav(file: IO[bytes]) -> bytes:
+    """Read past any closing tags, up to and including the next "RIFF". It is empty if none follows."""
+    last = b""
+    for _ in range(MAX_TAG_BYTES):
+        if not (byte := file.read(1)):
+            return b""
+        if (last := last[-3:] + byte) == b"RIFF":
+            return last
+    raise AudioError("it goes on far past the length in its header. Give the file, not a pipe.")
 
 
 def pcm_blocks(
@@ -56,6 +75,7 @@ def pcm_blocks(
     subtype: str = "PCM_16",
     most_bytes: int = 2**63,
 ) -> Iterator[Floats]:
+    """Little-endian samples of libsndfile's `subtype`, as float32 blocks of `block_seconds`."""
     frame_bytes = channels * _SAMPLE_BYTES[subtype]
     layout = {"samplerate": rate, "channels": channels, "subtype": subtype, "endian": "LITTLE"}
     while len(data := file.read(min(most_bytes, round(block_seconds * rate) * frame_bytes))) >= frame_bytes:
@@ -63,17 +83,15 @@ def pcm_blocks(
         yield soundfile.read(io.BytesIO(data), dtype="float32", format="RAW", **layout)[0]
 
 
-def _wav_header(file: IO[bytes]) -> tuple[bytes, int]:
-    """Everything before the samples, and the size that is claimed for them."""
-    header = bytearray(file.read(12))
-    if not header:
-        raise AudioError("it ended before any audio came. Check the program that feeds it.")
+def _wav_header(file: IO[bytes], start: bytes = b"") -> tuple[bytes, int]:
+    """Everything before the samples, of which `start` has been read, and the size claimed for them."""
+    header = bytearray(start + file.read(12 - len(start)))
     while header[8:12] == b"WAVE" and len(chunk := file.read(8)) == 8:
         kind, size = struct.unpack("<4sI", chunk)
         header += chunk
         if kind == b"data":
             return bytes(header), size
-        if len(header) + size > _MAX_HEADER_BYTES:
+        if len(header) + size > MAX_TAG_BYTES:
             break
         header += file.read(size + size % 2)
     raise AudioError("it does not start like a WAV. A pipe must carry WAV or raw 16-bit PCM.")

@@ -8,7 +8,7 @@ import pytest
 import soundfile
 
 import ehtnn
-from ehtnn.audio.files import open_audio, read_audio, read_stretches
+from ehtnn.audio.files import open_audio, read_audio, read_chunks
 from ehtnn.audio.finding import audio_files
 from ehtnn.audio.samples import ChunkConverter, convert
 from helpers import RATE, one_error, run_cli, scene, tone, tone_model
@@ -129,7 +129,7 @@ def test_any_chunks_around_the_samples_change_nothing(tmp_path, fmt_bytes, odd_b
         tags,
     ]
     (path := tmp_path / "a.WAV").write_bytes(chunk(b"RIFF", b"WAVE" + b"".join(parts)))
-    for samples in (*read_stretches(path, RATE, only_whole=True), through_pipe(path.read_bytes())):
+    for samples in (*read_chunks(path, RATE, only_whole=True), through_pipe(path.read_bytes())):
         np.testing.assert_array_equal(samples, INT16 / 32_768)
 
 
@@ -143,9 +143,9 @@ def test_a_wav_whose_recorder_was_stopped_is_read_past_its_stale_size_but_a_tag_
 def test_a_file_that_is_cut_short_is_classified_but_not_taken_as_whole(container):
     content = encoded(container)
     assert tone_model()[0].classify(content[:-6_000]).label == "mid"
-    assert len(next(read_stretches(content, RATE, only_whole=True))) == len(CLIP)
+    assert len(next(read_chunks(content, RATE, only_whole=True))) == len(CLIP)
     with pytest.raises(ehtnn.AudioError, match="cut short"):
-        next(read_stretches(content[:-6_000], RATE, only_whole=True))
+        next(read_chunks(content[:-6_000], RATE, only_whole=True))
 
 
 @pytest.mark.parametrize("before", [b"", b"ID3\x03\0\0\0\0\x01\x02" + bytes(130)])

@@ -92,10 +92,10 @@ def test_the_window_fits_the_speech_and_not_the_file(tmp_path, seconds, length, 
 
 
 def test_files_are_decoded_once_and_again_when_they_change(tmp_path, tmp_path_factory, monkeypatch):
-    decoded, read = [], sample_cache.read_stretches
+    decoded, read = [], sample_cache.read_chunks
     monkeypatch.setenv("EHTNN_CACHE", str(tmp_path_factory.mktemp("cache")))
     monkeypatch.setattr(
-        sample_cache, "read_stretches", lambda file, *a, **k: decoded.append(file) or read(file, *a, **k)
+        sample_cache, "read_chunks", lambda file, *a, **k: decoded.append(file) or read(file, *a, **k)
     )
     before = set(write_tones(tmp_path).rglob("*"))
     prepare(tmp_path)

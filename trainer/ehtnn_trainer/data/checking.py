@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Any, NamedTuple
 
-from ehtnn.audio.files import read_stretches
+from ehtnn.audio.files import read_chunks
 from ehtnn.audio.samples import Floats, clipped_count, is_inaudible
 from ehtnn.cli.terminal import printable, table
 from ehtnn.corpora import Clip, Data, read_corpus
@@ -119,7 +119,7 @@ def _hear_file(clips: Sequence[Clip]) -> list[_Heard]:
     """In stretches, so that a file of any length fits in memory."""
     tallies, length = [_Tally(clip) for clip in clips], 0
     try:
-        for stretch in read_stretches(clips[0].file, SAMPLE_RATE, only_whole=True):
+        for stretch in read_chunks(clips[0].file, SAMPLE_RATE, only_whole=True):
             for tally in tallies:
                 tally.add(stretch, length)
             length += len(stretch)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ehtnn.audio.files import read_stretches
+from ehtnn.audio.files import read_chunks
 from ehtnn.audio.samples import Floats
 from ehtnn.cache import private_cache
 from ehtnn.errors import AudioError
@@ -48,7 +48,7 @@ class SampleCache:
         digest = _digest_of(file)
 
         def stretches() -> Iterable[Floats]:
-            yield from read_stretches(file, sample_rate, only_whole=True)
+            yield from read_chunks(file, sample_rate, only_whole=True)
             if _digest_of(file) != digest:
                 raise AudioError(f"{file}: it changed while it was being read. Let the recording finish.")
 

@@ -81,5 +81,5 @@ def open_input(
 def _one_channel(samples: Floats, channel: int | None) -> Floats:
     count = samples.shape[1] if samples.ndim == 2 else 1
     if channel and channel > count:
-        raise AudioError(f"it has channels 1 to {count}. Choose one.")
+        raise AudioError(f"The input has channels 1 to {count}. Choose one.")
     return samples[:, channel - 1] if channel and count > 1 else samples
