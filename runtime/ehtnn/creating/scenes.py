@@ -82,7 +82,11 @@ class Mixer:
     ) -> None:
         self.sample_rate, self._random = sample_rate, np.random.default_rng(seed)
         self._noise = _Loop(noise) or _Loop([pink_noise(_PINK_SECONDS, sample_rate, self._random)])
-        self._speech = _Loop(trim(item, sample_rate) for item in speech)
+        self._speech, self._spans = _talker(speech, sample_rate)
+
+    def reseed(self, seed: int) -> None:
+        """Make what follows independent of the calls so far."""
+        self._random = np.random.default_rng(seed)
 
     def can_make(self, scene: Scene) -> bool:
         return bool(self._speech) or not scene.needs_speech
@@ -99,9 +103,9 @@ class Mixer:
         end = start + len(phrase)
         parts = [faded(at_level(phrase), _FADE_SECONDS * rate)]
         if before := min(start, round(scene.seconds_before * rate)):
-            parts.insert(0, self._sentence(self._speech.boundary(self._random) - before, before))
+            parts.insert(0, self._sentence(self._any_span()[1] - before, before))
         if after := min(size - end, round(scene.seconds_after * rate)):
-            parts.append(self._sentence(self._speech.boundary(self._random), after))
+            parts.append(self._sentence(self._any_span()[0], after))
         near = self._in_room(np.concatenate(parts), scene)[: size - start + before]
         samples = self._background(size, scene, int(self._random.integers(2**40)))
         samples[start - before :][: len(near)] += near
@@ -127,6 +131,9 @@ class Mixer:
         if not self.can_make(scene):
             raise UsageError(f"The scene {scene.name!r} needs recordings of other speech.")
 
+    def _any_span(self) -> tuple[int, int]:
+        return self._spans[self._random.integers(len(self._spans))]
+
     def _sentence(self, at: int, size: int) -> Floats:
         return faded(at_level(self._speech.excerpt(at, size)), _FADE_SECONDS * self.sample_rate)
 
@@ -150,18 +157,26 @@ class _Loop:
     def __init__(self, recordings: Iterable[Floats]) -> None:
         parts = [at_level(item) for item in recordings if _rms(item) > _SILENT_RMS]
         self._samples = np.concatenate([np.zeros(0, np.float32), *parts])
-        self._boundaries = np.cumsum([len(part) for part in parts])
 
     def __len__(self) -> int:
         return len(self._samples)
 
-    def boundary(self, random: np.random.Generator) -> int:
-        """Where one recording ends and the next starts, so that there is no pause on either side."""
-        return int(random.choice(self._boundaries))
-
     def excerpt(self, at: int, size: int) -> Floats:
         first = self._samples[at % len(self) :][:size]
         return np.concatenate([first, np.resize(self._samples[: size - len(first)], size - len(first))])
+
+
+def _talker(recordings: Iterable[Floats], sample_rate: int) -> tuple[_Loop, list[tuple[int, int]]]:
+    """The recordings trimmed and joined, and the longer half of the spans in which they do not pause."""
+    parts, spans, size = [], [], 0
+    for recording in recordings:
+        found = _speech_spans(recording, sample_rate)
+        first, last = found[0][0], found[-1][1]
+        if _rms(recording[first:last]) > _SILENT_RMS:
+            parts.append(recording[first:last])
+            spans += [(size + start - first, size + end - first) for start, end in found]
+            size += last - first
+    return _Loop(parts), sorted(spans, key=lambda span: span[1] - span[0])[len(spans) // 2 :]
 
 
 def trim(samples: Floats, sample_rate: int) -> Floats:
@@ -170,10 +185,15 @@ def trim(samples: Floats, sample_rate: int) -> Floats:
     Unlike the stream's VAD this has the whole recording and the whole band. It keeps a weak fricative or
     a released stop at either end, and drops a click that stands apart.
     """
+    spans = _speech_spans(samples, sample_rate)
+    return samples[spans[0][0] : spans[-1][1]]
+
+
+def _speech_spans(samples: Floats, sample_rate: int) -> list[tuple[int, int]]:
     hop = sample_rate // 100
     meter = FrontEnd(sample_rate, 2 * hop, hop, bands=12, min_hz=150, max_hz=sample_rate / 2)
     if len(samples) <= _CORE_FRAMES * meter.fft_size:
-        return samples
+        return [(0, len(samples))]
     power = meter.power(np.append(samples[:1], samples[1:] - np.float32(0.7) * samples[:-1]))
     background = np.percentile(power, 10, axis=0)
     excess = np.maximum(0, power - _BACKGROUND_SWING * background).sum(axis=1)
@@ -181,7 +201,7 @@ def trim(samples: Floats, sample_rate: int) -> Floats:
     is_core = excess > excess.max() * 10 ** (-_CORE_DB / 10)
     runs = np.split(audible, np.flatnonzero(np.diff(audible) > _CLOSURE_FRAMES) + 1)
     runs = [run for run in runs if is_core[run].sum() >= _CORE_FRAMES]
-    return samples[runs[0][0] * hop : runs[-1][-1] * hop + meter.fft_size] if runs else samples
+    return [(int(run[0]) * hop, int(run[-1]) * hop + meter.fft_size) for run in runs] or [(0, len(samples))]
 
 
 def at_level(samples: Floats, dbfs: float = SPEECH_DBFS) -> Floats:

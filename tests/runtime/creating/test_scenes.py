@@ -46,9 +46,14 @@ def test_each_scene_has_its_levels(name, far_off, before, after):
 
 
 def test_run_on_speech_starts_as_the_phrase_ends():
-    samples, start, end = mixer().place(tone(500, 1), NAMED["mid-sentence"])
-    assert dbfs(samples, end + 0.02, end + 0.05) > -28
-    assert dbfs(samples, start - 0.05, start - 0.02) > -28
+    halting = Mixer(speech=[np.concatenate([np.pad(tone(300 * n, 0.5), RATE) for n in range(1, 9)])])
+    pitches = set()
+    for _ in range(8):
+        samples, start, end = halting.place(tone(500, 1), NAMED["mid-sentence"])
+        assert dbfs(samples, end + 0.02, end + 0.05) > -28
+        assert dbfs(samples, start - 0.05, start - 0.02) > -28
+        pitches.add(strongest_hertz(samples[round(end * RATE) :]))
+    assert len(pitches) > 1
 
 
 def test_the_background_comes_from_the_right_source():
