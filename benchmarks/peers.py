@@ -1,9 +1,8 @@
 """The other free systems, each on one thread and with the settings that its makers suggest.
 
-pip install pymicro-wakeword pocketsphinx && pip install --no-deps openwakeword==0.5.1
+pip install pymicro-wakeword pocketsphinx requests && pip install --no-deps openwakeword==0.5.1
 """
 
-import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -18,8 +17,6 @@ RATE, CHUNK, WAKE_WORD = 16_000, 1_280, "alexa"
 
 Scorer = Callable[[bytes], float]
 """From a chunk of 16-bit PCM to the highest score of the wake word in it."""
-Spotter = Callable[[bytes], Sequence[str]]
-"""From a chunk to the words that were heard."""
 
 
 class DsCnn:
@@ -75,41 +72,11 @@ def micro_wake_word() -> Scorer:
     )
 
 
-def micro_wake_word_threshold() -> float:
-    from pymicro_wakeword import MicroWakeWord, Model
-
-    return MicroWakeWord.from_builtin(Model.ALEXA).probability_cutoff
-
-
-def spotting(scorer: Scorer, threshold: float) -> Spotter:
-    """The wake word is heard when its score rises past the threshold."""
-    was_high = False
-
-    def spot(chunk: bytes) -> list[str]:
-        nonlocal was_high
-        before, was_high = was_high, scorer(chunk) > threshold
-        return [WAKE_WORD] if was_high and not before else []
-
-    return spot
-
-
-def sphinx_spotter(words: Sequence[str], threshold: float) -> Spotter:
-    from pocketsphinx import Decoder
-
-    with tempfile.TemporaryDirectory() as folder:
-        (listed := Path(folder, "words")).write_text("".join(f"{word} /{threshold}/\n" for word in words))
-        decoder = Decoder(kws=str(listed), lm=None, loglevel="FATAL")
-    decoder.start_utt()
-
-    def spot(chunk: bytes) -> list[str]:
-        decoder.process_raw(chunk)
-        if (heard := decoder.hyp()) is None:
-            return []
-        decoder.end_utt()
-        decoder.start_utt()
-        return heard.hypstr.split()
-
-    return spot
+WAKE_WORD_ENGINES: dict[str, tuple[Callable[[], Scorer], float]] = {
+    "openWakeWord": (open_wake_word, 0.5),
+    "microWakeWord": (micro_wake_word, 0.9),
+}
+"""With their default thresholds, which for microWakeWord is in the model's own configuration."""
 
 
 def sphinx_classifier(words: Sequence[str]) -> Callable[[Floats], str]:

@@ -1,84 +1,103 @@
-"""Misses of "alexa" at equal false accepts: one of our models, openWakeWord and microWakeWord.
+"""Misses of "alexa" beside openWakeWord and microWakeWord, on the same audio and by the same rule."""
 
-peers.py says how to install them.
-"""
-
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache, partial
+from math import floor, inf
 from pathlib import Path
+from statistics import fmean
+from typing import NamedTuple
 
-import click
 import numpy as np
 
-import ehtnn
-from ehtnn.audio.files import read_audio
 from ehtnn.audio.samples import Floats
-from ehtnn.bench.measure import pcm_chunks
+from ehtnn.bundle.manifest import Manifest
 from ehtnn.cli.terminal import table
-from ehtnn.corpora import read_corpus
-from ehtnn.corpora.background import background_files
-from ehtnn_trainer.calibration.replay import replay
-from ehtnn_trainer.evaluation.streams import hear_stream
-from peers import CHUNK, RATE, WAKE_WORD, Scorer, micro_wake_word, open_wake_word
+from ehtnn.streaming.detector import DEFAULT_SENSITIVITY
+from ehtnn_trainer.evaluation.trials import Negatives, Trial, poisson_interval, score_point
+from listening_audio import Mixed, Pcm, cached
+from peers import CHUNK, RATE, WAKE_WORD, WAKE_WORD_ENGINES, Scorer
 
-_BUDGETS = (0, 1, 5)
-
-Curve = Iterator[tuple[int, int]]
-"""Misses and false accepts, at each setting."""
-"""A peer's score after one more chunk of 16-bit samples."""
+_LOW_RATE = 0.1
+_REFRACTORY_CHUNKS = 2 * RATE // CHUNK
+_THRESHOLDS = 500
 
 
-def with_room(samples: Floats) -> Floats:
-    """Every system hears each file between two seconds of the same faint noise."""
-    padded = np.pad(samples, (RATE, RATE + -len(samples) % CHUNK))
-    return padded + np.random.default_rng(0).normal(0, 1e-4, len(padded)).astype(np.float32)
+class Setting(NamedTuple):
+    value: float
+    recalls: Mapping[str, float]
+    false_accepts: int
+
+    @property
+    def misses(self) -> float:
+        return 1 - fmean(self.recalls.values())
 
 
-def ours(model: ehtnn.Model, positives: Sequence[Path], negatives: Sequence[Path]) -> Curve:
-    heard = [hear_stream(model, [with_room(read_audio(file, RATE))])[0] for file in (*positives, *negatives)]
-    for sensitivity in np.linspace(0, 1, 101).tolist():
-        counts = [
-            sum(e.label == WAKE_WORD for e, _ in replay(item, model.manifest, sensitivity)) for item in heard
-        ]
-        yield counts[: len(positives)].count(0), sum(counts[len(positives) :])
+Curve = Sequence[Setting]
+"""The default setting comes first."""
 
 
-def peer(scorer: Scorer, positives: Sequence[Path], negatives: Sequence[Path]) -> Curve:
-    """A file counts as at most one false accept, which favours the peer."""
-
-    def best_score(file: Path) -> float:
-        chunks = pcm_chunks(with_room(read_audio(file, RATE)), CHUNK)
-        # The first chunks are left out, since they still hold the end of the last file.
-        return max([*map(scorer, chunks)][RATE // CHUNK :])
-
-    wanted, unwanted = (np.array([*map(best_score, files)]) for files in (positives, negatives))
-    for threshold in np.unique(unwanted):
-        yield int((wanted <= threshold).sum()), int((unwanted > threshold).sum())
-
-
-@click.command()
-@click.argument("data", type=Path)
-@click.option("--model", required=True, help='One that has the label "alexa", and was not trained on DATA.')
-@click.option("--negatives", type=Path, multiple=True, required=True)
-def main(data: Path, model: str, negatives: tuple[Path, ...]) -> None:
-    """DATA holds labelled clips, of which those of "alexa" are used."""
-    files = (
-        [clip.file for clip in read_corpus(data).clips if clip.label == WAKE_WORD],
-        background_files(negatives),
-    )
-    curves = {
-        "ehtnn": ours(ehtnn.load(model), *files),
-        "openWakeWord": peer(open_wake_word(), *files),
-        "microWakeWord": peer(micro_wake_word(), *files),
-    }
-    rows = [["misses at false accepts of at most", *map(str, _BUDGETS)]]
-    for name, curve in curves.items():
-        points = list(curve)
-        fewest = (
-            min((misses for misses, false in points if false <= most), default=None) for most in _BUDGETS
+def our_curve(manifest: Manifest, trials: Sequence[Trial], negatives: Sequence[Negatives]) -> Curve:
+    """Over the sensitivities that a user can set, with only the wake word active."""
+    own = [trial for trial in trials if trial.label == WAKE_WORD]
+    sensitivities = [DEFAULT_SENSITIVITY, *(step / 100 for step in range(101))]
+    points = (score_point(manifest, own, negatives, value, WAKE_WORD) for value in sensitivities)
+    return [
+        Setting(
+            p.sensitivity, {x: s.recall for x, s in p.scenes.items() if s.recall is not None}, p.false_accepts
         )
-        rows.append([name, *("none" if n is None else f"{n / len(files[0]):.1%}" for n in fewest)])
-    click.echo(f"{len(files[0])} clips of {WAKE_WORD}, and {len(files[1])} files of negatives\n{table(rows)}")
+        for p in points
+    ]
 
 
-if __name__ == "__main__":
-    main()
+def peer_curve(name: str, phrases: Iterable[Mixed], negatives: Iterable[Pcm], folder: Path) -> Curve:
+    """Scores are cached by the audio's content. Scores above the threshold less than 2 s apart count once."""
+    make, default = WAKE_WORD_ENGINES[name]
+    scorer = cache(make)
+
+    def scores(pcm: Pcm) -> Floats:
+        return cached(folder / name, pcm, partial(_scores, scorer, pcm))
+
+    peaks = defaultdict(list)
+    for item in phrases:
+        peaks[item.condition].append(scores(item.pcm)[floor(item.start * RATE / CHUNK) :].max())
+    unwanted = np.concatenate([np.zeros(1, np.float32), *map(scores, negatives)])
+
+    def setting(threshold: float) -> Setting:
+        gaps = np.diff(np.flatnonzero(unwanted > threshold), prepend=-inf)
+        recalls = {scene: float(np.mean(np.array(values) > threshold)) for scene, values in peaks.items()}
+        return Setting(threshold, recalls, int((gaps > _REFRACTORY_CHUNKS).sum()))
+
+    return [setting(value) for value in (default, *np.unique(unwanted)[-_THRESHOLDS:].tolist())]
+
+
+def _scores(scorer: Callable[[], Scorer], pcm: Pcm) -> Floats:
+    starts = range(0, len(pcm) - CHUNK + 1, CHUNK)
+    return np.array([scorer()(pcm[at : at + CHUNK].tobytes()) for at in starts], np.float32)
+
+
+def comparison(curves: Mapping[str, Curve], hours: float) -> str:
+    """Each system at its default, and then at its best setting for two budgets of false accepts."""
+    better = min((curves[name][0] for name in curves if name in WAKE_WORD_ENGINES), key=lambda x: x.misses)
+
+    def row(name: str, setting: Setting | None) -> list[str]:
+        if setting is None:
+            return [name, "none", *[""] * (len(better.recalls) + 3)]
+        count, (low, high) = setting.false_accepts, poisson_interval(setting.false_accepts)
+        rate = f"{count / hours:.2f} ({low / hours:.2f} to {high / hours:.2f})" if hours else ""
+        shares = [*setting.recalls.values(), setting.misses]
+        return [name, f"{setting.value:.4g}", *(f"{share:.1%}" for share in shares), str(count), rate]
+
+    def best(curve: Curve, most: int) -> Setting | None:
+        allowed = (setting for setting in curve if setting.false_accepts <= most)
+        return min(allowed, key=lambda setting: (setting.misses, setting.false_accepts), default=None)
+
+    rows = [["", "setting", *better.recalls, "misses", "false accepts", "an hour (95%)"]]
+    rows += [row(f"{name}, default", curve[0]) for name, curve in curves.items()]
+    budgets = {
+        f"at most {better.false_accepts}": better.false_accepts,
+        f"{_LOW_RATE} an hour": floor(_LOW_RATE * hours),
+    }
+    for title, most in budgets.items():
+        rows += [row(f"{name}, {title}", best(curve, most)) for name, curve in curves.items()]
+    return f"{table(rows)}\n{hours:.2f} hours of negatives. Best settings are chosen on this audio."

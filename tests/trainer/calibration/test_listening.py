@@ -4,23 +4,18 @@ import keras
 import numpy as np
 import pytest
 import soundfile
-from scipy.stats import chi2
 
 import ehtnn
 from ehtnn.audio.files import read_audio
 from ehtnn.frontend import FrontEnd
 from ehtnn.tree import Node
-from ehtnn_trainer import Recipe, evaluate_stream, train
-from ehtnn_trainer.augment.scenes import scene as spliced
-from ehtnn_trainer.calibration.replay import replay
+from ehtnn_trainer import Recipe, train
 from ehtnn_trainer.calibration.thresholds import stream_thresholds
-from ehtnn_trainer.data import synthetic
 from ehtnn_trainer.data.sources import Sources
-from ehtnn_trainer.evaluation.streams import hear_stream, poisson_interval
 from ehtnn_trainer.runs.preparing import prepare
 from ehtnn_trainer.training.dataloader.batches import Batches
 from ehtnn_trainer.training.general import general_weights
-from helpers import COMMANDS, RATE, TEN_COMMANDS, json_lines, run_cli, scene, tone_model, write_tones
+from helpers import COMMANDS, RATE, TEN_COMMANDS, scene, write_tones
 
 SAID = np.pad(read_audio(TEN_COMMANDS, RATE), (0, RATE))
 
@@ -105,50 +100,3 @@ def test_what_is_left_of_the_rate_makes_more_commands_sure():
 def test_with_little_talk_thresholds_follow_the_takes():
     assert stream_thresholds(accepts_among([]), None, [0.7] * 9, None) == (0.63, 0.92)
     assert stream_thresholds(accepts_among([0.99]), None, [0.99], None)[1] > 0.99
-
-
-@pytest.mark.parametrize("count", [0, 1, 5, 40])
-def test_the_poisson_interval(count):
-    exact = chi2.ppf(0.025, 2 * count) / 2 if count else 0, chi2.ppf(0.975, 2 * count + 2) / 2
-    assert poisson_interval(count) == pytest.approx(exact, abs=0.03)
-
-
-def test_a_replay_gives_the_events_and_the_times_of_a_real_stream():
-    model = ehtnn.load()
-    samples = np.concatenate([slot.samples for slot in spliced(map(word, COMMANDS), [], RATE, (0, 12))])
-    heard, _ = hear_stream(model, [samples])
-    for sensitivity in (0.1, 0.9):
-        stream = model.stream(sensitivity=sensitivity)
-        live = [
-            (e, (at + 160) / RATE)
-            for at in range(0, len(samples), 160)
-            for e in stream.feed(samples[at : at + 160])
-        ]
-        replayed = list(replay(heard, model.manifest, sensitivity))
-        assert [event for event, _ in replayed] == [event for event, _ in live] != []
-        assert [time for _, time in replayed] == pytest.approx([time for _, time in live], abs=0.05)
-
-
-def test_a_stream_evaluation_counts_each_kind_of_mistake(tmp_path):
-    for number, (label, said) in enumerate([("low", "low"), ("mid", "mid"), ("mid", "high"), ("high", None)]):
-        (tmp_path / "data" / label).mkdir(parents=True, exist_ok=True)
-        sound = scene(2, {0.2: said} if said else {0.2: "high", 1.2: "high"}, hiss=0)
-        soundfile.write(tmp_path / f"data/{label}/{number}.wav", sound, RATE)
-    soundfile.write(tmp_path / "other.wav", scene(36, {5: "low", 20: "mid"}), RATE)
-    point = evaluate_stream(
-        tone_model()[0], tmp_path / "data", negatives=tmp_path / "other.wav", gain_db=-30
-    ).default
-    assert (point.recall, point.wrong_label, point.false_accepts) == (0.5, 0.25, 2)
-    assert (point.false_accepts_an_hour, point.delay_seconds) == (
-        pytest.approx(200),
-        pytest.approx(0.2, abs=0.03),
-    )
-
-
-def test_the_command_gives_a_curve(tmp_path):
-    rows = "".join(f"{TEN_COMMANDS},{label},{1.5 * n},{1.5 * n + 1}\n" for n, label in enumerate(COMMANDS))
-    (tmp_path / "t.csv").write_text(f"path,label,start,end\n{rows}")
-    soundfile.write(tmp_path / "hum.wav", synthetic.noise(RATE, 0.1, np.random.default_rng(0)), RATE)
-    options = "--stream", "--noise", tmp_path / "hum.wav", "--negatives", TEN_COMMANDS, "--snr", 25, 30
-    (result,) = json_lines(run_cli("evaluate", tmp_path / "t.csv", *options, "--json"))
-    assert result["recall"] >= 0.9 and result["false_accepts"] == 10 and len(result["curve"]) == 11

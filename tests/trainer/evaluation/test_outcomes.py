@@ -51,9 +51,9 @@ def test_a_node_is_scored_on_its_own_clips_whatever_its_parent_did():
 
 def test_the_interval_is_as_wide_as_the_speakers_are_few():
     def width(speaker_of):
-        heard = [Prediction("a" if n < 200 else "b", 1, (), {}) for n in range(400)]
+        prediction = [Prediction("a" if n < 200 else "b", 1, (), {}) for n in range(400)]
         interval = speaker_interval(
-            [Outcome(Clip(Path(f"{n}"), "a", speaker_of(n)), heard[n], {}) for n in range(400)]
+            [Outcome(Clip(Path(f"{n}"), "a", speaker_of(n)), prediction[n], {}) for n in range(400)]
         )
         return interval and interval[1] - interval[0]
 

@@ -26,6 +26,11 @@ from helpers import RATE, TEN_COMMANDS, label_tree, one_error, run_cli, scene
 
 MARKUP = "<img src=x onerror=alert(1)></td>&amp;"
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
+_EMPTY_COLUMNS = """[...document.querySelectorAll('table')].flatMap(table => {
+    const rows = [...table.rows].slice(1);
+    const isEmpty = column => rows.every(row => !row.cells[column].innerHTML.trim());
+    return [...rows[0].cells].map((_, column) => column).filter(isEmpty).map(n => `${table.className} ${n}`);
+})"""
 
 
 @pytest.fixture(scope="module")
@@ -38,13 +43,14 @@ def browser():
 
 
 def open_page(browser, path, width):
-    """With every section unfolded. It must load nothing else, and must not scroll sideways."""
+    """With every section unfolded. It loads nothing else, and has no empty column or sideways scroll."""
     page, seen = browser.new_page(viewport={"width": width, "height": 800}), []
     page.on("request", lambda request: request.url.startswith("data:") or seen.append(request.url))
     page.on("console", lambda message: seen.append(message.text))
     page.goto(path.as_uri())
     page.evaluate("document.querySelectorAll('details').forEach(item => item.open = true)")
     assert seen == [path.as_uri()]
+    assert page.evaluate(_EMPTY_COLUMNS) == []
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     return page
 
@@ -57,9 +63,11 @@ def made_up_trial(folder, size, noise=1.0):
     soundfile.write(folder / "clip.wav", scene(1, {0.3: "mid"}), RATE)
     outcomes = []
     for number, label in enumerate(labels * (12 if size > 10 else 60)):
-        heard, logits = labels[0] if label == labels[-1] else label, {}
+        prediction, logits = labels[0] if label == labels[-1] else label, {}
         for node in trees["label"].root.walk():
-            logits[node.name] = random.normal(0, noise, 2) + 3 * (np.arange(2) == node.branches.get(heard))
+            logits[node.name] = random.normal(0, noise, 2) + 3 * (
+                np.arange(2) == node.branches.get(prediction)
+            )
         metadata = {"room": "<i>hall" if label == labels[-1] else "study", "id": str(number)}
         clip = Clip(folder / "clip.wav", label, f"<s>{number % 11}", metadata=metadata)
         outcomes.append(Outcome.of(clip, route(trees, logits.get), trees, logits))
@@ -109,13 +117,56 @@ def test_the_page_of_a_comparison(browser, tmp_path, width):
     assert "most accurate system is fine" in page.locator("#findings").inner_text()
 
 
+def test_a_page_has_no_empty_column_with_nothing_scored_or_no_mistake(browser, tmp_path):
+    trial, model = made_up_trial(tmp_path, 3, noise=0.1)
+    model.manifest.provenance["export"]["tflite"] |= {"accuracy": None, "float_accuracy": None}
+    right = Evaluation.of([item for item in trial.outcomes if item.is_right], trial.roots.values())
+    for evaluation, headings in ((None, 2), (right, 5)):
+        write_model_report(tmp_path / "r.html", "title", model, evaluation, [], with_audio=False)
+        assert open_page(browser, tmp_path / "r.html", 800).locator(".labels th").count() == headings
+
+
+@pytest.mark.parametrize(
+    ("curves", "charts", "is_said"),
+    [
+        ({"all nodes": [[100, 2.0, 0.6], [200, 1.0, 0.9], [300, 0.1, 0.8]]}, 2, True),
+        ({"all nodes": [[100, 2.0, 0.9], [200, 1.0, 0.6], [300, 0.1, 0.9]]}, 2, False),
+        ({"n0": [[1, 0.0, 1.0]], "n1": [[1, 0.5, None]]}, 3, False),
+        (["another maker's"], 0, False),
+    ],
+)
+def test_the_page_says_when_held_out_accuracy_fell(browser, tmp_path, curves, charts, is_said):
+    trial, model = made_up_trial(tmp_path, 3)
+    model.manifest.provenance["learning_curves"] = curves
+    write_model_report(
+        tmp_path / "r.html", "title", model, None if charts == 3 else trial.evaluation, [], False
+    )
+    page = open_page(browser, tmp_path / "r.html", 360)
+    assert ("from 90.0% at step 200 to 80.0%" in page.locator("#findings").inner_text()) == is_said
+    assert ("to 60.0% at step 200, and recovered" in page.content()) == (charts == 2 and not is_said)
+    assert page.locator(".chart").count() == charts
+
+
+@pytest.mark.parametrize("negatives", [[], ["--negatives", TEN_COMMANDS]])
+def test_the_page_of_a_stream(browser, tmp_path, negatives):
+    (tmp_path / "t.csv").write_text(f"path,label,start,end\n{TEN_COMMANDS},yes,0,1\n")
+    command = ["evaluate", tmp_path / "t.csv", "--stream", *negatives, "--report", tmp_path / "r.html"]
+    assert run_cli(*command).returncode == 0
+    page = open_page(browser, tmp_path / "r.html", 360)
+    assert page.locator("h2").all_inner_texts() == ["Scenes", "Trade-off", "Labels"]
+    assert page.locator(".scenes tr").count() == (8 if negatives else 5)
+    assert page.locator(".scenes td").all_inner_texts()[:2] == ["alone", "100.0%"]
+    assert page.locator(".chart circle").count() == 11
+    assert ("false accepts an hour" in page.locator(".chart").text_content()) == bool(negatives)
+
+
 def test_the_findings_name_the_weak_label_and_group_and_what_to_record(tmp_path):
     trial, _ = made_up_trial(tmp_path, 4, noise=0.1)
     overall, weak, group, record, _ = model_findings(trial.evaluation, trial.counts)
     assert "75.0% of 240 clips" in overall and "25.0%" in overall
     assert weak.startswith("“word 1” is right in 0 of 60") and MARKUP in weak
     assert "room is “<i>hall”" in group and "“word 1” (225 so far)" in record
-    right = [replace(item, clip=item.clip._replace(label=item.heard.label)) for item in trial.outcomes]
+    right = [replace(item, clip=item.clip._replace(label=item.prediction.label)) for item in trial.outcomes]
     assert "No label is weak" in model_findings(Evaluation.of(right, trial.roots.values()), trial.counts)[1]
 
 

@@ -67,10 +67,17 @@ def update(run: Path, data: tuple[Path, ...], output: Path, **settings: Any) -> 
 @model_option
 @engine_option
 @options.column_options
-@click.option("--stream", is_flag=True, help="Splice the clips into noise, and score what `listen` reports.")
+@click.option("--stream", is_flag=True, help="Score what `listen` reports, in six simulated scenes.")
 @options.background_options
 @click.option(
-    "--snr", nargs=2, type=click.FloatRange(-20, 100), metavar="LOW HIGH", help="The default is 10 20 dB."
+    "--speech", type=Path, multiple=True, help="The scenes' other talkers. The default is --negatives."
+)
+@click.option(
+    "--snr",
+    nargs=2,
+    type=click.FloatRange(-20, 100),
+    metavar="LOW HIGH",
+    help="Of the noise scene. The default is 10 dB.",
 )
 @click.option("--gain", type=click.FloatRange(-100, 20), metavar="DB", help="Makes the whole stream louder.")
 @click.option("--report", type=Path, metavar="FILE.html", help="Also write a page of the results.")
@@ -95,32 +102,34 @@ def evaluate(
         {"snr": "snr_db", "gain": "gain_db"}.get(k, k): v for k, v in of_stream.items() if v not in (None, ())
     }
     if given and not stream:
-        raise click.UsageError("--negatives, --noise, --snr and --gain need --stream.")
-    if stream and report:
-        raise click.UsageError("A report is of clips. Give --stream or --report, not both.")
-    if with_audio and not report:
-        raise click.UsageError("--with-audio needs --report.")
+        raise click.UsageError("--negatives, --noise, --speech, --snr and --gain need --stream.")
+    if with_audio and (stream or not report):
+        raise click.UsageError("--with-audio is for a report of clips. Give --report, and not --stream.")
     if report:
         check_report_destination(report, overwrite)
     loaded = ehtnn.load(model, engine=engine)
+    result: StreamEvaluation | evaluation.Evaluation
     if stream:
-        _print_stream(evaluate_stream(loaded, data, columns=columns, **given, **names), as_json)
-        return
-    result = evaluation.evaluate(loaded, data, columns, **names)
+        result, footer = evaluate_stream(loaded, data, columns=columns, **given, **names), ""
+    else:
+        result = evaluation.evaluate(loaded, data, columns, **names)
+        footer = f"\n\n{result.scores.clips} clips; calibration error {result.scores.calibration_error:.1%}."
     if as_json:
         click.echo(json.dumps(result.as_json()))
     else:
-        scores = result.scores
-        click.echo(f"{result}\n\n{scores.clips} clips; calibration error {scores.calibration_error:.1%}.")
+        click.echo(f"{result}{footer}")
         options.print_notes(result.notes)
     if report:
-        from ehtnn_trainer.evaluation.report.page import write_model_report
+        from ehtnn_trainer.evaluation.report.page import write_model_report, write_stream_report
 
         title = f"{'/'.join(Path(model).parts[-2:])}, on {', '.join(path.resolve().name for path in data)}"
         report.parent.mkdir(parents=True, exist_ok=True)
-        write_model_report(report, title, loaded, result, result.notes, with_audio)
+        if isinstance(result, StreamEvaluation):
+            write_stream_report(report, title, result)
+        else:
+            write_model_report(report, title, loaded, result, result.notes, with_audio)
         click.echo(f"Wrote {report}", err=as_json)
-    elif not as_json:
+    elif not as_json and not stream:
         click.echo(
             "For a page with the tree, the confusions and the worst mistakes, add --report report.html."
         )
@@ -136,14 +145,6 @@ def check(data: tuple[Path, ...], as_json: bool, **settings: Any) -> None:
     click.echo(json.dumps(asdict(findings)) if as_json else findings)
     if not as_json:
         options.print_notes(findings.notes)
-
-
-def _print_stream(result: StreamEvaluation, as_json: bool) -> None:
-    if as_json:
-        click.echo(json.dumps(asdict(result.default) | asdict(result)))
-    else:
-        click.echo(result)
-        options.print_notes(result.notes)
 
 
 def _run_training(work: Callable[[], pipeline.Result]) -> None:

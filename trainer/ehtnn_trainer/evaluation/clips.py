@@ -45,15 +45,15 @@ class Evaluation:
         skipped: Sequence[str] = (),
     ) -> "Evaluation":
         truth, nodes = [item.clip.label for item in outcomes], score_nodes(outcomes, list(roots))
-        names = outcomes[0].heard.columns
+        names = outcomes[0].prediction.columns
         columns = {
             name: score(
                 [item.clip.value(index) for item in outcomes],
-                [item.heard._replace(label=item.heard.columns[name]) for item in outcomes],
+                [item.prediction._replace(label=item.prediction.columns[name]) for item in outcomes],
             )
             for index, name in enumerate(names if len(names) > 1 else ())
         }
-        scores, baseline = score(truth, [item.heard for item in outcomes]), largest_class_baseline(truth)
+        scores, baseline = score(truth, [item.prediction for item in outcomes]), largest_class_baseline(truth)
         interval, wa = speaker_interval(outcomes), weighted_accuracy(nodes)
         return Evaluation(scores, baseline, interval, columns, nodes, wa, outcomes, notes, skipped)
 
@@ -92,9 +92,9 @@ class Evaluation:
         return "\n\n".join(map(table, [*tables, summary]))
 
 
-def hear(model: Model, clip: Clip, samples: Floats) -> Outcome:
-    heard, logits = model.explain(samples)
-    return Outcome.of(clip, heard, model.manifest.trees, logits)
+def predict(model: Model, clip: Clip, samples: Floats) -> Outcome:
+    prediction, logits = model.explain(samples)
+    return Outcome.of(clip, prediction, model.manifest.trees, logits)
 
 
 def roots_of(model: Model) -> list[Node]:
@@ -106,5 +106,5 @@ def evaluate(
 ) -> Evaluation:
     """Score a model clip by clip. `names` can be a table's `path_column` and `speaker_column`."""
     clips = Readable(model, data, columns, **names)
-    outcomes = [hear(model, clip, samples) for clip, samples in clips]
+    outcomes = [predict(model, clip, samples) for clip, samples in clips]
     return Evaluation.of(outcomes, roots_of(model), clips.notes, clips.skipped)

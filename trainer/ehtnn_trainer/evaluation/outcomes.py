@@ -19,13 +19,16 @@ _FEWEST_SPEAKERS = 5
 @dataclass(frozen=True)
 class Outcome:
     clip: Clip
-    heard: Prediction
+    prediction: Prediction
     choices: Mapping[str, tuple[int, int]]
     """For each node above the true label: the right child and the one it took, whatever its parent did."""
 
     @staticmethod
     def of(
-        clip: Clip, heard: Prediction, trees: Mapping[str, LabelTree], logits: Mapping[str, Sequence[float]]
+        clip: Clip,
+        prediction: Prediction,
+        trees: Mapping[str, LabelTree],
+        logits: Mapping[str, Sequence[float]],
     ) -> "Outcome":
         choices = {}
         for index, tree in enumerate(trees.values()):
@@ -37,11 +40,11 @@ class Outcome:
                     choose_child(tree.decisions[at.name], logits[at.name])[0],
                 )
                 at = at.children[at.branches[truth]]
-        return Outcome(clip, heard, choices)
+        return Outcome(clip, prediction, choices)
 
     @property
     def is_right(self) -> bool:
-        return self.heard.label == self.clip.label
+        return self.prediction.label == self.clip.label
 
 
 @dataclass(frozen=True)

@@ -36,12 +36,12 @@ class Readable:
         clips = [clip for clip in corpus.clips if clip.split == "test"] or corpus.clips
         if len(clips) < len(corpus.clips):
             self.notes.append("Only the clips on the corpus's test list were scored.")
-        self._clips = _as_model_spells(model, renamed(clips, recipe.label_map), self.notes)
+        self.clips = _as_model_spells(model, renamed(clips, recipe.label_map), self.notes)
         self._rate = model.sample_rate
 
     def __iter__(self) -> Iterator[tuple[Clip, Floats]]:
         whole_file = lru_cache(1)(read_audio)  # Spans of one file usually follow each other.
-        for clip in progress(self._clips, "Evaluating", unit="clip"):
+        for clip in progress(self.clips, "Evaluating", unit="clip"):
             try:
                 samples = clip.cut(whole_file(clip.file, self._rate), self._rate)
             except AudioError as error:
@@ -49,7 +49,7 @@ class Readable:
             else:
                 yield clip, samples
         report_skipped(self.skipped)
-        if len(self.skipped) == len(self._clips):
+        if len(self.skipped) == len(self.clips):
             raise DataError("None of the clips could be read. Paths in a table are relative to the table.")
         if self.skipped:
             self.notes.append(f"Unreadable clips are left out of the scores: {len(self.skipped)}.")

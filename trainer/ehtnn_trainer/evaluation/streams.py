@@ -1,52 +1,43 @@
-"""Scoring a model as a stream: recall, wrong labels, false accepts an hour, and delay."""
+"""Scoring a model as a stream, in the six scenes: recall, false accepts an hour, and delay."""
 
-from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import chain
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from statistics import NormalDist, median
+from typing import Any
 
 import numpy as np
 
 from ehtnn import AudioError, Model
-from ehtnn.audio.files import open_audio, read_audio
-from ehtnn.audio.samples import ChunkConverter, Floats
+from ehtnn.audio.files import read_stretches
+from ehtnn.audio.samples import Floats
 from ehtnn.cli.terminal import table
 from ehtnn.corpora import Data
 from ehtnn.corpora.background import background_files
+from ehtnn.creating.scenes import NEGATIVE_SCENES, SCENES, Mixer, Scene, trim
 from ehtnn.errors import DataError
-from ehtnn.inference.windows import sound_windows
 from ehtnn.streaming.detector import DEFAULT_SENSITIVITY
-from ehtnn.streaming.endpointer import SoundFinder
-from ehtnn.tree import RESERVED_LABELS, UNKNOWN
+from ehtnn.tree import SILENCE, UNKNOWN
 from ehtnn_exporter.progress import progress
-from ehtnn_trainer.augment.scenes import scene
-from ehtnn_trainer.calibration.replay import Heard, noted, replay
 from ehtnn_trainer.data.decoding import report_skipped
 from ehtnn_trainer.evaluation.scored_clips import Readable
+from ehtnn_trainer.evaluation.trials import (
+    Point,
+    StreamScores,
+    in_turns,
+    run_negatives,
+    run_trial,
+    score_point,
+)
 
-_SENSITIVITIES = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
-
-
-@dataclass(frozen=True)
-class Point:
-    sensitivity: float
-    recall: float
-    """The share of commands that are reported once, with the right label."""
-    wrong_label: float
-    delay_seconds: float | None
-    """The median, from the end of a command's speech to its event."""
-    other_words_accepted: float | None
-    false_accepts: int
-    false_accepts_an_hour: float | None
-    false_accepts_interval: tuple[float, float] | None
-    """At 95%, an hour."""
+SENSITIVITIES = tuple(step / 10 for step in range(11))
+_TURN_SECONDS = 60
+_SOURCE_SECONDS = 600  # Of noise and of background speech, which are held in memory.
 
 
 @dataclass(frozen=True)
 class StreamEvaluation:
     commands: int
+    """The number of clips of the model's labels. Each is put into every scene."""
     other_words: int
     negative_hours: float
     curve: Sequence[Point]
@@ -56,27 +47,52 @@ class StreamEvaluation:
     def default(self) -> Point:
         return next(point for point in self.curve if point.sensitivity == DEFAULT_SENSITIVITY)
 
-    def rows(self) -> list[list[str]]:
-        def cells(point: Point) -> dict[str, str]:
-            row = {
-                "sensitivity": f"{point.sensitivity:.1f}{' (default)' if point is self.default else ''}",
-                "recall": f"{point.recall:.1%}",
-                "wrong label": f"{point.wrong_label:.1%}",
-                "delay": "" if point.delay_seconds is None else f"{1e3 * point.delay_seconds:.0f} ms",
-            }
-            if point.other_words_accepted is not None:
-                row["other words accepted"] = f"{point.other_words_accepted:.1%}"
-            if point.false_accepts_interval:
-                row["false accepts"] = str(point.false_accepts)
-                row["an hour"] = f"{point.false_accepts_an_hour:.2f}"
-                row["95% interval"] = "{:.2f} to {:.2f}".format(*point.false_accepts_interval)
-            return row
+    def scene_rows(self) -> list[list[str]]:
+        return score_rows("scene", {**self.default.scenes, "all": self.default})
 
-        return [list(cells(self.default)), *(list(cells(point).values()) for point in self.curve)]
+    def label_rows(self) -> list[list[str]]:
+        return score_rows("label", self.default.labels)
+
+    def curve_rows(self) -> list[list[str]]:
+        named = {f"{p.sensitivity:.1f}{' (default)' * (p is self.default)}": p for p in self.curve}
+        return score_rows("sensitivity", named)
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self.default) | asdict(self)
 
     def __str__(self) -> str:
-        heard = f"{self.commands} commands and {self.other_words} other words in noise"
-        return f"{table(self.rows())}\n\n{heard}; {self.negative_hours:.2f} hours of negatives."
+        others = f" and {self.other_words} of other words" * bool(self.other_words)
+        return (
+            f"{table(self.scene_rows())}\n\n{table(self.curve_rows())}\n\n"
+            f"{self.commands} clips{others}, in each scene; {self.negative_hours:.2f} hours of negatives."
+        )
+
+
+def score_rows(heading: str, scores: Mapping[str, StreamScores]) -> list[list[str]]:
+    """A table with its header, and without the columns that would be empty."""
+
+    def percent(share: float | None) -> str:
+        return "" if share is None else f"{share:.1%}"
+
+    def cells(name: str, item: StreamScores) -> dict[str, str]:
+        interval, delays = item.false_accepts_interval, (item.delay_seconds, item.delay_95_seconds)
+        median, high = ("" if seconds is None else f"{1e3 * seconds:.0f} ms" for seconds in delays)
+        return {
+            heading: name,
+            "recall": percent(item.recall),
+            "wrong label": percent(item.wrong_label),
+            "repeated": percent(item.repeated or None),
+            "delay": median,
+            "95th pct": high,
+            "other words": percent(item.other_words_accepted),
+            "false accepts": str(item.false_accepts) if interval else "",
+            "an hour": f"{item.false_accepts_an_hour:.2f}" if interval else "",
+            "95% interval": "{:.2f} to {:.2f}".format(*interval) if interval else "",
+        }
+
+    rows = [cells(*pair) for pair in scores.items()]
+    columns = [name for name in rows[0] if any(row[name] for row in rows)]
+    return [columns, *([row[name] for name in columns] for row in rows)]
 
 
 def evaluate_stream(
@@ -85,96 +101,91 @@ def evaluate_stream(
     *,
     negatives: Data = (),
     noise: Data = (),
-    snr_db: tuple[float, float] = (10, 20),
+    speech: Data = (),
+    snr_db: tuple[float, float] | None = None,
     gain_db: float = 0,
     columns: Sequence[str] | None = None,
     **names: str | None,
 ) -> StreamEvaluation:
-    """Splice the labelled clips into `noise`, and count false accepts on `negatives`, a stream a file."""
-    rate, manifest, clips = model.sample_rate, model.manifest, Readable(model, data, columns, **names)
-    noises = [read_audio(file, rate) for file in background_files(noise)]
-    negative_files = background_files(negatives)
-    truth: list[str] = []
-    starts, ends = [], []
+    """Put each labelled clip of `data` into the scenes, and count false accepts on `negatives`.
 
-    def words() -> Iterator[Floats]:
-        for clip, samples in clips:
-            truth.append(clip.label)
-            yield samples
+    `noise` is the scenes' noise, and synthetic pink noise by default. `speech` is their other talkers, and
+    `negatives` by default; with neither, the three scenes that need speech are left out. `snr_db` is a range
+    from which the noise scene draws its ratio, in place of 10 dB. `gain_db` scales all the audio.
+    `names` can be a table's `path_column` and `speaker_column`.
 
-    def audio() -> Iterator[Floats]:
-        for slot in scene(words(), noises, rate, snr_db):
-            starts.append(slot.start)
-            ends.append(slot.speech_end)
-            yield slot.samples * np.float32(10 ** (gain_db / 20))
-
-    spliced, _ = hear_stream(model, audio())
-    commands = [index for index, label in enumerate(truth) if label not in RESERVED_LABELS]
-    others = [index for index, label in enumerate(truth) if label == UNKNOWN]
-    if not commands:
+    Raises `DataError` if there is no clip of the model's labels, or an argument holds no readable audio.
+    """
+    clips, rate = Readable(model, data, columns, **names), model.sample_rate
+    if all(clip.label in (UNKNOWN, SILENCE) for clip in clips.clips):
         raise DataError("The data has no clip of the model's own labels, so there is no recall to measure.")
-    streams, hours = _hear_files(model, negative_files, clips.notes)
+    reader, negative_files = _Reader(rate), background_files(negatives)
+    noises, talkers = background_files(noise), background_files(speech) or negative_files
+    mixer = Mixer(reader.sample(noises), reader.sample(talkers), sample_rate=rate)
+    random, gain = np.random.default_rng(0), np.float32(10 ** (gain_db / 20))
 
-    def point(sensitivity: float) -> Point:
-        slots: list[list[tuple[str, float]]] = [[] for _ in truth]
-        for event, reported in replay(spliced, manifest, sensitivity):
-            slots[bisect_right(starts, (event.start + event.end) / 2) - 1].append((event.label, reported))
-        delays = [
-            slots[i][0][1] - ends[i] for i in commands if [label for label, _ in slots[i]] == [truth[i]]
-        ]
-        accepts = sum(1 for heard in streams for _ in replay(heard, manifest, sensitivity))
-        low, high = poisson_interval(accepts)
-        return Point(
-            sensitivity,
-            recall=len(delays) / len(commands),
-            wrong_label=sum(any(label != truth[i] for label, _ in slots[i]) for i in commands)
-            / len(commands),
-            delay_seconds=median(delays) if delays else None,
-            other_words_accepted=sum(bool(slots[i]) for i in others) / len(others) if others else None,
-            false_accepts=accepts,
-            false_accepts_an_hour=accepts / hours if hours else None,
-            false_accepts_interval=(low / hours, high / hours) if hours else None,
-        )
+    def varied(scene: Scene) -> Scene:
+        is_drawn = snr_db and scene.name == "noise"
+        return replace(scene, noise_snr_db=random.uniform(*sorted(snr_db or ()))) if is_drawn else scene
 
-    if not hours:
-        clips.notes.append("To count false accepts, give recordings that hold no command with --negatives.")
-    return StreamEvaluation(len(commands), len(others), hours, [*map(point, _SENSITIVITIES)], clips.notes)
-
-
-def hear_stream(model: Model, chunks: Iterable[Floats]) -> tuple[Heard, float]:
-    finder, heard = (
-        SoundFinder(model.manifest.mode, model.manifest.proposer.pause_seconds, model.sample_rate),
-        [],
-    )
-    for chunk in chain(chunks, [None]):
-        sounds = finder.flush() if chunk is None else finder.feed(chunk)
-        heard += noted(sounds, [model.all_logits(sound_windows(model.manifest, item)) for item in sounds])
-    return heard, finder.now
-
-
-def _hear_files(model: Model, files: Sequence[Path], notes: list[str]) -> tuple[list[Heard], float]:
-    streams, seconds, skipped = [], 0.0, []
-    for file in progress(files, "Negatives", unit="file") if files else ():
-        try:
-            with open_audio(file) as decoded:
-                heard, length = hear_stream(
-                    model, map(ChunkConverter(decoded.sample_rate, model.sample_rate).feed, decoded.blocks)
+    scenes, trials = list(filter(mixer.can_make, SCENES)), []
+    for clip, samples in clips:
+        if clip.label != SILENCE:
+            phrase = trim(samples, rate)
+            for scene in scenes:
+                placed = mixer.place(phrase, varied(scene))
+                trials.append(
+                    run_trial(model, scene.name, clip.label, placed._replace(samples=gain * placed.samples))
                 )
-        except AudioError as error:
-            skipped.append(str(error))
-        else:
-            streams.append(heard)
-            seconds += length
-    report_skipped(skipped)
-    notes += [f"Unreadable negatives are left out: {len(skipped)}."] if skipped else []
-    return streams, seconds / 3_600
+    blocks = reader.blocks(progress(negative_files, "Negatives", unit="file") if negative_files else ())
+    streams = [
+        run_negatives(model, scene.name, (gain * block for block in mixer.play(turn, varied(scene))))
+        for scene, turn in in_turns(blocks, [x for x in NEGATIVE_SCENES if x in scenes], _TURN_SECONDS * rate)
+    ]
+    report_skipped(list(reader.skipped.values()))
+    notes = clips.notes
+    if reader.skipped:
+        notes.append(f"Unreadable negatives, noise and speech are left out: {len(reader.skipped)}.")
+    if not streams:
+        notes.append("To count false accepts, give speech that holds none of the labels with --negatives.")
+    if missing := [scene.name for scene in SCENES if scene not in scenes]:
+        notes.append(
+            f"The hardest scenes ({', '.join(missing)}) were left out. They need --negatives or --speech."
+        )
+    if not noises:
+        notes.append("The noise is synthetic. To use recordings of the room, give --noise.")
+    others = sum(trial.label == UNKNOWN for trial in trials) // len(scenes)
+    return StreamEvaluation(
+        len(trials) // len(scenes) - others,
+        others,
+        sum(stream.seconds for stream in streams) / 3_600,
+        [score_point(model.manifest, trials, streams, sensitivity) for sensitivity in SENSITIVITIES],
+        notes,
+    )
 
 
-def poisson_interval(count: int) -> tuple[float, float]:
-    """At 95%, by Byar's approximation, which is within 0.03 of the exact limits."""
-    z = NormalDist().inv_cdf(0.975)
+class _Reader:
+    """Unlabelled recordings in blocks. It keeps the reason why each unreadable file was skipped."""
 
-    def limit(n: int, sign: int) -> float:
-        return n * (1 - 1 / (9 * n) + sign * z / (3 * n**0.5)) ** 3 if n else 0.0
+    def __init__(self, sample_rate: int) -> None:
+        self._rate = sample_rate
+        self.skipped: dict[Path, str] = {}
 
-    return limit(count, -1), limit(count + 1, 1)
+    def blocks(self, files: Iterable[Path]) -> Iterator[Floats]:
+        for file in files:
+            try:
+                yield from read_stretches(file, self._rate)
+            except AudioError as error:
+                self.skipped[file] = str(error)
+
+    def sample(self, files: Sequence[Path]) -> list[Floats]:
+        """Some minutes, from files taken in a fixed random order."""
+        blocks: list[Floats] = []
+        size = 0
+        for block in self.blocks(files[i] for i in np.random.default_rng(0).permutation(len(files)).tolist()):
+            blocks.append(block)
+            if (size := size + len(block)) >= _SOURCE_SECONDS * self._rate:
+                break
+        if files and not blocks:
+            raise DataError(f"No recording could be read. {self.skipped[files[0]]}")
+        return blocks

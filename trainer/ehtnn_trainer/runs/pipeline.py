@@ -21,7 +21,7 @@ from ehtnn_trainer.data.dataset import Dataset
 from ehtnn_trainer.data.sources import Sources
 from ehtnn_trainer.encoders.checkpoint import LOCAL_FOLDER, find_checkpoint, known_encoder
 from ehtnn_trainer.errors import RecipeError
-from ehtnn_trainer.evaluation.clips import Evaluation, hear, roots_of
+from ehtnn_trainer.evaluation.clips import Evaluation, predict, roots_of
 from ehtnn_trainer.evaluation.report.destination import REPORT_FILE, check_report_destination
 from ehtnn_trainer.families.base import Family
 from ehtnn_trainer.families.choice import candidates, given_settings, refuse_unread
@@ -124,14 +124,14 @@ def make_scored_run(
         else:
             _train_recorded(family, job, made, record)
         model = ehtnn.load((Path(trial) if everything else made) / BUNDLE_FOLDER)
-        outcomes = [hear(model, item.clip, item.samples()) for item in split.held_out]
+        outcomes = [predict(model, item.clip, item.samples()) for item in split.held_out]
         held_out = Evaluation.of(outcomes, roots_of(model), skipped=dataset.skipped) if outcomes else None
         if everything:
             log.info("Training again, with the %d held-out clips too.", len(outcomes))
-            right = [item.heard for item in outcomes if item.is_right]
+            right = [item.prediction for item in outcomes if item.is_right]
             scored = Scored(model.manifest, [x.confidence for x in right if x.label not in RESERVED_LABELS])
             facts = {**job.provenance, "training_clips": everything.counts, "refitted": True}
-            predicted = {x.digest: y.heard.label for x, y in zip(split.held_out, outcomes, strict=True)}
+            predicted = {x.digest: y.prediction.label for x, y in zip(split.held_out, outcomes, strict=True)}
             job = replace(job, dataset=everything, provenance=facts, scored=scored)
             _train_recorded(family, job, made, replace(record, predicted=predicted))
             model = ehtnn.load(made / BUNDLE_FOLDER)

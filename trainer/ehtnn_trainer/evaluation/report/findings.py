@@ -8,6 +8,7 @@ from ehtnn.metrics import ClassScore
 from ehtnn.tree import UNKNOWN
 from ehtnn_trainer.evaluation.clips import Evaluation
 from ehtnn_trainer.evaluation.report.groups import SPEAKER, Group, results_by
+from ehtnn_trainer.evaluation.streams import StreamEvaluation
 
 if TYPE_CHECKING:
     from ehtnn_trainer.papers.comparison.summary import Row
@@ -18,11 +19,13 @@ _FEW_SCORED = 10
 _ENOUGH_CLIPS = 50
 
 
-def model_findings(evaluation: Evaluation | None, counts: Mapping[str, Mapping[str, int]]) -> list[str]:
-    """`counts` has the training clips by column and label."""
+def model_findings(
+    evaluation: Evaluation | None, counts: Mapping[str, Mapping[str, int]], falls: Sequence[str] = ()
+) -> list[str]:
+    """`counts` has the training clips by column and label, and `falls` the learning curves' warnings."""
     if evaluation is None:
         return ["There were too few clips to hold any out, so nothing is scored. Record more of every label."]
-    return [_overall(evaluation), *weaknesses(evaluation, counts)]
+    return [_overall(evaluation), *falls[:_MOST_NAMED], *weaknesses(evaluation, counts)]
 
 
 def weaknesses(evaluation: Evaluation, counts: Mapping[str, Mapping[str, int]]) -> Iterator[str]:
@@ -86,6 +89,26 @@ def _weak_groups(results: Mapping[str, Sequence[Group]], accuracy: float) -> Ite
                 f"speaker “{worst.name}”" if column == SPEAKER else f"clips whose {column} is “{worst.name}”"
             )
             yield f"It does worse on {who}: {worst.accuracy:.0%} of {worst.clips} clips."
+
+
+def stream_findings(result: StreamEvaluation) -> Iterator[str]:
+    default = result.default
+    yield f"Over {len(default.scenes)} scenes, it detects {default.recall:.1%} of {result.commands} clips."
+    for kind, scores in (("scenes", default.scenes), ("labels", default.labels)):
+        weak = sorted(
+            (item.recall, name)
+            for name, item in scores.items()
+            if item.recall is not None and item.recall < _GOOD_RECALL
+        )
+        if weak and len(scores) > 1:
+            listed = (f"“{name}” ({recall:.0%})" for recall, name in weak[:_MOST_NAMED])
+            yield f"The weakest {kind}: {', '.join(listed)}."
+    if default.false_accepts_interval:
+        low, high = default.false_accepts_interval
+        yield (
+            f"False accepts in {result.negative_hours:.2f} hours of negatives: {default.false_accepts}, "
+            f"so the rate is likely {low:.2f} to {high:.2f} an hour."
+        )
 
 
 def comparison_findings(rows: Sequence["Row"]) -> Iterator[str]:

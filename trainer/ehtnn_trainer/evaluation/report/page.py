@@ -13,8 +13,15 @@ from ehtnn import Model
 from ehtnn.cli.terminal import printable
 from ehtnn.writing import write_text
 from ehtnn_trainer.evaluation.clips import Evaluation
-from ehtnn_trainer.evaluation.report.findings import comparison_findings, model_findings, weaknesses
+from ehtnn_trainer.evaluation.report.charts import trade_off
+from ehtnn_trainer.evaluation.report.findings import (
+    comparison_findings,
+    model_findings,
+    stream_findings,
+    weaknesses,
+)
 from ehtnn_trainer.evaluation.report.section import describe
+from ehtnn_trainer.evaluation.streams import StreamEvaluation
 
 if TYPE_CHECKING:
     from ehtnn_trainer.papers.comparison.results import Trial
@@ -36,13 +43,21 @@ def write_model_report(
         column: {label: max(1, round(count)) for label, count in each.items()}
         for column, each in model.manifest.training_counts.items()
     }
-    page = partial(_write, path, title=title, findings=model_findings(evaluation, counts), notes=notes)
     section = describe(title, evaluation, roots, counts, model.manifest.provenance, _MISTAKES, with_audio)
+    falls = [curve.caption for curve in section.curves if curve.ended_low]
+    page = partial(_write, path, title=title, findings=model_findings(evaluation, counts, falls), notes=notes)
     try:
         page(sections=[section])
     except (TypeError, ValueError, ArithmeticError, jinja2.UndefinedError):
-        # The format leaves provenance free, so another maker's may not be what the charts read.
-        page(sections=[replace(section, curves={}, export_checks={}, chosen={})])
+        # The format leaves provenance free, so another maker's may not be what the tables read.
+        page(sections=[replace(section, export_checks={}, chosen={})])
+
+
+def write_stream_report(path: Path, title: str, result: StreamEvaluation) -> None:
+    findings = list(stream_findings(result))
+    _write(
+        path, title=title, findings=findings, notes=result.notes, stream=result, trade_off=trade_off(result)
+    )
 
 
 def write_comparison_report(
@@ -67,6 +82,7 @@ def write_comparison_report(
         weaknesses=list(weaknesses(first_trials[best].evaluation, first_trials[best].counts)),
         notes=notes,
         rows=rows,
+        headings=[name for name in rows[0].cells() if any(row.cells()[name] for row in rows)],
         legend=legend,
         sections=sections,
     )

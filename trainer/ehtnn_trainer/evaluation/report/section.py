@@ -11,6 +11,7 @@ from ehtnn.metrics import Scores
 from ehtnn.tree import Node, leaves_of
 from ehtnn_trainer.evaluation.clips import Evaluation
 from ehtnn_trainer.evaluation.outcomes import NodeScore, Outcome
+from ehtnn_trainer.evaluation.report.charts import LearningCurve, learning_curves
 from ehtnn_trainer.evaluation.report.groups import Group, results_by
 from ehtnn_trainer.evaluation.report.media import Media, media_of
 from ehtnn_trainer.trees.measures import TreeMeasures, measure_tree
@@ -68,7 +69,7 @@ class Section:
     columns: Sequence[Column]
     groups: Mapping[str, Sequence[Group]]
     mistakes: Sequence[tuple[Outcome, Media | None]]
-    curves: Mapping[str, Any]
+    curves: Sequence[LearningCurve]
     export_checks: Mapping[str, Any]
     chosen: Mapping[str, Any]
 
@@ -89,7 +90,7 @@ def describe(
         [_column(name, root, counts[name], evaluation, len(roots)) for name, root in roots.items()],
         results_by(outcomes),
         [(item, media_of(item.clip, with_audio)) for item in islice(_worst_first(outcomes), mistakes)],
-        provenance.get(LEARNING_CURVES, {}),
+        learning_curves(provenance.get(LEARNING_CURVES, {})),
         provenance.get("export", {}),
         provenance.get("chosen", {}),
     )
@@ -139,6 +140,8 @@ def _items(item: Node | str) -> Iterator[Node | str]:
 def _worst_first(outcomes: Sequence[Outcome]) -> Iterator[Outcome]:
     """The most confident mistakes, with each true label taking its turn."""
     by_label: dict[str, list[Outcome]] = {}
-    for item in sorted((item for item in outcomes if not item.is_right), key=lambda o: -o.heard.confidence):
+    for item in sorted(
+        (item for item in outcomes if not item.is_right), key=lambda o: -o.prediction.confidence
+    ):
         by_label.setdefault(item.clip.label, []).append(item)
     return (item for turn in zip_longest(*by_label.values()) for item in turn if item)

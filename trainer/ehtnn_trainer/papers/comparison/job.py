@@ -15,7 +15,7 @@ from ehtnn_exporter.options import BUNDLE_FOLDER, FLOAT_FOLDER
 from ehtnn_trainer.data.dataset import Dataset
 from ehtnn_trainer.data.decoding import Recording, at_rate
 from ehtnn_trainer.data.sources import Sources
-from ehtnn_trainer.evaluation.clips import hear
+from ehtnn_trainer.evaluation.clips import predict
 from ehtnn_trainer.evaluation.outcomes import Outcome
 from ehtnn_trainer.families.choice import family_of
 from ehtnn_trainer.papers.comparison.folds import Fold
@@ -61,7 +61,9 @@ class Job:
         trial, hear_all = self._classical(dataset) if self.system.learner else self._network(dataset)
         if self.unlabelled:
             heard = iter(hear_all([item for _, item in self.unlabelled.rows if item]))
-            rows = [(name, next(heard).heard.label if item else "") for name, item in self.unlabelled.rows]
+            rows = [
+                (name, next(heard).prediction.label if item else "") for name, item in self.unlabelled.rows
+            ]
             write_csv(self.folder / self.unlabelled.file_name, [("Id", "Predicted"), *rows])
         replace(trial, outcomes=self._by_column(hear_all(self.fold.test))).save(self.folder)
 
@@ -79,7 +81,7 @@ class Job:
         trial = Trial(
             [], roots, dataset.counts, size, self.bundle_latency(), facts["training_seconds"], facts
         )
-        return trial, lambda recordings: [hear(model, item.clip, item.samples()) for item in recordings]
+        return trial, lambda recordings: [predict(model, item.clip, item.samples()) for item in recordings]
 
     def _classical(self, dataset: Dataset) -> tuple[Trial, Hear]:
         fit = self.system.classical_learner()
@@ -109,14 +111,17 @@ class Job:
     def _by_column(self, outcomes: list[Outcome]) -> list[Outcome]:
         """A system that joins the columns is scored on each too, by the values that its answer joins."""
         names = self.fold.pool.columns
-        if len(names) == len(outcomes[0].heard.columns):
+        if len(names) == len(outcomes[0].prediction.columns):
             return outcomes
         clips = {item.label: item.clip for item in self.fold.pool.recordings}
 
         def columns(label: str) -> dict[str, str]:
             return {name: clips[label].value(i) if label in clips else label for i, name in enumerate(names)}
 
-        return [replace(o, heard=o.heard._replace(columns=columns(o.heard.label))) for o in outcomes]
+        return [
+            replace(o, prediction=o.prediction._replace(columns=columns(o.prediction.label)))
+            for o in outcomes
+        ]
 
 
 def _latency(classify: Callable[[Floats], Any], recordings: Sequence[Recording]) -> float:

@@ -39,7 +39,7 @@ class Trial:
     def save(self, folder: Path) -> None:
         """The result comes last, since it marks the trial as done."""
         rows = [
-            [*clip_cells(o.clip), o.clip.label, o.heard.label, round(o.heard.confidence, 4)]
+            [*clip_cells(o.clip), o.clip.label, o.prediction.label, round(o.prediction.confidence, 4)]
             for o in self.outcomes
         ]
         write_csv(folder / "predictions.csv", [[*CLIP_HEADER, "label", "predicted", "confidence"], *rows])
@@ -48,7 +48,7 @@ class Trial:
             "trees": {
                 column: [root.name.removesuffix("0"), as_nested(root)] for column, root in self.roots.items()
             },
-            "clips": [[*item.heard[:4], item.choices] for item in self.outcomes],
+            "clips": [[*item.prediction[:4], item.choices] for item in self.outcomes],
         }
         write_text(folder / RESULT_FILE, json.dumps(stored))
 
