@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ehtnn import AudioError, Model
-from ehtnn.audio.files import read_stretches
+from ehtnn.audio.files import read_chunks
 from ehtnn.audio.samples import Floats
 from ehtnn.cli.terminal import table
 from ehtnn.corpora import Data
@@ -174,7 +174,7 @@ class _Reader:
     def blocks(self, files: Iterable[Path]) -> Iterator[Floats]:
         for file in files:
             try:
-                yield from read_stretches(file, self._rate)
+                yield from read_chunks(file, self._rate)
             except AudioError as error:
                 self.skipped[file] = str(error)
 
