@@ -125,8 +125,9 @@ def evaluate_stream(
     random, gain = np.random.default_rng(0), np.float32(10 ** (gain_db / 20))
 
     def varied(scene: Scene) -> Scene:
-        is_drawn = snr_db and scene.name == "noise"
-        return replace(scene, noise_snr_db=random.uniform(*sorted(snr_db or ()))) if is_drawn else scene
+        if snr_db is None or scene.name != "noise":
+            return scene
+        return replace(scene, noise_snr_db=random.uniform(min(snr_db), max(snr_db)))
 
     scenes, trials = list(filter(mixer.can_make, SCENES)), []
     for clip, samples in clips:

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
 from math import ceil, floor, log10
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from ehtnn_trainer.evaluation.streams import StreamEvaluation
@@ -78,8 +78,7 @@ def _learning_curve(name: str, rows: Sequence[Sequence[Any]]) -> LearningCurve:
     if not marks:
         return LearningCurve(charts, name, False)
     charts.append(Chart.of(unit, "held-out accuracy", marks, is_share=True))
-    peaks = accumulate(marks, lambda best, mark: mark if mark.y > best.y else best)
-    falls = list(zip(peaks, marks, strict=True))
+    falls = [(max(marks[: n + 1], key=attrgetter("y")), mark) for n, mark in enumerate(marks)]
     ended_low = falls[-1][0].y - marks[-1].y > _LEAST_FALL
     high, low = falls[-1] if ended_low else max(falls, key=lambda pair: pair[0].y - pair[1].y)
     fall = (
