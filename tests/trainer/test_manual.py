@@ -27,7 +27,7 @@ from helpers import COMMANDS, PAGES, PROJECT, RATE, TEN_COMMANDS, json_lines, ru
 ONLY_PARSED = re.compile(r"DATA/|accents|cv-corpus|runs/|^ehtnn (serve|demo)|--system all")
 ON_CORPORA = ("benchmarks.md", "papers.md", "devices.md", "MODEL_CARD.md")
 BRIEFLY = {
-    "train": "--set epochs=1",
+    "train": "--set refit=false",
     "compare": "--set steps=5 --set grid_search=false --system default",
     "record": "--takes 4 --room-seconds 2 --talk-seconds 0",
     "bench": "--seconds 0.2",
@@ -93,7 +93,7 @@ def home(tmp_path_factory):
     (folder / "lamp.sh").chmod(0o755)
     for name in ("examples", "recipes"):
         shutil.copytree(PROJECT / name, folder / name)
-    train(folder / "my-clips", folder / "my-run", Recipe(steps=40))
+    train(folder / "my-clips", folder / "my-run", Recipe(steps=40, refit=False))
     shutil.copytree(folder / "my-run/model", folder / "model")
     return folder
 
@@ -113,7 +113,8 @@ def run_command(arguments, monkeypatch):
         if name == "record":
             takes = {3 + 2 * n: ["low", "high", "mid"][n % sum(" " in x for x in rest)] for n in range(12)}
             patch.setattr(inputs, "open_microphone", microphone_that_says(scene(30, takes)))
-        result = CliRunner().invoke(main, [name, *rest, *BRIEFLY.get(name, "").split()])
+        brief = "--set epochs=1" if "recipes/thesis.toml" in rest else BRIEFLY.get(name, "")
+        result = CliRunner().invoke(main, [name, *rest, *brief.split()])
     assert result.exit_code == 0, (arguments, result.output, result.exception)
     return result.stdout
 

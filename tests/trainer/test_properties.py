@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from ehtnn.bundle.manifest import Mode
 from ehtnn.corpora import Clip
 from ehtnn.frontend import FrontEnd
+from ehtnn_trainer.augment.feature_store import FeatureStore
 from ehtnn_trainer.data.decoding import from_samples
-from ehtnn_trainer.training.dataloader.frame_bank import FrameBank
 from helpers import TONES, scene, tone_model
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=40)
@@ -50,7 +50,7 @@ def test_a_later_start_gives_the_later_frames_and_a_gain_scales_their_power(fron
 def test_training_cuts_the_runtimes_own_frames(sizes, speed):
     recordings, frontend = from_samples([*map(noise, sizes)], Clip("", "word")), FrontEnd()
     offsets = np.tile(speed * np.arange(-30, 30, dtype=np.float32), (len(sizes), 1))
-    bank = FrameBank(recordings, frontend, Mode("events", 1))
+    bank = FeatureStore(recordings, frontend, Mode("events", 1))
     for item, cut in zip(
         recordings, bank.cut(np.arange(len(sizes)), offsets, np.random.default_rng(0)), strict=True
     ):

@@ -18,7 +18,7 @@ from ehtnn.tree import Node, leaves_of
 Tensor: TypeAlias = Any
 
 LOGITS, FEATURES = "logits", "features"
-TRUNK, GATE = "trunk", "gate"
+TRUNK, GATE, HINTS = "trunk", "gate", "hints"
 # A second is 48 frames and three quarters 36, which halve well: int8 kernels take rows in threes or fours.
 SMALL_FRONTEND = FrontEnd(hop_size=330)
 _RANGE_NATS = 14.0  # 61 dB
@@ -39,7 +39,7 @@ class Network:
 
 
 def default_network(width: float = 1.0, *, gated: bool = False) -> Network:
-    """Below a gate, the trunk gets the spectrogram that the gate has already normalised."""
+    """`width` scales the channels. Below a gate, the trunk gets a spectrogram that is already normalised."""
 
     def trunk(spectrogram: Tensor) -> Tensor:
         def channels(count: int) -> int:
@@ -101,10 +101,21 @@ class TreeNetwork:
     networks: dict[str, keras.Model]
     """One for each stage. A node's stage has its name."""
     joint: keras.Model
-    """All of them as one model, which gives the log-probability of each tree's labels, then the gate's.
+    """All of them as one model, for training. It gives a dict, whose values are shaped (batch, classes).
 
-    Any hints come last. They are read from the trunk's features, by a layer that is no part of a stage.
+    `tree_output(i)` and `GATE` are log-probabilities. For a teacher there are also `distilled_output(i)`,
+    the same again, and `HINTS`, which a layer that is no part of a stage reads from the trunk's features.
     """
+
+
+def tree_output(index: int) -> str:
+    """The name of the joint model's output for a label column."""
+    return f"tree{index}"
+
+
+def distilled_output(index: int) -> str:
+    """The name under which that output is compared with a teacher's soft labels."""
+    return f"distilled{index}"
 
 
 def build_tree_network(
@@ -140,22 +151,22 @@ def build_tree_network(
 
     top = spectrogram = keras.Input((source.max_frames, bands, 1))
     reads: FromFrontEnd | FromStage = source
-    gate = []
+    outputs = {}
     if gated:
         normalised = normalise_level(inputs := keras.Input(spectrogram.shape[1:]))
         logits, top = add(GATE, source, inputs, {LOGITS: _gate_logits(normalised), FEATURES: normalised})(top)
-        reads, gate = FromStage(GATE, FEATURES), [keras.ops.log_softmax(logits)]
+        reads, outputs[GATE] = FromStage(GATE, FEATURES), keras.ops.log_softmax(logits)
     if len(roots) > 1:
         inputs = keras.Input(spectrogram.shape[1:])
         (top,) = keras.tree.flatten(add(TRUNK, reads, inputs, {FEATURES: network.trunk(inputs)})(top))
         reads = FromStage(TRUNK, FEATURES)
-    by_label = []
-    for root in roots:
+    for index, root in enumerate(roots):
         children = [set(leaves_of(child)) for node in root.walk() for child in node.children]
         on_path = np.array([[label in below for label in root.labels] for below in children], np.float32)
         by_child = keras.ops.concatenate([*log_probabilities(root, reads, top)], -1)
-        by_label.append(keras.ops.matmul(by_child, on_path))
-    hinted = [layers.Dense(hints)(pooling()(maps[0] if len(roots) == 1 else top))] if hints else []
-    return TreeNetwork(
-        stages, networks, keras.Model(spectrogram, keras.ops.concatenate(by_label + gate + hinted, -1))
-    )
+        outputs[tree_output(index)] = keras.ops.matmul(by_child, on_path)
+    if hints:
+        for index in range(len(roots)):
+            outputs[distilled_output(index)] = layers.Identity()(outputs[tree_output(index)])
+        outputs[HINTS] = layers.Dense(hints)(pooling()(maps[0] if len(roots) == 1 else top))
+    return TreeNetwork(stages, networks, keras.Model(spectrogram, outputs))

@@ -7,7 +7,7 @@ import click
 from ehtnn_exporter.options import FLOAT_FOLDER
 from ehtnn_exporter.trained import load_trained
 from ehtnn_trainer.networks import GATE
-from ehtnn_trainer.training.general import save_general_weights
+from ehtnn_trainer.training.warm_start import save_pretrained
 from ehtnn_trainer.trees.gate import below_gate
 
 
@@ -17,8 +17,7 @@ def main(run: Path) -> None:
     """Replace the shipped weights with those of RUN, which has one label column and a gate."""
     trained = load_trained(run / FLOAT_FOLDER)
     (tree,) = trained.manifest.trees.values()
-    *trunk, _head_kernel, _head_bias = trained.networks[below_gate(tree.root).name].get_weights()
-    save_general_weights(trunk, trained.networks[GATE].get_weights())
+    save_pretrained(trained.networks[below_gate(tree.root).name], trained.networks[GATE])
 
 
 if __name__ == "__main__":

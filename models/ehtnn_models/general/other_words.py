@@ -7,7 +7,7 @@ from tqdm import trange
 
 from ehtnn.inference.activity import speech_span
 from ehtnn_models.voices import RATE, english_words, espeak_voice, piper_voices, syllables
-from ehtnn_trainer.training.general import OTHER_WORDS
+from ehtnn_trainer.augment.negatives import OTHER_WORDS
 
 _UTTERANCES = 1_000
 _COMMON, _KNOWN = 3_000, 25_000  # Ranks by frequency. A user's commands are mostly among the common words.

@@ -14,7 +14,7 @@ from ehtnn_trainer.calibration.thresholds import stream_thresholds
 from ehtnn_trainer.data.sources import Sources
 from ehtnn_trainer.runs.preparing import prepare
 from ehtnn_trainer.training.dataloader.batches import Batches
-from ehtnn_trainer.training.general import general_weights
+from ehtnn_trainer.training.warm_start import named_weights, pretrained_weights
 from helpers import COMMANDS, RATE, TEN_COMMANDS, scene, write_tones
 
 SAID = np.pad(read_audio(TEN_COMMANDS, RATE), (0, RATE))
@@ -31,19 +31,19 @@ def test_a_few_takes_of_one_word_give_a_model_that_refuses_other_words(tmp_path)
         soundfile.write(
             tmp_path / f"data/halt/me_nohash_{take}.wav", noisy, round(RATE * (0.95 + take / 110))
         )
-    result = train(tmp_path / "data", tmp_path / "run", Recipe(steps=300))
+    result = train(tmp_path / "data", tmp_path / "run", Recipe(steps=300, refit=False))
     model = ehtnn.load(result.bundle)
     assert [(e.label, int(e.start)) for e in model.stream().feed(SAID)] == [("halt", 12)]
     assert model.classify(scene(1, {}, hiss=0.02), sample_rate=RATE).path == ("n0",)
     gate = keras.saving.load_model(tmp_path / "run/float/stage0.keras")
-    assert all(map(np.array_equal, gate.get_weights(), general_weights("gate")))
+    np.testing.assert_equal(named_weights(gate), pretrained_weights("gate"))
     assert any("held-out takes of the same voices" in note for note in result.notes)
     assert list(result.held_out.scores.classes) == ["halt"]
 
 
 def test_labels_that_are_not_speech_get_through_the_gate(tmp_path):
     data = write_tones(tmp_path / "data", 1, 0.4, ["a", "b"])
-    model = ehtnn.load(train(data, tmp_path / "run", Recipe(steps=300)).bundle)
+    model = ehtnn.load(train(data, tmp_path / "run", Recipe(steps=300, refit=False)).bundle)
     assert [event.label for event in model.stream().feed(scene(6, {1: "mid", 3: "low"}))] == ["b", "a"]
 
 
@@ -75,10 +75,10 @@ def test_mining_shows_more_of_the_negatives_that_pass_for_a_command(tmp_path):
 
     def shares():
         windows, targets = batches[0]
-        return is_high(windows).mean(), targets.argmax(axis=1).mean()
+        return is_high(windows).mean(), targets["tree0"].argmax(axis=1).mean()
 
     before = shares()
-    batches.mine(lambda windows: np.log(np.eye(2)[is_high(windows).astype(int)] + 1e-9), 1)
+    batches.mine(lambda windows: {"tree0": np.log(np.eye(2)[is_high(windows).astype(int)] + 1e-9)}, 1)
     assert shares()[0] > 3 * before[0] and shares()[1] == pytest.approx(before[1], abs=0.05)
 
 

@@ -51,7 +51,13 @@ def test_a_clip_with_no_pause_still_gives_its_parts(samples):
 @pytest.mark.parametrize(("mode", "pairs"), [("separate", PAIRS), ("cut", PAIRS[:3])])
 def test_the_runtime_gives_each_column_and_cutting_learns_a_new_pair(tmp_path, mode, pairs):
     recipe = Recipe(
-        columns=["Verb", "Noun"], column_mode=mode, from_scratch=True, steps=250, batch_size=24, width=0.5
+        columns=["Verb", "Noun"],
+        column_mode=mode,
+        from_scratch=True,
+        steps=250,
+        batch_size=24,
+        width=0.5,
+        refit=False,
     )
     result = train(write_table(tmp_path, "train", pairs, range(25)), tmp_path / "run", recipe)
     model = ehtnn.load(result.bundle)
@@ -73,7 +79,14 @@ def test_joined_columns_are_one_label_and_a_new_pair_is_a_mistake(tmp_path):
     result = train(
         table,
         tmp_path / "run",
-        Recipe(columns=["verb", "noun"], column_mode="joined", from_scratch=True, steps=2, width=0.25),
+        Recipe(
+            columns=["verb", "noun"],
+            column_mode="joined",
+            from_scratch=True,
+            steps=2,
+            width=0.25,
+            refit=False,
+        ),
     )
     model = ehtnn.load(result.bundle)
     assert model.labels == ("eye ear", "eye way", "you way")

@@ -52,7 +52,7 @@ def corpus(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def run(corpus, toy_whisper):
-    options = ["--encoder", str(toy_whisper), "--from-scratch", "--tree", "binary"]
+    options = ["--encoder", str(toy_whisper), "--from-scratch", "--tree", "binary", "--set", "refit=false"]
     result = CliRunner().invoke(main, ["train", f"{corpus}/data", "-o", f"{corpus}/run", *options])
     assert result.exit_code == 0, result.output
     return corpus / "run"
@@ -148,19 +148,23 @@ def test_a_teacher_labels_speech_by_itself_and_leaves_a_small_model(
 
     monkeypatch.setattr(pieces, "_FEWEST_PIECES", 30)
     monkeypatch.setattr(pieces, "_MOST_MADE", 50)
-    lessons, prepare = [], teacher.prepare_lessons
-    monkeypatch.setattr(teacher, "prepare_lessons", lambda *a: lessons.append(prepare(*a)) or lessons[-1])
+    lessons, prepare = [], teacher.distillation_targets
+    monkeypatch.setattr(
+        teacher, "distillation_targets", lambda *a: lessons.append(prepare(*a)) or lessons[-1]
+    )
     write_whistles(tmp_path / "few", dict.fromkeys(COUNTS, 6), 3)
     write_whistles(tmp_path / "speech", dict.fromkeys(COUNTS, 30), 4)
-    recipe = Recipe(teacher=str(toy_whisper), from_scratch=True, steps=120, batch_size=24, width=0.5)
+    recipe = Recipe(
+        teacher=str(toy_whisper), from_scratch=True, steps=120, batch_size=24, width=0.5, refit=False
+    )
     model = ehtnn.load(
         train(tmp_path / "few", tmp_path / "run", recipe, unlabelled=tmp_path / "speech").bundle
     )
     assert model.manifest.provenance["taught_pieces"] == 30 + 120 + 50
     assert (
         np.mean(
-            lessons[0].answers[30:150].argmax(axis=1)
-            == _true_labels(lessons[0].pieces[30:150], tmp_path / "speech")
+            lessons[0].soft_labels[0][30:150].argmax(axis=1)
+            == _true_labels(lessons[0].chunks[30:150], tmp_path / "speech")
         )
         > 0.7
     )
@@ -178,12 +182,17 @@ def _true_labels(pieces, folder):
 
 def test_the_teachers_answers_and_hints_reach_the_loss_only_where_they_exist():
     from ehtnn.tree import Node
-    from ehtnn_trainer.training.losses import tree_loss
+    from ehtnn_trainer.training.losses import tree_losses
 
-    loss = tree_loss([[0.0] * 3], [Node("n", ("_unknown_", "a", "b"))])
-    outputs = np.array([[*np.log([0.6, 0.3, 0.1]), 1, 1]] * 3, "f")
-    targets = np.array([[1, 0, 0, 0, 0, 0, 0, 0], [0, 0, 0, 0, 1, 0, 0, 0], [0, 0, 0, 0, 0, 0, 3, 1]], "f")
-    assert np.array(loss(targets, outputs)) == pytest.approx([-np.log(0.6), -np.log(0.75), 2], rel=1e-4)
+    losses = tree_losses({"tree0": [0.0] * 3}, [Node("n", ("_unknown_", "a", "b"))])
+    logs = np.log([[0.6, 0.3, 0.1]] * 2, dtype="f")
+    for name, targets, outputs, expected in (
+        ("tree0", [1, 0, 0], logs, -np.log(0.6)),
+        ("distilled0", [0, 1, 0], logs, -np.log(0.75)),
+        ("hints", [3, 1], np.ones((2, 2), "f"), 2),
+    ):
+        with_and_without = np.array([targets, np.zeros_like(targets)], "f")
+        assert np.array(losses[name](with_and_without, outputs)) == pytest.approx([expected, 0], rel=1e-4)
 
 
 def test_mistakes_are_refused_before_any_work(corpus, toy_whisper, tmp_path):

@@ -14,7 +14,7 @@ from ehtnn_trainer import Recipe, train, update
 from ehtnn_trainer.data import synthetic
 from ehtnn_trainer.data.decoding import at_rate
 from ehtnn_trainer.data.sources import Sources
-from ehtnn_trainer.papers import thesis_nodes
+from ehtnn_trainer.families.thesis import nodes as thesis_nodes
 from ehtnn_trainer.papers.baselines import intent_report
 from ehtnn_trainer.papers.baselines.grid_features import SAMPLE_RATE, grid, grid_features
 from ehtnn_trainer.papers.baselines.resampling import resampled
@@ -127,7 +127,7 @@ def test_the_thesis_schedule_lowers_the_rate_stops_early_and_keeps_the_best_epoc
 
 def test_a_tree_of_thesis_nodes_runs_in_the_runtime_and_an_update_keeps_a_node(tmp_path):
     data = write_tones(tmp_path / "data", 3, 0.4, ["a", "b", "c"])
-    recipe = Recipe(nodes="thesis", tree=["a", ["b", "c"]], epochs=10, batch_size=4)
+    recipe = Recipe(nodes="thesis", tree=["a", ["b", "c"]], epochs=10, batch_size=4, refit=False)
     first = train(data, tmp_path / "run", recipe)
     for engine in ("litert", "onnx"):
         model = ehtnn.load(first.bundle, engine=engine)

@@ -81,7 +81,17 @@ def test_two_jax_devices_end_where_one_does(data, tmp_path):
 
 
 def test_a_run_that_jax_trains_is_exported_under_tensorflow(data, tmp_path):
-    options = ["--from-scratch", "--steps", 60, "--set", "width=0.25", "--tree", "flat"]
+    options = [
+        "--from-scratch",
+        "--steps",
+        60,
+        "--set",
+        "width=0.25",
+        "--set",
+        "refit=false",
+        "--tree",
+        "flat",
+    ]
     result = run_cli("train", data, "-o", tmp_path / "run", *options, env={"KERAS_BACKEND": "jax"})
     assert result.returncode == 0, result.stderr
     manifest = ehtnn.load(tmp_path / "run").manifest

@@ -102,7 +102,9 @@ def test_200_classes_train_from_a_read_only_folder_and_each_label_stays_text(tmp
     (data / "clips.csv").write_text("\n".join(map(",".join, [("path", "label", "speaker"), *rows])), "utf-8")
     data.chmod(0o555)
     before = {file: file.stat().st_mtime_ns for file in (data, *data.iterdir())}
-    result = train(data, tmp_path / "run", Recipe(steps=3, from_scratch=True), network=tiny_network())
+    result = train(
+        data, tmp_path / "run", Recipe(steps=3, from_scratch=True, refit=False), network=tiny_network()
+    )
     assert sorted(ehtnn.load(result.bundle).labels) == sorted(labels)
     assert any("too few speakers" in note for note in result.notes)
     assert "&lt;b&gt;" in result.report.read_text("utf-8")
@@ -111,7 +113,7 @@ def test_200_classes_train_from_a_read_only_folder_and_each_label_stays_text(tmp
 
 def test_the_same_seed_gives_the_same_model(tmp_path):
     data = write_tones(tmp_path / "data", 1, 0.4, ["a", "b"])
-    (tmp_path / "small.toml").write_text("width = 0.25\nsteps = 5\nbatch_size = 8\nseed = 9\n")
+    (tmp_path / "small.toml").write_text("width = 0.25\nsteps = 5\nbatch_size = 8\nseed = 9\nrefit = false\n")
     weights = []
     for run, seed in enumerate("112"):
         options = ["-o", f"{tmp_path}/{run}", "--config", f"{tmp_path}/small.toml", "--seed", seed]
@@ -125,7 +127,7 @@ def test_the_same_seed_gives_the_same_model(tmp_path):
 
 def test_sentences_with_a_users_own_network_and_an_interruption(tmp_path, monkeypatch):
     data = write_tones(tmp_path / "data", 7, 5, ["café", "=1+1", "<b>"])
-    recipe = Recipe(tree=["<b>", ["café", "=1+1"]], steps=150, batch_size=16, learning_rate=0.02)
+    recipe = Recipe(tree=["<b>", ["café", "=1+1"]], steps=150, batch_size=16, learning_rate=0.02, refit=False)
     steps, make = [], Batches.__getitem__
 
     def interrupt_once(batches, step):
@@ -156,7 +158,7 @@ def test_training_outlasts_an_export_that_is_interrupted_or_fails(tmp_path, monk
     arguments = (
         write_tones(tmp_path / "data", 1, 0.4, ["a", "b"]),
         tmp_path / "run",
-        Recipe(steps=3, from_scratch=True),
+        Recipe(steps=3, from_scratch=True, refit=False),
     )
     with monkeypatch.context() as patch, pytest.raises(failure):
         patch.setattr("ehtnn_exporter.export.export", fail)

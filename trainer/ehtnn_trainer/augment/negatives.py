@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+import ehtnn_models
 from ehtnn.audio.samples import Floats, faded
 from ehtnn.bundle.manifest import Mode, VadSettings
 from ehtnn.corpora import Clip
@@ -17,13 +18,18 @@ from ehtnn.inference.activity import speech_span
 from ehtnn.tree import RESERVED_LABELS, SILENCE, UNKNOWN
 from ehtnn_trainer.augment.background import talk_pieces
 from ehtnn_trainer.data import synthetic
-from ehtnn_trainer.data.decoding import SAMPLE_RATE, Recording, from_samples
-from ehtnn_trainer.training.general import other_words
+from ehtnn_trainer.data.decoding import SAMPLE_RATE, Recording, decode, from_samples
 
+OTHER_WORDS = Path(ehtnn_models.__file__).parent / "general" / "other-words.opus"
 _MADE_A_TAKE, _MOST_MADE = 20, 1_200
 _NOISES = 60
 _FADE = SAMPLE_RATE // 50
 _LONG_PHRASE_SECONDS = 0.55
+
+
+def other_words() -> list[Recording]:
+    """Long recordings of synthetic words, with a pause after each."""
+    return decode([Clip(OTHER_WORDS, UNKNOWN)], SAMPLE_RATE)[0]
 
 
 def default_negatives(training: Sequence[Recording], mode: Mode, seed: int) -> list[Recording]:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ehtnn.audio.samples import Floats
 from ehtnn.frontend import FrontEnd
-from ehtnn_trainer.training.dataloader.frame_bank import FrameBank
+from ehtnn_trainer.augment.feature_store import FeatureStore
 
 _SHIFT_FRAMES = 6
 _STRETCH = 0.2
@@ -26,7 +26,7 @@ _CURVE_TERMS = 6
 class Augmenter:
     def __init__(
         self,
-        bank: FrameBank,
+        bank: FeatureStore,
         noise_clips: NDArray[Any],
         is_talk: NDArray[Any],
         is_hurried: NDArray[Any],

@@ -12,10 +12,10 @@ from ehtnn.audio.samples import Floats, faded
 from ehtnn.bundle.manifest import Mode
 from ehtnn.corpora import Clip
 from ehtnn.inference.activity import FRAMES_PER_SECOND, TRIM_MARGIN_SECONDS, levels_db, trimmed
+from ehtnn_trainer.augment.negatives import other_words
 from ehtnn_trainer.augment.splicing import splice
 from ehtnn_trainer.data.decoding import SAMPLE_RATE, Recording, from_samples
 from ehtnn_trainer.data.framing import one_window
-from ehtnn_trainer.training.general import other_words
 
 _MOST_PIECES, _FEWEST_PIECES = 50_000, 2_000
 _PIECE_SHARES = (0.5, 1.3)

@@ -33,9 +33,9 @@ def load_nodes(folder: Path) -> "Trained":
     from ehtnn.inference.router import route
     from ehtnn_exporter.reference import float_logits
     from ehtnn_exporter.trained import CheckClip, Trained
+    from ehtnn_trainer.augment.negatives import OTHER_WORDS
     from ehtnn_trainer.encoders.nodes import ENCODER_LAYERS, node_network
     from ehtnn_trainer.encoders.whisper import ENCODER, pooled_encoder
-    from ehtnn_trainer.training.general import OTHER_WORDS
 
     manifest = parse_manifest((folder / "bundle" / MANIFEST_NAME).read_bytes())
     checkpoint = find_checkpoint(manifest.provenance["recipe"]["encoder"])

@@ -15,7 +15,7 @@ from ehtnn_trainer.encoders.hearing import Hearing
 from ehtnn_trainer.encoders.pieces import as_if_alone, could_be_a_take, made_up_words, speech_pieces
 from ehtnn_trainer.encoders.probe import Examples, Probe, fit_probes, principal_axes, side_by_side
 from ehtnn_trainer.settings import TrainingSettings
-from ehtnn_trainer.training.dataloader.batches import Lessons
+from ehtnn_trainer.training.dataloader.batches import DistillationTargets
 
 _HINTS, _HINT_SAMPLE = 64, 8_000
 _SPEECH_SPREAD, _TAKE_MARGIN = 2.0, 5.0
@@ -25,13 +25,13 @@ _WORDS_TO_SPEECH = 2.0
 _BLOCK = 4_096
 
 
-def prepare_lessons(
+def distillation_targets(
     training: Sequence[Recording],
     unlabelled: Sequence[Recording],
     roots: Sequence[Node],
     mode: Mode,
     settings: TrainingSettings,
-) -> Lessons:
+) -> DistillationTargets:
     hearing = Hearing(find_checkpoint(settings.teacher or ""), mode, settings.encoder_layers)
     is_talk = np.array([item.runs_on(mode) for item in training])
     # Training cuts talk and noise anywhere, so no one view of such a clip would hold.
@@ -75,11 +75,11 @@ def prepare_lessons(
     hints = np.concatenate(
         [hints, _projected(of_pieces, summary) - np.outer(~is_speech, of_clips.mean(axis=0))]
     )
-    return Lessons(
+    return DistillationTargets(
         speech + words,
         is_speech,
         emphasis if probes else emphasis + 1,
-        np.concatenate(answers, axis=1),
+        answers,
         hints,
     )
 

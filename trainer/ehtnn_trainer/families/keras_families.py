@@ -1,5 +1,6 @@
 """The families whose networks Keras trains and the exporter converts."""
 
+import logging
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
@@ -11,17 +12,21 @@ from ehtnn_exporter.environment import require_keras
 from ehtnn_exporter.options import BUNDLE_FOLDER, FLOAT_FOLDER
 from ehtnn_trainer.augment.negatives import default_negatives
 from ehtnn_trainer.data.dataset import Dataset
-from ehtnn_trainer.data.framing import Windowing
+from ehtnn_trainer.data.framing import Windowing, example_mode
 from ehtnn_trainer.encoders.checkpoint import find_checkpoint
 from ehtnn_trainer.families.base import Family
 from ehtnn_trainer.training.job import Job
 from ehtnn_trainer.trees.arrange import trees_for
+from ehtnn_trainer.trees.gate import below_gate
 
 if TYPE_CHECKING:
     from ehtnn_exporter.trained import Trained
+    from ehtnn_trainer.training.dataloader.batches import DistillationTargets
     from ehtnn_trainer.training.fitted import Fitted
 
 _ENCODER_NEGATIVES_STEP = 3  # An encoder is slow to embed them, and needs fewer.
+
+log = logging.getLogger("ehtnn.trainer")
 
 
 class KerasFamily(Family):
@@ -79,7 +84,18 @@ class SmallCnn(KerasFamily):
     def fit(self, job: Job) -> "Fitted":
         from ehtnn_trainer.training.shared_nodes import fit_shared_nodes
 
-        return fit_shared_nodes(job, self.settings.training)
+        return fit_shared_nodes(job, self.settings.training, self._teacher(job))
+
+    def _teacher(self, job: Job) -> "DistillationTargets | None":
+        if not self.settings.training.teacher:
+            return None
+        from ehtnn_trainer.encoders.teacher import distillation_targets
+
+        training, trees = job.dataset.examples.training, [below_gate(root) for root in job.roots.values()]
+        mode = example_mode(training, job.dataset.mode)
+        targets = distillation_targets(training, job.dataset.unlabelled, trees, mode, self.settings.training)
+        log.info("The teacher has labelled %d chunks of audio.", len(targets.chunks))
+        return targets
 
 
 class EncoderProbes(KerasFamily):
@@ -112,6 +128,6 @@ class ThesisCnns(KerasFamily):
         require_keras("Training", large_networks=True)
 
     def fit(self, job: Job) -> "Fitted":
-        from ehtnn_trainer.papers.thesis_nodes import fit_thesis_nodes
+        from ehtnn_trainer.families.thesis.nodes import fit_thesis_nodes
 
         return fit_thesis_nodes(job, self.settings.training)

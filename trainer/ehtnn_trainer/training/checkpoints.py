@@ -1,10 +1,12 @@
 """All that training needs to resume, in one file, so that it is there whole or not at all."""
 
+import hashlib
 import json
 import logging
 import zipfile
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import keras
 import numpy as np
@@ -13,6 +15,36 @@ from ehtnn.writing import new_file
 from ehtnn_trainer.training.fitted import History
 
 log = logging.getLogger("ehtnn.trainer")
+
+
+def network_fingerprint(model: keras.Model) -> str:
+    """A digest of the layers, their settings and wiring, and the weights. Take it before training starts.
+
+    It belongs in a checkpoint's name, or another network or another warm start could resume from it.
+    """
+    config, numbers = model.get_config(), dict[str, int]()
+
+    def collect(item: Any) -> None:
+        if isinstance(item, dict) and isinstance(item.get("name"), str):
+            numbers.setdefault(item["name"], len(numbers))
+        for part in (
+            item.values() if isinstance(item, dict) else item if isinstance(item, list | tuple) else ()
+        ):
+            collect(part)
+
+    def anonymous(item: Any) -> Any:
+        """Keras numbers its layers and shared objects across the whole process."""
+        if isinstance(item, dict):
+            return {key: anonymous(part) for key, part in item.items() if key != "shared_object_id"}
+        if isinstance(item, list | tuple):
+            return [*map(anonymous, item)]
+        return numbers.get(item, item) if isinstance(item, str) else item
+
+    collect(config)
+    digest = hashlib.sha256(ascii(anonymous(config)).encode())
+    for weight in model.get_weights():
+        digest.update(weight.tobytes())
+    return digest.hexdigest()
 
 
 def save_checkpoint(path: Path, model: keras.Model, history: History, *extras: np.ndarray) -> None:

@@ -9,17 +9,17 @@ from typing import Any
 
 import keras
 
-from ehtnn.audio.samples import Floats
 from ehtnn_trainer.errors import RecipeError
 
-Step = Callable[[Floats, Floats], float]
+Step = Callable[[Any, Any], float]
+"""From inputs and targets, each an array or a dict of arrays, to the loss."""
 
 log = logging.getLogger("ehtnn.trainer")
 
 
 @cache
 def choose_devices() -> "Devices":
-    """TensorFlow must hear of other machines before it computes anything, so call this first."""
+    """TensorFlow must be told of other machines before it computes anything, so call this first."""
     if keras.backend.backend() == "tensorflow":
         import tensorflow as tf
 
@@ -50,7 +50,7 @@ class Devices:
         yield
 
     def step_of(self, model: keras.Model) -> Step:
-        return lambda inputs, targets: float(model.train_on_batch(inputs, targets))
+        return lambda inputs, targets: float(model.train_on_batch(inputs, targets, return_dict=True)["loss"])
 
     def all_agree(self, number: int) -> bool:
         return True
@@ -87,11 +87,11 @@ class _TensorFlowDevices(Devices):
 
         def on_one(*batch: Any) -> Any:
             number = tf.distribute.get_replica_context().replica_id_in_sync_group
-            model.train_step(tuple(part[number :: self.count] for part in batch))
+            model.train_step(keras.tree.map_structure(lambda part: part[number :: self.count], batch))
 
         run = tf.function(lambda *batch: self._strategy.run(on_one, batch), autograph=False)
 
-        def step(inputs: Floats, targets: Floats) -> float:
+        def step(inputs: Any, targets: Any) -> float:
             model.reset_metrics()
             try:
                 run(inputs, targets)

@@ -3,11 +3,11 @@
 import logging
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from math import ceil, isfinite
 from pathlib import Path
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import keras
 from keras import ops
@@ -19,6 +19,7 @@ from ehtnn_trainer.training.dataloader.batches import Batches
 from ehtnn_trainer.training.dataloader.feeding import feed
 from ehtnn_trainer.training.distribution import choose_devices, training_copy
 from ehtnn_trainer.training.fitted import History
+from ehtnn_trainer.training.losses import Loss
 from ehtnn_trainer.training.optimiser import ConvolutionMuon
 
 _WEIGHT_DECAY = 0.1
@@ -31,7 +32,8 @@ log = logging.getLogger("ehtnn.trainer")
 
 
 class Plan(NamedTuple):
-    loss: Callable[[Any, Any], Any]
+    losses: Mapping[str, Loss]
+    """By the name of the model's output. They are summed."""
     steps: int
     learning_rate: float
     mixed_precision: bool
@@ -97,7 +99,7 @@ def _start(learner: keras.Model, batches: Batches, plan: Plan, checkpoint: Path)
     schedule = keras.optimizers.schedules.CosineDecay(
         0.0, plan.steps - warm_up, warmup_target=plan.learning_rate, warmup_steps=max(1, warm_up)
     )
-    learner.compile(ConvolutionMuon(schedule, weight_decay=_WEIGHT_DECAY), plan.loss)
+    learner.compile(ConvolutionMuon(schedule, weight_decay=_WEIGHT_DECAY), dict(plan.losses))
     learner.optimizer.build(learner.trainable_variables)
     history, extras = load_checkpoint(checkpoint, learner)
     done = int(ops.convert_to_numpy(learner.optimizer.iterations))

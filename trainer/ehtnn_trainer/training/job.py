@@ -1,5 +1,6 @@
-"""What a family of model is asked to train."""
+"""What a family of model is asked to train, and the names under which it can resume."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -41,3 +42,8 @@ class Job:
     """The `float` folder of a run to warm-start from. A family that is quick to fit anew can ignore it."""
     scored: Scored | None = None
     """Set for a refit, whose dataset holds nothing out. It has the same trees as the scored model."""
+
+
+def fingerprint(*facts: object) -> str:
+    """A name for resumable work, which is the same only if the `repr` of every fact is."""
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]

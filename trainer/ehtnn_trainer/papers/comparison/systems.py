@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 from ehtnn.errors import nearest
 from ehtnn_trainer.data.dataset import Dataset
 from ehtnn_trainer.errors import RecipeError
-from ehtnn_trainer.fingerprint import fingerprint
 from ehtnn_trainer.recipe import Recipe, parse_settings
 from ehtnn_trainer.settings import CLIP_SETTINGS, SEARCH_SETTINGS
+from ehtnn_trainer.training.job import fingerprint
 
 if TYPE_CHECKING:
     from ehtnn_trainer.papers.baselines.classical import Classical

@@ -67,9 +67,9 @@ def _open(engine: Engine, files: Mapping[str, bytes], stage: str) -> Runner:
 
 
 def _untrained(root: Node, kind: str, counts: Mapping[str, int]) -> tuple[Manifest, Mapping[str, Any]]:
+    from ehtnn_trainer.families.thesis.images import SIDE, square_frontend
+    from ehtnn_trainer.families.thesis.nodes import thesis_network
     from ehtnn_trainer.networks import LOGITS, SMALL_FRONTEND, build_tree_network, default_network
-    from ehtnn_trainer.papers.images import SIDE, square_frontend
-    from ehtnn_trainer.papers.thesis_nodes import thesis_network
 
     if kind == "shared":
         frontend = SMALL_FRONTEND

@@ -6,14 +6,11 @@ from itertools import pairwise
 
 from threadpoolctl import threadpool_limits
 
-from ehtnn.audio.samples import Floats
 from ehtnn_trainer.cores import in_threads, usable_cores
-from ehtnn_trainer.training.dataloader.batches import Batches
+from ehtnn_trainer.training.dataloader.batches import Batch, Batches
 from ehtnn_trainer.training.device import usable_gpu
 
 _MOST_THREADS = 12
-
-Batch = tuple[Floats, Floats]
 
 
 def feed(

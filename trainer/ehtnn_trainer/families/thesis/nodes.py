@@ -19,15 +19,14 @@ from ehtnn_exporter.progress import progress
 from ehtnn_exporter.trained import load_trained
 from ehtnn_trainer.data.framing import example_mode
 from ehtnn_trainer.errors import RecipeError
-from ehtnn_trainer.fingerprint import fingerprint
+from ehtnn_trainer.families.thesis.images import RANGE_NATS, SIDE, image_bank, square_frontend
 from ehtnn_trainer.networks import LOGITS, normalise_level
-from ehtnn_trainer.papers.images import RANGE_NATS, SIDE, image_bank, square_frontend
 from ehtnn_trainer.settings import TrainingSettings
 from ehtnn_trainer.training.balance import corpus_mix, expected_mix
-from ehtnn_trainer.training.checkpoints import load_checkpoint, save_checkpoint
+from ehtnn_trainer.training.checkpoints import load_checkpoint, network_fingerprint, save_checkpoint
 from ehtnn_trainer.training.fitted import FRONTEND, Fitted, History
-from ehtnn_trainer.training.job import UPDATE_SHARE, Job
-from ehtnn_trainer.training.transfer import carry_over_node
+from ehtnn_trainer.training.job import UPDATE_SHARE, Job, fingerprint
+from ehtnn_trainer.training.warm_start import warm_start_node
 
 _FILTERS = (16, 32, 32, 64, 64)
 _BATCH_SIZE, _LEARNING_RATE = 32, 0.001
@@ -90,13 +89,16 @@ def fit_thesis_nodes(job: Job, settings: TrainingSettings) -> Fitted:
                 network.set_weights(earlier.networks[kept[identity]].get_weights())
                 continue
             if earlier:
-                carry_over_node(earlier, column, node, network)
+                warm_start_node(earlier, column, node, network)
                 epochs = ceil((settings.update_share or UPDATE_SHARE) * epochs)
-            # A node with no held-out clip is judged by its training clips.
-            judges = validation if len(validation) else training
-            task = _Task(images, branches, training, judges, node.name in top, epochs)
+            # A node with no held-out clip is validated on its training clips.
+            validating = validation if len(validation) else training
+            task = _Task(images, branches, training, validating, node.name in top, epochs)
             finished = checkpoints / fingerprint(
-                identity, epochs, sorted(recordings[i].digest for i in judges)
+                identity,
+                epochs,
+                network_fingerprint(network),
+                sorted(recordings[i].digest for i in validating),
             )
             histories[node.name] = _fit_node(network, task, settings, finished)
     stages = {name: Stage(FromFrontEnd(FRONTEND, SIDE, SIDE), (LOGITS,)) for name in networks}

@@ -24,7 +24,7 @@ _OVERSAMPLING = 2
 _EVENT_CONTEXT = 1.3
 
 
-class FrameBank:
+class FeatureStore:
     def __init__(self, recordings: Sequence[Recording], frontend: FrontEnd, mode: Mode) -> None:
         fine = replace(frontend, hop_size=frontend.hop_size // _OVERSAMPLING)
         window = round(mode.window_seconds * frontend.sample_rate)

@@ -1,0 +1,1 @@
+"""The thesis's networks, and the square spectrograms that they read."""
