@@ -122,15 +122,19 @@ def write_tones(folder, seconds, length, names):
     return folder
 
 
-def run_capped(*arguments, megabytes=1_500, cpu_seconds=10, file_bytes=resource.RLIM_INFINITY):
-    """The system ends the command if it passes these, so a refusal that comes too late fails."""
+def capped(megabytes=1_500, cpu_seconds=10, file_bytes=resource.RLIM_INFINITY):
+    """Options for a subprocess. The system ends it at these limits, so a late refusal fails."""
 
     def cap():
         resource.setrlimit(resource.RLIMIT_DATA, (megabytes << 20,) * 2)
         resource.setrlimit(resource.RLIMIT_CPU, (cpu_seconds,) * 2)
         resource.setrlimit(resource.RLIMIT_FSIZE, (file_bytes,) * 2)
 
-    return run_cli(*arguments, preexec_fn=cap, env={"OPENBLAS_NUM_THREADS": "1"})
+    return {"preexec_fn": cap, "env": os.environ | {"OPENBLAS_NUM_THREADS": "1"}}
+
+
+def run_capped(*arguments, **limits):
+    return run_cli(*arguments, **capped(**limits))
 
 
 def mutations(content, count, pieces=()):

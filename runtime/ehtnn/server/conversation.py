@@ -1,6 +1,7 @@
-"""One client's side of the protocol: events in, replies out. It does no I/O."""
+"""One client's side of the protocol: events in, replies out."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Mapping
+from operator import attrgetter
 
 import numpy as np
 from wyoming.asr import Transcribe, Transcript
@@ -11,83 +12,158 @@ from wyoming.ping import Ping, Pong
 from wyoming.wake import Detect, Detection, NotDetected
 
 import ehtnn
-from ehtnn.audio.samples import MAX_CHANNELS
+from ehtnn.audio.samples import MAX_CHANNELS, Samples
+from ehtnn.server.handover import Handover, Handovers, PcmFormat
 from ehtnn.server.service import Service
 
+COMMAND_SECONDS = 15  # As long as Home Assistant waits when its own VAD ends a command.
+_LOOK_BACK_SECONDS = 2
 _SAMPLE_TYPES = {2: "<i2", 4: "<i4"}
+_START = attrgetter("start")
+
+
+class _Streams:
+    """PCM in one format, fed to a stream of each model that has one of the labels."""
+
+    def __init__(self, service: Service, labels: Collection[str], pcm_format: PcmFormat) -> None:
+        if pcm_format.width not in _SAMPLE_TYPES or pcm_format.channels not in range(1, MAX_CHANNELS + 1):
+            raise ehtnn.AudioError(f"Send PCM of width 2 or 4, in 1 to {MAX_CHANNELS} channels.")
+        self._streams = service.streams(labels, pcm_format.rate)
+        self.format, self._partial_frame = pcm_format, b""
+        self.bytes_fed = 0
+
+    def feed(self, audio: bytes) -> list[ehtnn.Event]:
+        self.bytes_fed += len(audio)
+        _, width, channels = self.format
+        samples: Samples = audio
+        if (width, channels) != (2, 1):
+            audio = self._partial_frame + audio
+            whole = len(audio) - len(audio) % (width * channels)
+            samples = np.frombuffer(audio[:whole], _SAMPLE_TYPES[width]).reshape(-1, channels)
+            self._partial_frame = audio[whole:]
+        events: list[ehtnn.Event] = []
+        for stream in self._streams:
+            events += stream.feed(samples)
+        return events and sorted(events, key=_START)
+
+    def flush(self) -> list[ehtnn.Event]:
+        return sorted((event for stream in self._streams for event in stream.flush()), key=_START)
+
+
+class _Detecting:
+    """From `audio-start` to `audio-stop`: a `detection` for each wake word, or else `not-detected`."""
+
+    def __init__(
+        self, streams: _Streams, names: Mapping[str, str], origin_ms: int, handovers: Handovers, host: str
+    ) -> None:
+        self.streams, self._names, self._origin_ms = streams, names, origin_ms
+        self._handovers, self._host = handovers, host
+        self._recent, self._look_back = bytearray(), streams.format.bytes_in(_LOOK_BACK_SECONDS)
+        self._handover: Handover | None = None
+        self._wake_ended = 0
+
+    def feed(self, audio: bytes) -> list[Event]:
+        self._recent += audio
+        del self._recent[: -self._look_back]
+        if not (events := self.streams.feed(audio)):
+            return []
+        self._handover = self._handovers.offer(self._host, self.streams.format)
+        self._wake_ended = self.streams.format.bytes_in(events[-1].end)
+        return self._detections(events)
+
+    def stop(self) -> list[Event]:
+        events = self.streams.flush()
+        if self._handover is not None:
+            self._handover.closed.set()  # The client ended this audio, so no command continues it.
+        elif not events:
+            return [NotDetected().event()]
+        return self._detections(events)
+
+    def hand_over(self) -> None:
+        if self._handover is not None:
+            if 0 < (after_wake := self.streams.bytes_fed - self._wake_ended) <= len(self._recent):
+                self._handover.audio = bytes(self._recent[-after_wake:])
+            self._handover.closed.set()
+
+    def _detections(self, events: list[ehtnn.Event]) -> list[Event]:
+        return [
+            Detection(self._names[x.label], self._origin_ms + round(1_000 * x.end)).event() for x in events
+        ]
+
+
+class _Transcribing:
+    """From `audio-start` to `audio-stop`: one `transcript`, as soon as a command ends. Empty means none."""
+
+    def __init__(self, streams: _Streams, service: Service, lead_in: bytes) -> None:
+        self.streams, self._service, self._lead_in = streams, service, lead_in
+        self._most_bytes = streams.format.bytes_in(COMMAND_SECONDS)
+        self._has_answered = False
+
+    def feed(self, audio: bytes) -> list[Event]:
+        if self._has_answered:
+            return []
+        audio, self._lead_in = self._lead_in + audio, b""
+        if events := self.streams.feed(audio[: self._most_bytes - self.streams.bytes_fed]):
+            return self._answer(events)
+        return self.stop() if self.streams.bytes_fed >= self._most_bytes else []
+
+    def stop(self) -> list[Event]:
+        return [] if self._has_answered else self._answer(self.streams.flush())
+
+    def _answer(self, events: list[ehtnn.Event]) -> list[Event]:
+        self._has_answered = True
+        return [Transcript(self._service.text_of(events[0]) if events else "").event()]
 
 
 class Conversation:
-    def __init__(self, service: Service) -> None:
-        self._service = service
-        self._begin(service.wake_labels, transcribing=False)
+    """It detects wake words until the client sends `transcribe`. `host` is the client's address."""
 
-    def _begin(self, wanted: Collection[str], *, transcribing: bool) -> None:
-        self._wanted, self.transcribing = frozenset(wanted), transcribing
-        self._restart()
-
-    def _restart(self) -> None:
-        self._streams: list[ehtnn.Stream] = []
-        self._format: tuple[int, int, int] | None = None
-        self._partial_frame, self._origin_ms = b"", 0
-        self._best: ehtnn.Event | None = None
+    def __init__(self, service: Service, handovers: Handovers, host: str) -> None:
+        self._service, self._handovers, self._host = service, handovers, host
+        self._wake_names: Mapping[str, str] | None = service.wake_names(None)
+        self._request: _Detecting | _Transcribing | None = None
 
     def answer(self, event: Event) -> list[Event]:
-        """Events of other kinds are ignored, as the protocol asks."""
+        """Events of other types are ignored, as the protocol asks."""
         if AudioChunk.is_type(event.type):
-            return [*self._report(self._feed(AudioChunk.from_event(event)))]
-        if AudioStop.is_type(event.type):
-            return self._stop()
+            data = event.data
+            layout = data["rate"], data["width"], data["channels"]
+            if self._request is None:
+                self._request = self._begin(PcmFormat(*layout), data.get("timestamp") or 0)
+            elif layout != self._request.streams.format:
+                raise ehtnn.AudioError("The audio's format changed. Send audio-start first.")
+            return self._request.feed(event.payload or b"")
         if Describe.is_type(event.type):
             return [self._service.info]
         if Ping.is_type(event.type):
             return [Pong(Ping.from_event(event).text).event()]
-        if AudioStart.is_type(event.type):
-            self._restart()
-        elif Transcribe.is_type(event.type):
-            self._begin(self._service.sentences, transcribing=True)
+        if AudioStop.is_type(event.type):
+            request, self._request = self._request, None
+            if request is not None:
+                return request.stop()
+            return [(Transcript("") if self._wake_names is None else NotDetected()).event()]
+        if Transcribe.is_type(event.type):
+            self._wake_names = None
         elif Detect.is_type(event.type):
-            names = Detect.from_event(event).names
-            self._begin(
-                [x for x in self._service.wake_labels if not names or x in list(names)], transcribing=False
-            )
+            self._wake_names = self._service.wake_names(Detect.from_event(event).names)
+        elif not AudioStart.is_type(event.type):
+            return []
+        self.close()
         return []
 
-    def _feed(self, chunk: AudioChunk) -> list[ehtnn.Event]:
-        layout = chunk.rate, chunk.width, chunk.channels
-        if self._format is None:
-            if chunk.width not in _SAMPLE_TYPES or chunk.channels not in range(1, MAX_CHANNELS + 1):
-                raise ehtnn.AudioError(f"Send PCM of width 2 or 4, in 1 to {MAX_CHANNELS} channels.")
-            self._format, self._origin_ms = layout, chunk.timestamp or 0
-            self._streams = [
-                model.stream(sample_rate=chunk.rate, sensitivity=self._service.sensitivity)
-                for model in self._service.models
-                if self._wanted.intersection(model.manifest.event_labels)
-            ]
-        elif layout != self._format:
-            raise ehtnn.AudioError("The audio's format changed. Send audio-start first.")
-        data = self._partial_frame + chunk.audio
-        whole = len(data) - len(data) % (chunk.width * chunk.channels)
-        samples, self._partial_frame = np.frombuffer(data[:whole], _SAMPLE_TYPES[chunk.width]), data[whole:]
-        return [
-            event for stream in self._streams for event in stream.feed(samples.reshape(-1, chunk.channels))
-        ]
+    def close(self) -> None:
+        """End the audio that is under way, with no reply."""
+        if isinstance(self._request, _Detecting):
+            self._request.hand_over()
+        self._request = None
 
-    def _report(self, heard: list[ehtnn.Event]) -> Iterator[Event]:
-        for event in sorted(heard, key=lambda event: event.start):
-            if event.label in self._wanted:
-                if self._best is None or event.confidence > self._best.confidence:
-                    self._best = event
-                if not self.transcribing:
-                    yield Detection(event.label, self._origin_ms + round(1_000 * event.end)).event()
+    def farewell(self) -> list[Event]:
+        """What a client that is being dropped still waits for."""
+        return [Transcript("").event()] if self._wake_names is None else []
 
-    def _stop(self) -> list[Event]:
-        replies = [*self._report([event for stream in self._streams for event in stream.flush()])]
-        if self.transcribing:
-            replies.append(
-                Transcript(self._service.sentences[self._best.label] if self._best else "").event()
-            )
-        elif self._best is None:
-            replies.append(NotDetected().event())
-        self._restart()
-        return replies
+    def _begin(self, pcm_format: PcmFormat, origin_ms: int) -> _Detecting | _Transcribing:
+        if self._wake_names is None:
+            streams = _Streams(self._service, self._service.commands, pcm_format)
+            return _Transcribing(streams, self._service, self._handovers.claim(self._host, pcm_format))
+        streams = _Streams(self._service, self._wake_names, pcm_format)
+        return _Detecting(streams, self._wake_names, origin_ms, self._handovers, self._host)

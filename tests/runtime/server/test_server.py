@@ -3,9 +3,10 @@
 import asyncio
 import json
 import os
+import socket
 import subprocess
 import sys
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing, nullcontext
 from types import SimpleNamespace
 
 import numpy as np
@@ -19,9 +20,20 @@ from wyoming.wake import Detect
 
 import ehtnn
 from ehtnn.audio.files import read_audio
-from ehtnn.server import connections, run
+from ehtnn.server import connections, conversation, run
 from ehtnn.server.service import Service
-from helpers import COMMANDS, RATE, TEN_COMMANDS, command, one_error, run_cli, scene, tone_model, without
+from helpers import (
+    COMMANDS,
+    RATE,
+    TEN_COMMANDS,
+    capped,
+    command,
+    one_error,
+    run_cli,
+    scene,
+    tone_model,
+    without,
+)
 
 SAID = read_audio(TEN_COMMANDS, RATE)
 NO = SAID[3 * RATE // 2 : 3 * RATE]
@@ -35,16 +47,31 @@ def service():
 @asynccontextmanager
 async def serving(service, most=8):
     clients = connections.Connections(service, most)
-    async with asyncio.timeout(60), await asyncio.start_server(clients, "127.0.0.1", 0) as server:
+    with socket.create_server(("127.0.0.1", 0)) as listener, closing(clients):
+        accepting = asyncio.create_task(run.accept_clients(listener, clients))
         try:
-            yield f"tcp://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+            async with asyncio.timeout(60):
+                yield f"tcp://127.0.0.1:{listener.getsockname()[1]}"
         finally:
-            clients.close()
+            accepting.cancel()
+            await asyncio.wait([accepting])
+
+
+def pcm_of(samples):
+    return (samples * 32_000).astype("<i2").tobytes()
+
+
+async def stream_to(client, samples, *first):
+    """As Home Assistant does: in chunks of 10 ms with timestamps, and with no audio-stop."""
+    pcm = pcm_of(samples)
+    chunks = [AudioChunk(RATE, 2, 1, pcm[at : at + 320], at // 32) for at in range(0, len(pcm), 320)]
+    for message in (*first, *([AudioStart(RATE, 2, 1)] if first else []), *chunks):
+        await client.write_event(message.event())
 
 
 async def ask(client, first, samples, rate=RATE, channels=1, size=2_047):
     """The replies to one stream of audio, with chunks that end inside a sample."""
-    pcm = (samples * 32_000).astype("<i2").tobytes()
+    pcm = pcm_of(samples)
     chunks = [AudioChunk(rate, 2, channels, pcm[at : at + size]) for at in range(0, len(pcm), size)]
     for message in (*first, AudioStart(rate, 2, channels), *chunks, AudioStop(), Describe()):
         await client.write_event(message.event())
@@ -73,6 +100,8 @@ def test_wake_words_of_several_models(service):
                 ("detection", "up"),
                 ("detection", "stop"),
             ]
+            assert not info.asr[0].requires_external_vad
+            assert await ask(client, [Detect(["No"])], NO) == [("detection", "No")]
             assert await ask(client, [Detect(["up"])], NO) == [("not-detected", None)]
             assert await ask(client, [Detect(None)], scene(2, {1: "high"})) == [("detection", "high")]
 
@@ -93,6 +122,57 @@ def test_transcripts_are_sentences_or_empty_in_any_layout():
     asyncio.run(main())
 
 
+def tones(wake=("low",)):
+    return Service.of([tone_model()[0]], wake, {}, "en", 0.5)
+
+
+def test_the_transcript_comes_once_and_does_not_wait_for_audio_stop():
+    async def main():
+        async with serving(tones()) as uri, AsyncClient.from_uri(uri) as client:
+            await stream_to(client, scene(6, {2.5: "mid", 4.5: "high"}), Transcribe())
+            assert (await client.read_event()).data == {"text": "mid"}
+            await client.write_event(AudioStop().event())
+            await client.write_event(Describe().event())
+            assert (await client.read_event()).type == "info"
+
+            await stream_to(client, scene(conversation.COMMAND_SECONDS, {}), Transcribe())
+            assert (await client.read_event()).data == {"text": ""}
+
+    asyncio.run(main())
+
+
+def test_a_command_that_began_before_the_detection_arrived_is_not_lost():
+    said = scene(4, {1: "low", 2: "mid"})
+    cut = round(2.5 * RATE)
+
+    async def main():
+        async with serving(tones()) as uri:
+            async with AsyncClient.from_uri(uri) as waking:
+                await stream_to(waking, said[:cut], Detect(["low"]))
+                assert 1_350 < (await waking.read_event()).data["timestamp"] < 1_500
+            assert await transcript(uri, said[cut:]) == "mid"
+            assert await transcript(uri, said[cut:]) == ""
+
+    asyncio.run(main())
+
+
+def test_a_wake_word_that_the_server_lacks_is_an_error():
+    async def main():
+        async with serving(tones()) as uri, AsyncClient.from_uri(uri) as client:
+            await client.write_event(Detect(["loww"]).event())
+            assert "Did you mean 'low'" in (await client.read_event()).data["text"]
+
+    asyncio.run(main())
+
+
+@pytest.mark.parametrize(
+    ("given", "tag"), [("English", "en"), ("german", "de"), ("EN", "en"), ("pt_BR", "pt-BR"), ("kab", "kab")]
+)
+def test_a_language_is_offered_by_its_tag(given, tag):
+    info = Info.from_event(Service.of([tone_model()[0]], [], {}, given, 0.5).info)
+    assert info.asr[0].models[0].languages == info.wake[0].models[0].languages == [tag]
+
+
 def chunk_line(**changes):
     data = {"rate": RATE, "width": 2, "channels": 1} | changes
     return json.dumps({"type": "audio-chunk", "data": data, "payload_length": 2}).encode() + b"\n\0\0"
@@ -108,6 +188,7 @@ def chunk_line(**changes):
         b'{"type": "audio-chunk", "payload_length": 9999999999}\n',
         b'{"type": "detect", "data_length": 9999999999}\n',
         b'{"type": "detect", "data": {"names": 3}}\n',
+        b'{"type": "ping", "payload_length": -40}\n',
         chunk_line(rate=1),
         chunk_line(width=0),
         chunk_line(channels=10**9),
@@ -128,23 +209,24 @@ def test_a_bad_client_is_dropped_and_disturbs_no_other(service, caplog, message)
     assert "Traceback" not in caplog.text and "xception" not in caplog.text
 
 
-def test_clients_that_stall_give_way_and_time_out(service, monkeypatch):
+def test_a_stalled_client_stays_until_the_server_is_full_and_is_then_told(service, monkeypatch):
     async def main():
         async with serving(service, most=2) as uri:
             stalled = [
                 await asyncio.open_connection("127.0.0.1", int(uri.rpartition(":")[2])) for _ in range(2)
             ]
-            stalled[1][1].write(b'{"type": "audio-chunk", "payload_length": 100}\nab')
+            stalled[1][1].write(b'{"type": "something-new", "payload_length": 100}\nab')
             monkeypatch.setattr(connections, "_YIELDS_AFTER_SECONDS", 60)
             async with AsyncClient.from_uri(uri) as refused:
                 assert "busy clients" in (await refused.read_event()).data["text"]
             monkeypatch.setattr(connections, "_YIELDS_AFTER_SECONDS", 0)
             assert await transcript(uri)
-            for reader, writer in stalled:
-                await asyncio.gather(reader.read(), return_exceptions=True)
+            assert b"gave way" in await stalled[0][0].read()
+            stalled[1][1].write(bytes(98) + b'{"type": "ping"}\n')
+            assert b"pong" in await stalled[1][0].readline()
+            for _, writer in stalled:
                 writer.close()
 
-    monkeypatch.setattr(connections, "_IDLE_SECONDS", 3)
     asyncio.run(main())
 
 
@@ -159,8 +241,8 @@ def test_500_connections_leave_nothing_behind():
                     await asyncio.gather(*(transcript(uri, scene(1, {0.3: x}), size=8_000) for x in said))
                     == said
                 )
-            await asyncio.sleep(0.1)
-            assert len(os.listdir("/proc/self/fd")) == before
+            while len(os.listdir("/proc/self/fd")) > before:  # `serving` fails the test after a minute.
+                await asyncio.sleep(0.05)
 
     asyncio.run(main())
 
@@ -179,9 +261,48 @@ def test_the_command_serves_loopback_and_stops_on_sigterm(tmp_path):
     assert "tcp://127.0.0.1:" in run_cli("serve", "--help").stdout
 
 
+def test_a_unix_socket_is_taken_over_only_if_it_is_stale_and_is_removed_at_the_end(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # A socket's path must be short.
+    with socket.socket(socket.AF_UNIX) as crashed:
+        crashed.bind("s")
+    (tmp_path / "notes").write_text("mine")
+    assert "Cannot serve" in one_error(run_cli("serve", "--uri", "unix:notes"))
+    with subprocess.Popen(command("serve", "--uri", "unix:s"), stderr=subprocess.PIPE) as server:
+        try:
+            assert server.stderr.readline().startswith(b"Serving")
+            assert "in use" in one_error(run_cli("serve", "--uri", "unix:s", timeout=60))
+            assert asyncio.run(transcript("unix:s")) == "no"
+        finally:
+            server.terminate()
+    assert [path.name for path in tmp_path.iterdir()] == ["notes"]
+
+
+def test_messages_past_the_limit_are_refused_under_a_cap_on_memory_and_time():
+    arguments = command("serve", "--uri", "tcp://127.0.0.1:0")
+    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, **capped(400, 5)) as server:
+        try:
+            uri = server.stderr.readline().split()[-1]
+            for opening, cause in [
+                (b'{"type": "audio-chunk", "payload_length": 9999999999}\n', "over 1048576 bytes"),
+                (b'{"type": "detect", "data_length": 9999999999}\n', "over 1048576 bytes"),
+                (b'{"type": "', "over 65536 bytes"),
+            ]:
+                address = "127.0.0.1", int(uri.rpartition(":")[2])
+                with socket.create_connection(address) as client, pytest.raises(ConnectionError):
+                    for piece in [opening, *[b"x" * (1 << 20)] * 1_000]:
+                        client.sendall(piece)
+                assert cause in server.stderr.readline()
+            assert asyncio.run(transcript(uri)) == "no"
+        finally:
+            server.terminate()
+    assert server.returncode == 0
+
+
 def test_mistakes_in_the_options_are_named(tmp_path):
     (tmp_path / "s.toml").write_text('stopp = "halt"\n')
     assert "Did you mean 'stop'" in one_error(run_cli("serve", "--sentences", tmp_path / "s.toml"))
+    assert "ehtnn create" in one_error(run_cli("serve", "--sentences", "home.yaml"))
+    assert "no language" in one_error(run_cli("serve", "--language", "Elvish"))
     assert "no address" in one_error(run_cli("serve", "--uri", "localhost"))
     assert "on the network" in one_error(run_cli("serve", "--uri", "tcp://127.0.0.1:0", "--discovery"))
     assert "[wyoming]" in one_error(run_cli("serve", env=without(tmp_path, "wyoming")))
@@ -194,16 +315,13 @@ def test_it_announces_itself_only_when_asked(monkeypatch, discovery):
     async def register(zeroconf, info):
         announced.append((info.type, info.parsed_addresses(), info.port))
 
-    async def bind(*_):
-        return SimpleNamespace(
-            sockets=[SimpleNamespace(getsockname=lambda: ("192.0.2.7", 10_400))], close=list
-        )
-
     # Nothing here touches a network.
     monkeypatch.setattr(
         "wyoming.zeroconf.AsyncZeroconf", type("Mock", (), {"async_register_service": register})
     )
-    monkeypatch.setattr(run, "_bind", bind)
+    listener = SimpleNamespace(getsockname=lambda: ("192.0.2.7", 10_400))
+    monkeypatch.setattr(run, "_listening", lambda _: nullcontext(listener))
+    monkeypatch.setattr(run, "accept_clients", lambda *_: asyncio.sleep(60))
     with pytest.raises(TimeoutError):
         asyncio.run(
             asyncio.wait_for(run.run_server(SimpleNamespace(close=list), "tcp://x:1", discovery), 0.2)
