@@ -35,10 +35,6 @@ class Listing(NamedTuple):
     """Links that were not followed, each with the name under which its folder is already listed."""
 
 
-def is_hidden(name: str) -> bool:
-    return name.startswith(".") or name == "__MACOSX"
-
-
 def has_audio_suffix(name: str) -> bool:
     return name[name.rfind(".") :].lower() in AUDIO_SUFFIXES
 

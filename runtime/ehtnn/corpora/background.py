@@ -10,6 +10,7 @@ from ehtnn.errors import DataError
 
 
 def background_files(data: Data) -> list[Path]:
+    """The audio files, each once. Raises `DataError` for a source that is missing or holds none."""
     files = []
     for source in sources_of(data):
         if source.suffix.lower() in TABLE_SUFFIXES:

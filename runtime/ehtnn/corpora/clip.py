@@ -1,8 +1,9 @@
 """The one record that every corpus reader yields."""
 
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -16,6 +17,12 @@ ONE_COLUMN = ("label",)
 NO_METADATA: Mapping[str, str] = {}
 
 Split = Literal["train", "validation", "test"]
+SPLIT_NAMES: dict[str, Split] = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "dev"), "validation"),
+    **dict.fromkeys(("test", "testing", "eval", "evaluation"), "test"),
+}
+_SAME_SECONDS = 0.03
 
 
 class Clip(NamedTuple):
@@ -23,7 +30,7 @@ class Clip(NamedTuple):
     """Of its file. Making a `Path` takes longer than reading a table's row, so that waits for `file`."""
     label: str
     group: str | None = None
-    """Clips of one group, usually one speaker, stay on one side of a split."""
+    """Clips of one group, a speaker or a source recording, stay on one side of a split."""
     span: tuple[float, float] | None = None
     """The start and end in seconds, if the clip is part of its file."""
     split: Split | None = None
@@ -42,6 +49,7 @@ class Clip(NamedTuple):
         return self.parts[column] if self.parts else self.label
 
     def relabelled(self, values: Sequence[str]) -> "Clip":
+        """The same clip, with these values in the label columns."""
         label, parts = label_and_parts(values)
         return self._replace(label=label, parts=parts)
 
@@ -50,19 +58,27 @@ class Clip(NamedTuple):
         return self.parts or (self.label,)
 
     def within(self, file_samples: int, sample_rate: int) -> slice:
-        """Where it lies in a file of that length."""
+        """Where it lies in a file of that length. Raises `AudioError` if its span cannot be of this file."""
         if self.span is None:
             return slice(0, file_samples)
         start, end = (round(min(seconds * sample_rate, file_samples)) for seconds in self.span)
+        (first, last), file_seconds = self.span, file_samples / sample_rate
+        if first > 2 * _SAME_SECONDS and abs(last - first - file_seconds) < _SAME_SECONDS:
+            raise AudioError(
+                f"{self.file}: it is as long as its span, {first:g} to {last:g} seconds, so it seems to be "
+                "cut out already. If so, remove the columns start and end."
+            )
         if start == file_samples:
             raise AudioError(f"{self.file}: it ends before the clip's start at {self.span[0]:g} seconds.")
         return slice(start, end)
 
     def cut(self, whole_file: Floats, sample_rate: int) -> Floats:
+        """Its part of its file's samples, which are at `sample_rate` hertz."""
         return whole_file[self.within(len(whole_file), sample_rate)]
 
 
 def label_and_parts(values: Sequence[str]) -> tuple[str, tuple[str, ...]]:
+    """A `Clip`'s `label` and `parts`, from its value in each label column."""
     label = joined_label(values)
     return label, tuple(values) if len(values) > 1 and label not in RESERVED_LABELS else ()
 
@@ -74,7 +90,7 @@ def count_labels(clips: Iterable[Clip]) -> Counter[tuple[str, ...]]:
 
 
 def relabelled(clips: list[Clip], new_value: Callable[[str], str]) -> list[Clip]:
-    """A clip with a value that becomes empty is left out."""
+    """The clips, with `new_value` applied in each column. One with a value that becomes empty is left out."""
     changes = {old: new for old in count_labels(clips) if (new := tuple(map(new_value, old))) != old}
     if not changes:
         return clips
@@ -82,22 +98,12 @@ def relabelled(clips: list[Clip], new_value: Callable[[str], str]) -> list[Clip]
     return [clip.relabelled(new) if new else clip for clip, new in pairs if new is None or all(new)]
 
 
-@dataclass(frozen=True)
-class Corpus:
-    clips: list[Clip]
-    notes: list[str] = field(default_factory=list)
-    """What a reader of the results should know. They go into the bundle, so they name no file or speaker."""
-    empty_folders: list[Path] = field(default_factory=list)
-    """Folders where a label's should be, with no audio in them."""
-    columns: tuple[str, ...] = ONE_COLUMN
-    """The label columns, spelt as the user named them."""
+def label_key(label: str) -> str:
+    """Equal for spellings of a label that differ only in case, spacing or Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split())
 
-    def without_test_list(self) -> "Corpus":
-        clips = [clip for clip in self.clips if clip.split != "test"]
-        note = f"The {len(self.clips) - len(clips)} clips on the corpus's test list were not used."
-        if len(clips) == len(self.clips):
-            return self
-        tested = {clip.group for clip in self.clips if clip.split == "test"} - {None}
-        shared = len(tested.intersection(clip.group for clip in clips))
-        leak = [f"Speakers on its test list who have other clips too, which flatters a test: {shared}."]
-        return replace(self, clips=clips, notes=[*self.notes, note, *leak * bool(shared)])
+
+def split_in(name: str) -> Split | None:
+    """The split that a name such as train_data mentions, if it mentions just one."""
+    found = {SPLIT_NAMES[word] for word in re.split(r"[^a-z]+", name.casefold()) if word in SPLIT_NAMES}
+    return found.pop() if len(found) == 1 else None

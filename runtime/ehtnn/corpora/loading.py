@@ -1,10 +1,13 @@
 """A small corpus, decoded into memory."""
 
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
-from ehtnn.audio.files import read_audio
 from ehtnn.audio.samples import Floats
-from ehtnn.corpora.clip import Clip
+from ehtnn.corpora.clip import Clip, count_labels
+from ehtnn.corpora.clip_audio import read_samples, silence_problem
+from ehtnn.corpora.copies import conflict_notes, digest_of
 from ehtnn.corpora.reading import Data, read_corpus
 from ehtnn.errors import AudioError, DataError
 
@@ -24,11 +27,23 @@ def load_clips(data: Data, sample_rate: int) -> Loaded:
     Raises `DataError` if the data cannot be read, or if a label is left with no usable clip.
     """
     corpus, clips, skipped = read_corpus(data).without_test_list(), [], []
-    for clip in corpus.clips:
-        try:
-            clips.append((clip, clip.cut(read_audio(clip.file, sample_rate), sample_rate)))
-        except AudioError as error:
-            skipped.append(str(error))
-    if emptied := {clip.label for clip in corpus.clips} - {clip.label for clip, _ in clips}:
-        raise DataError(f"No usable clip is left for: {', '.join(sorted(emptied))}. {skipped[0]}")
-    return Loaded(clips, corpus.notes, skipped)
+    for clip, samples in read_samples(corpus.clips, sample_rate):
+        if isinstance(samples, AudioError):
+            skipped.append(str(samples))
+        elif problem := silence_problem(clip, samples):
+            skipped.append(problem)
+        else:
+            clips.append((clip, samples))
+    require_every_label(corpus.clips, (clip for clip, _ in clips), skipped)
+    notes = [*corpus.notes, *([f"Unusable clips were skipped: {len(skipped)}."] if skipped else [])]
+    notes += conflict_notes((digest_of(samples), clip.label) for clip, samples in clips)
+    return Loaded(clips, notes, skipped + [f"{folder}: it is empty." for folder in corpus.empty_folders])
+
+
+def require_every_label(listed: Iterable[Clip], usable: Iterable[Clip], skipped: Sequence[str]) -> None:
+    """Raise `DataError` if a label lost all its clips. `skipped` has a line for each unusable clip."""
+    if emptied := set(chain(*count_labels(listed))) - set(chain(*count_labels(usable))):
+        raise DataError(
+            f"No usable clip is left for: {', '.join(sorted(emptied))}. Mend the files, or drop the label. "
+            f"The first that was skipped is {skipped[0]}"
+        )

@@ -2,22 +2,26 @@
 
 import csv
 import io
+import json
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import copy
 from itertools import islice, repeat
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import Any, NamedTuple, Self, TextIO
 
 from ehtnn.audio.finding import has_audio_suffix
 from ehtnn.errors import DataError
 
-TABLE_SUFFIXES = (".csv", ".tsv")
+TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl")
 MAX_TABLE_BYTES = 4 << 30
 _SEPARATORS = ",;\t|"
 _TITLE_ROWS = 30
 _HEAD_CHARACTERS = 100_000
 _BLOCK_ROWS = 1_024
+_LONGEST_JSON_LINE = 1 << 20
 
 
 class Block:
@@ -32,6 +36,7 @@ class Block:
         return [*map(str.strip, self._columns[name])] if name in self._columns else [""] * len(self.lines)
 
     def records(self, names: Sequence[str]) -> Iterator[dict[str, str]]:
+        """Each row's cells in those columns, by name."""
         return map(dict, map(zip, repeat(names), zip(*map(self.__getitem__, names), strict=True)))
 
 
@@ -44,11 +49,22 @@ class _Header(NamedTuple):
 
 
 class Table:
-    def __init__(self, path: Path, renamed: Mapping[str, str] | None = None) -> None:
-        """`renamed` gives our name for a column by the user's. A column that had that name is set aside."""
-        self.path, self._renamed = path, {column_key(old): new for old, new in (renamed or {}).items()}
+    """A CSV or TSV file in UTF-8. Its methods take column names in lower case, and raise `DataError`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self._renamed = path, dict[str, str]()
         with self._open() as file:
             self._head = file.read(_HEAD_CHARACTERS)
+
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        """The same table with new names for columns, by their old ones. One that had a new name loses it."""
+        other = copy(self)
+        other._renamed = {column_key(old): new for old, new in names.items()}
+        return other
+
+    def names_audio(self) -> bool:
+        """Whether an early row holds the name of an audio file."""
+        return any(map(has_audio_suffix, re.findall(r"\.\w+", self._head)))
 
     @contextmanager
     def _open(self) -> Iterator[TextIO]:
@@ -61,6 +77,7 @@ class Table:
             raise DataError(f"{self.path} is not text in UTF-8. Save the table as 'CSV UTF-8'.") from error
 
     def has_columns(self, required: Sequence[str]) -> bool:
+        """Whether an early row names them all."""
         return self._find_header(required) is not None
 
     def header(self, required: Sequence[str]) -> list[str]:
@@ -75,14 +92,7 @@ class Table:
 
     def blocks(self, required: Sequence[str], *, quoted: bool = True) -> Iterator[Block]:
         """Without empty rows and repeats of the header. Column names are in lower case."""
-        header = self._find_header(required)
-        if header is None:
-            raise DataError(f"{self.path} needs a header row with the columns {' and '.join(required)}.")
-        ((repeated, copies),) = Counter(filter(None, header.names)).most_common(1) or [("", 0)]
-        if copies > 1:
-            raise DataError(f"{self.path} has two columns named {repeated!r}. Remove or rename one.")
-        if self.path.stat().st_size > MAX_TABLE_BYTES:
-            raise DataError(f"{self.path} is over the limit of {MAX_TABLE_BYTES >> 30} GiB. Give part of it.")
+        header = self._checked_header(required)
         quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
         with self._open() as file:
             reader = csv.reader(file, delimiter=header.separator, skipinitialspace=True, quoting=quoting)
@@ -96,6 +106,17 @@ class Table:
                 raise DataError(
                     f"{self.path}, line {reader.line_num}: {error}. Look for a quote that is not closed."
                 ) from error
+
+    def _checked_header(self, required: Sequence[str]) -> _Header:
+        header = self._find_header(required)
+        if header is None:
+            raise DataError(f"{self.path} needs a header row with the columns {' and '.join(required)}.")
+        ((repeated, copies),) = Counter(filter(None, header.names)).most_common(1) or [("", 0)]
+        if copies > 1:
+            raise DataError(f"{self.path} has two columns named {repeated!r}. Remove or rename one.")
+        if self.path.stat().st_size > MAX_TABLE_BYTES:
+            raise DataError(f"{self.path} is over the limit of {MAX_TABLE_BYTES >> 30} GiB. Give part of it.")
+        return header
 
     def _tidied(self, rows: Sequence[list[str]], line: int, header: _Header) -> Block:
         """Row by row, for those that follow `line`."""
@@ -122,18 +143,70 @@ class Table:
 
     def _find_header(self, required: Sequence[str]) -> _Header | None:
         """The separator is the one that splits an early row into the required names."""
+        for separator, index, cells in self._early_rows():
+            names = self._names(cells)
+            if set(required) <= set(names):
+                titles = {names.index(name): column_key(cells[names.index(name)]) for name in required}
+                return _Header(separator, index, names, titles)
+        return None
+
+    def _early_rows(self) -> Iterator[tuple[str, int, list[str]]]:
         for separator in _SEPARATORS:
             reader = csv.reader(io.StringIO(self._head), delimiter=separator, skipinitialspace=True)
-            for index, cells in enumerate(islice(reader, _TITLE_ROWS)):
-                names = [column_key(cell) for cell in cells]
-                found = {old: new for old, new in self._renamed.items() if old in names}
-                names = [
-                    found.get(name, f"its own {name}" if name in found.values() else name) for name in names
-                ]
-                if set(required) <= set(names):
-                    titles = {names.index(name): column_key(cells[names.index(name)]) for name in required}
-                    return _Header(separator, index, names, titles)
-        return None
+            yield from zip(repeat(separator), range(_TITLE_ROWS), reader, strict=False)
+
+    def _names(self, cells: Sequence[str]) -> list[str]:
+        names = [column_key(cell) for cell in cells]
+        found = {old: new for old, new in self._renamed.items() if old in names}
+        return [found.get(name, f"its own {name}" if name in found.values() else name) for name in names]
+
+
+class _JsonLines(Table):
+    """An object on each line. Its keys are the columns, and its values are read as text."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        with self._open() as file:
+            self._keys = [*{key: None for _, row in islice(self._objects(file), _TITLE_ROWS) for key in row}]
+
+    def blocks(self, required: Sequence[str], *, quoted: bool = True) -> Iterator[Block]:
+        names = self._checked_header(required).names
+        keys = [self._keys[names.index(name)] for name in required]
+        with self._open() as file:
+            objects = self._objects(file)
+            while some := dict(islice(objects, _BLOCK_ROWS)):
+                if odd := [(n, x) for n, row in some.items() for x in keys if _text(row.get(x)) is None]:
+                    raise DataError(f"{self.path}, line {odd[0][0]}: give one value for {odd[0][1]!r}.")
+                rows = [[_text(row.get(key)) or "" for key in self._keys] for row in some.values()]
+                yield Block(names, rows, list(some))
+
+    def _early_rows(self) -> Iterator[tuple[str, int, list[str]]]:
+        yield "", 0, self._keys
+
+    def _objects(self, file: TextIO) -> Iterator[tuple[int, dict[str, Any]]]:
+        for number, line in enumerate(iter(lambda: file.readline(_LONGEST_JSON_LINE), ""), 1):
+            if line.strip(" \t\n\0"):
+                try:
+                    row = json.loads(line, parse_int=str, parse_float=str, parse_constant=lambda _: None)
+                    yield number, {column_key(key): value for key, value in row.items()}
+                except (ValueError, AttributeError, RecursionError) as error:
+                    raise DataError(
+                        f"{self.path}, line {number}: it is not a JSON object. Put one whole object on each "
+                        f"line, of up to {_LONGEST_JSON_LINE:,} characters."
+                    ) from error
+
+
+def open_table(path: Path) -> Table:
+    """A CSV or TSV file, or JSON Lines if its name ends in .jsonl. Raises `DataError` if it is unreadable."""
+    return _JsonLines(path) if path.suffix.lower() == ".jsonl" else Table(path)
+
+
+def _text(value: Any) -> str | None:
+    """None if it is several values."""
+    value = value[0] if isinstance(value, list) and len(value) == 1 else value
+    if isinstance(value, bool):
+        return json.dumps(value)
+    return None if value and not isinstance(value, str) else value or ""
 
 
 def _as_they_are(rows: Sequence[list[str]], lines: range, header: _Header) -> Block | None:
@@ -152,4 +225,5 @@ def _holds_rows(cells: Sequence[str], separator: str) -> bool:
 
 
 def column_key(name: str) -> str:
+    """A column's name as `Table` spells it."""
     return name.strip().casefold()

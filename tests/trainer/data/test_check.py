@@ -61,6 +61,15 @@ def test_it_lists_each_kind_of_problem_and_writes_nothing(tmp_path, monkeypatch)
     assert sorted(tmp_path.rglob("*")) == before
 
 
+def test_it_lists_what_was_left_out_and_reads_label_files(tmp_path):
+    (write_tones(tmp_path, 1, 0.4, ["on"]) / "on/memo.xyz").touch()
+    soundfile.write(tmp_path / "long.wav", tone("mid", 4), RATE)
+    (tmp_path / "long.txt").write_text("0.5\t1.5\toff\n2\t2.5\toff\n")
+    found = json.loads(CliRunner().invoke(main, ["check", str(tmp_path), "--json"]).stdout)
+    assert (found["labels"]["off"]["clips"], found["labels"]["off"]["seconds"]) == (2, 1.5)
+    assert found["problems"]["left_out"] == [f"{tmp_path}/on/memo.xyz: not a known audio format"]
+
+
 def test_it_says_what_would_stop_training_and_which_option_found_nothing(tmp_path):
     (write_tones(tmp_path, 1, 0.4, ["on", "off"]) / "up").mkdir()
     text = CliRunner().invoke(main, ["check", str(tmp_path), "--column", "word"]).stdout

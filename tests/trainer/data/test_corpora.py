@@ -20,7 +20,7 @@ def test_a_folder_for_each_label(tmp_path):
     touch(tmp_path, "on/1.wav", "on/deep/2.MP3", "off/1.flac", "off/._1.flac", "loose.wav", "notes.csv")
     expected = [("off/1.flac", "off", None), ("on/1.wav", "on", None), ("on/deep/2.MP3", "on", None)]
     assert outline(tmp_path, tmp_path) == expected
-    assert "left out: 1" in read_corpus(tmp_path).notes[0]
+    assert "left out: 2" in read_corpus(tmp_path).notes[0]
 
 
 def test_speech_commands(tmp_path):

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 import soundfile
 
-from ehtnn.corpora import Clip
+from ehtnn.corpora import Clip, clip_audio
 from ehtnn_trainer import DataError, Recipe, RecipeError
-from ehtnn_trainer.data import decoding, sample_cache
+from ehtnn_trainer.data import decoding
 from ehtnn_trainer.data.decoding import Recording
 from ehtnn_trainer.data.sources import Sources
 from ehtnn_trainer.data.splits import split_recordings
@@ -92,10 +92,10 @@ def test_the_window_fits_the_speech_and_not_the_file(tmp_path, seconds, length, 
 
 
 def test_files_are_decoded_once_and_again_when_they_change(tmp_path, tmp_path_factory, monkeypatch):
-    decoded, read = [], sample_cache.read_chunks
+    decoded, read = [], clip_audio.read_chunks
     monkeypatch.setenv("EHTNN_CACHE", str(tmp_path_factory.mktemp("cache")))
     monkeypatch.setattr(
-        sample_cache, "read_chunks", lambda file, *a, **k: decoded.append(file) or read(file, *a, **k)
+        clip_audio, "read_chunks", lambda file, *a, **k: decoded.append(file) or read(file, *a, **k)
     )
     before = set(write_tones(tmp_path).rglob("*"))
     prepare(tmp_path)
@@ -128,7 +128,7 @@ def test_an_empty_folder_is_an_error_and_one_of_other_files_is_mentioned(tmp_pat
         prepare(tmp_path)
     (tmp_path / "mid/notes.txt").touch()
     assert list(prepare(tmp_path).counts["label"]) == ["high", "low"]
-    assert "mid holds no audio" in caplog.text
+    assert "mid: a folder with no audio" in caplog.text
 
 
 def test_one_label_is_an_error(tmp_path):
@@ -169,11 +169,19 @@ def test_a_speaker_or_recording_on_both_sides_of_its_own_split_is_reported(tmp_p
 
 
 def test_hours_of_background_are_decoded_in_parts_but_a_labelled_clip_has_a_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(decoding, "LONGEST_CLIP_SECONDS", 5)
+    for module in (decoding, clip_audio):
+        monkeypatch.setattr(module, "LONGEST_CLIP_SECONDS", 5)
     write(tmp_path, "long.wav", samples := scene(12, {1: "low", 10: "high"}))
     parts, (refusal,) = decoding.decode([Clip(tmp_path / "long.wav", x) for x in ("_unknown_", "low")], RATE)
     assert [part.seconds for part in parts] == [4, 4, 4] and "Cut it up" in refusal
     np.testing.assert_allclose(np.concatenate([part.samples() for part in parts]), samples, atol=3e-4)
+
+
+def test_a_label_file_names_spans_of_its_recording_and_an_emptied_folder_does_no_harm(tmp_path):
+    write(tmp_path, "long.wav", scene(4, {0.2: "low", 2.2: "high"}))
+    (tmp_path / "long.txt").write_text("0\t1.5\tlow\n2\t3\thigh\n")
+    (tmp_path / "low").mkdir()
+    assert [len(item.samples()) for item in prepare(tmp_path).split.training] == [24_000, 16_000]
 
 
 def test_a_table_can_name_spans_of_one_file(tmp_path):

@@ -46,6 +46,14 @@ PARSERS = {
         'client_id\tpath\tsentence\taccents\nx\t1.mp3\t"Hi\tA (b, c)\ny\t2.mp3\tHo\tA|B\n',
         read_corpus,
     ),
+    "metadata.jsonl": ('{"file_name": "a.wav", "label": 1}\n{"file_name": "b", "label": ["x"]}', read_corpus),
+    "esc50.csv": ("filename,fold,target,category\n1-7-A-0.wav,1,0,dog\n", read_corpus),
+    "urban.csv": ("slice_file_name,fsID,start,end,fold,class\na.wav,5,0.5,4.5,1,dog\n", read_corpus),
+    "ss-corpus-en.tsv": ("client_id\taudio_file\taccents\tsplit\nx\t1.mp3\tus\tdev\n", read_corpus),
+    "a.txt": (
+        "0.5\t1.5\tdog\n\\\t1.0\t9.0\n2\t3\tcat\n",
+        lambda path: path.with_suffix(".wav").touch() or read_corpus(path),
+    ),
     "counts.csv": (
         "label;count\na;1.200\nb;30\nc;4\n",
         lambda path: tree_for(read_counts(path) | COUNTS, Recipe()),

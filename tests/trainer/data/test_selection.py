@@ -99,7 +99,10 @@ def test_a_later_common_voice_release(tmp_path, column):
         ("clips/5.mp3", "ed", "train"),
         ("clips/6.mp3", "ann", "test"),
     ]
-    assert corpus.notes == ["Rows that give several accents were left out: 2."]
+    assert sorted(corpus.notes) == [
+        "Rows that give several accents were left out: 2.",
+        "Rows with no label were left out: 1.",
+    ]
 
 
 def test_the_thesis_recipe_selects_the_same_names_from_either_release(tmp_path):

@@ -15,6 +15,7 @@ from click.testing import CliRunner
 
 import ehtnn
 from ehtnn.cli.main import main
+from ehtnn.corpora import Clip
 from ehtnn.writing import write_bytes
 from ehtnn_exporter.trained import load_trained
 from ehtnn_trainer import DataError, Recipe, train
@@ -107,7 +108,7 @@ def test_a_file_is_replaced_whole_or_not_at_all(tmp_path):
 
 def test_the_cache_is_never_stale_or_partial_and_forgets_what_is_not_used(tmp_path, monkeypatch):
     def cached(rate=RATE):
-        entry = SampleCache().of_file(file, rate)
+        entry = SampleCache().of_file([Clip(file, "a")], rate)
         return entry.read(slice(0, entry.length))
 
     monkeypatch.setenv("EHTNN_CACHE", str(tmp_path / "cache"))
@@ -121,6 +122,10 @@ def test_the_cache_is_never_stale_or_partial_and_forgets_what_is_not_used(tmp_pa
     assert len(cached(2 * RATE)) == 2 * len(cached())
     for entry in cache_folder().glob("*.v*"):
         entry.write_bytes(entry.read_bytes()[:-100])
+    np.testing.assert_allclose(cached(), tone("high"), atol=3e-4)
+    for entry in cache_folder().glob("*.v*"):  # Damage that keeps the length.
+        content = entry.read_bytes()
+        entry.write_bytes(content[:2_000] + bytes(2_000) + content[4_000:])
     np.testing.assert_allclose(cached(), tone("high"), atol=3e-4)
     assert len([*cache_folder().iterdir()]) == 4
     for entry in cache_folder().iterdir():

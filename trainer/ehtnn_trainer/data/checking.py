@@ -1,24 +1,22 @@
 """What training would find in the data. It writes nothing, not even to the cache."""
 
 import hashlib
-import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import median
 from typing import Any, NamedTuple
 
-from ehtnn.audio.files import read_chunks
 from ehtnn.audio.samples import Floats, clipped_count, is_inaudible
 from ehtnn.cli.terminal import printable, table
 from ehtnn.corpora import Clip, Data, read_corpus
-from ehtnn.corpora.layouts.folders import folder_problem
+from ehtnn.corpora.clip_audio import by_file, checked_place, file_chunks, part_of
+from ehtnn.corpora.copies import conflict_notes
 from ehtnn.errors import AudioError
 from ehtnn.tree import SILENCE
 from ehtnn_exporter.progress import progress
 from ehtnn_trainer.cores import in_threads
-from ehtnn_trainer.data.decoding import SAMPLE_RATE, by_file, check_length
-from ehtnn_trainer.data.labels import conflict_notes
+from ehtnn_trainer.data.decoding import SAMPLE_RATE
 from ehtnn_trainer.data.selection import select
 from ehtnn_trainer.recipe import Recipe
 
@@ -28,6 +26,8 @@ _MOST_SHOWN = 10
 
 @dataclass(frozen=True)
 class LabelFacts:
+    """Of one label's usable clips. Lengths are in seconds."""
+
     clips: int
     speakers: int
     seconds: float
@@ -42,7 +42,9 @@ class Findings:
     """Of the clips that can be used."""
     speakers: int
     splits: dict[str, int]
+    """The number of usable clips in each of the corpus's own splits."""
     problems: dict[str, list[str]]
+    """For each kind of problem, a line for each file or speaker that has it."""
     notes: list[str]
 
     def __str__(self) -> str:
@@ -70,7 +72,7 @@ class Findings:
         return "\n".join(lines)
 
 
-class _Heard(NamedTuple):
+class _Checked(NamedTuple):
     clip: Clip
     problem: tuple[str, str] | None
     seconds: float = 0.0
@@ -79,33 +81,38 @@ class _Heard(NamedTuple):
 
 
 def check_data(data: Data, recipe: Recipe | None = None) -> Findings:
+    """Decode every clip that `recipe` selects from one or more folders or tables, and describe them.
+
+    A bad clip is a finding. Raises `DataError` only if the data's layout cannot be read.
+    """
     recipe = recipe or Recipe()
     corpus = select(read_corpus(data, recipe.columns, recipe.renamed_columns), recipe)
     files = by_file(corpus.clips)
-    results = progress(in_threads(_hear_file, files), "Checking", total=len(files), unit="file")
-    heard = [item for each in results for item in each]
-    usable = [item for item in heard if item.digest]
+    results = progress(in_threads(_check_file, files), "Checking", total=len(files), unit="file")
+    checked = [item for each in results for item in each]
+    usable = [item for item in checked if item.digest]
     problems: dict[str, list[str]] = {"unreadable": [], "silent": [], "clipped": []}
-    for kind, line in filter(None, (item.problem for item in heard)):
+    for kind, line in filter(None, (item.problem for item in checked)):
         problems[kind].append(line)
     copies = [[x.clip for x in same] for same in _grouped(usable, lambda item: item.digest) if len(same) > 1]
-    voices = _grouped((item.clip for item in usable if item.clip.group), lambda clip: clip.group)
+    speakers = _grouped((item.clip for item in usable if item.clip.group), lambda clip: clip.group)
     problems["duplicated"] = [" = ".join(f"{clip.file} ({clip.label})" for clip in same) for same in copies]
     problems["on_both_sides_of_a_split"] = [
         f"{name}: {' and '.join(sides)}"
         for name, clips in [
-            *((f"speaker {x[0].group}", x) for x in voices),
+            *((f"speaker {x[0].group}", x) for x in speakers),
             *((str(x[0].file), x) for x in copies),
         ]
         if len(sides := sorted({clip.split for clip in clips if clip.split})) > 1
     ]
+    problems["left_out"] = [f"{path}: {reason}" for path, reason in corpus.left_out.items()]
     labels = {same[0].clip.label: _facts(same) for same in _grouped(usable, lambda item: item.clip.label)}
     emptied = sorted({clip.label for clip in corpus.clips} - labels.keys())
-    notes = [*corpus.notes, *(folder_problem(folder)[1] for folder in corpus.empty_folders)]
+    notes = [*corpus.notes, *corpus.unfilled_labels()]
     notes += conflict_notes((item.digest, item.clip.label) for item in usable)
     notes += [f"No usable clip is left for: {', '.join(emptied)}, which stops training."] * bool(emptied)
     splits = Counter(str(item.clip.split) for item in usable if item.clip.split)
-    return Findings(dict(sorted(labels.items())), len(voices), dict(splits), problems, notes)
+    return Findings(dict(sorted(labels.items())), len(speakers), dict(splits), problems, notes)
 
 
 def _grouped(items: Iterable[Any], key: Callable[[Any], Hashable]) -> list[list[Any]]:
@@ -115,16 +122,16 @@ def _grouped(items: Iterable[Any], key: Callable[[Any], Hashable]) -> list[list[
     return list(groups.values())
 
 
-def _hear_file(clips: Sequence[Clip]) -> list[_Heard]:
-    """In stretches, so that a file of any length fits in memory."""
+def _check_file(clips: Sequence[Clip]) -> list[_Checked]:
+    """In chunks, so that a file of any length fits in memory."""
     tallies, length = [_Tally(clip) for clip in clips], 0
     try:
-        for stretch in read_chunks(clips[0].file, SAMPLE_RATE, only_whole=True):
+        for chunk in file_chunks(clips, SAMPLE_RATE):
             for tally in tallies:
-                tally.add(stretch, length)
-            length += len(stretch)
+                tally.add(chunk, length)
+            length += len(chunk)
     except AudioError as error:
-        return [_Heard(clip, ("unreadable", str(error))) for clip in clips]
+        return [_Checked(clip, ("unreadable", str(error))) for clip in clips]
     return [tally.result(length) for tally in tallies]
 
 
@@ -132,30 +139,27 @@ class _Tally:
     def __init__(self, clip: Clip) -> None:
         self._clip, self._digest = clip, hashlib.sha256()
         self._clipped, self._is_audible = 0, clip.label == SILENCE
-        self._span = [round(min(x * SAMPLE_RATE, sys.maxsize)) for x in clip.span or (0, sys.maxsize)]
 
-    def add(self, stretch: Floats, origin: int) -> None:
-        start, end = (max(0, place - origin) for place in self._span)
-        if len(samples := stretch[start:end]):
+    def add(self, chunk: Floats, origin: int) -> None:
+        if len(samples := part_of(self._clip, chunk, origin, SAMPLE_RATE)):
             self._digest.update(samples.tobytes())
             self._clipped += clipped_count(samples)
             self._is_audible = self._is_audible or not is_inaudible(samples)
 
-    def result(self, file_samples: int) -> _Heard:
+    def result(self, file_samples: int) -> _Checked:
         clip = self._clip
         try:
-            place = clip.within(file_samples, SAMPLE_RATE)
-            check_length(clip, seconds := (place.stop - place.start) / SAMPLE_RATE)
+            place = checked_place(clip, file_samples, SAMPLE_RATE)
         except AudioError as error:
-            return _Heard(clip, ("unreadable", str(error)))
+            return _Checked(clip, ("unreadable", str(error)))
         if not self._is_audible:
-            return _Heard(clip, ("silent", f"{clip.file}: it is inaudible."))
+            return _Checked(clip, ("silent", f"{clip.file}: it is inaudible."))
         share = self._clipped / (place.stop - place.start)
         problem = ("clipped", f"{clip.file}: {share:.1%} of its samples") if share > _CLIPPED_SHARE else None
-        return _Heard(clip, problem, seconds, self._digest.digest()[:16])
+        return _Checked(clip, problem, (place.stop - place.start) / SAMPLE_RATE, self._digest.digest()[:16])
 
 
-def _facts(heard: Sequence[_Heard]) -> LabelFacts:
-    lengths, speakers = [item.seconds for item in heard], {item.clip.group for item in heard} - {None}
+def _facts(checked: Sequence[_Checked]) -> LabelFacts:
+    lengths, speakers = [item.seconds for item in checked], {item.clip.group for item in checked} - {None}
     seconds = (round(x, 3) for x in (sum(lengths), min(lengths), median(lengths), max(lengths)))
-    return LabelFacts(len(heard), len(speakers), *seconds)
+    return LabelFacts(len(checked), len(speakers), *seconds)

@@ -12,6 +12,7 @@ _COUNT = re.compile(r"([1-9]\d{0,2}(?:[,.'’\s]\d{3}){1,4}|\d{1,15})(?:[.,]0{1,
 
 
 def read_counts(path: Path) -> dict[str, int]:
+    """The count of each label. Raises `DataError`, with the line, for a row that is unclear."""
     counts: dict[str, int] = {}
     seen: set[str] = set()
     for line, label, text in Table(path).rows(("label", "count")):

@@ -5,19 +5,18 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
 
 from ehtnn.bundle.manifest import Mode, ProposerSettings
-from ehtnn.cli.terminal import printable
 from ehtnn.corpora import Clip, Corpus, label_key
 from ehtnn.corpora.background import background_files
-from ehtnn.corpora.clip import ONE_COLUMN, count_labels
-from ehtnn.corpora.layouts.folders import folder_problem
+from ehtnn.corpora.clip import ONE_COLUMN
+from ehtnn.corpora.copies import conflict_notes
+from ehtnn.corpora.loading import require_every_label
 from ehtnn.errors import DataError
 from ehtnn.tree import RESERVED_LABELS, UNKNOWN
 from ehtnn_trainer.data.decoding import SAMPLE_RATE, Recording, decode, report_skipped
 from ehtnn_trainer.data.framing import in_parts
-from ehtnn_trainer.data.labels import check_labels, conflict_notes
+from ehtnn_trainer.data.labels import check_labels
 from ehtnn_trainer.data.selection import row_filter
 from ehtnn_trainer.data.sources import Sources
 from ehtnn_trainer.data.splits import Split
@@ -106,11 +105,9 @@ def with_unlabelled(dataset: Dataset, sources: Sources) -> Dataset:
 
 def load_pool(corpus: Corpus, settings: DataSettings) -> Pool:
     """Decode a corpus. Raises `DataError` if its labels cannot make a model, or one has no usable clip."""
-    for folder in corpus.empty_folders:
-        stops, problem = folder_problem(folder)
-        if stops:
-            raise DataError(problem)
-        log.warning("%s", printable(problem))
+    if unfilled := corpus.unfilled_labels():
+        raise DataError(unfilled[0])
+    report_skipped([f"{path}: {reason}." for path, reason in corpus.left_out.items()], most=3)
     columns = range(len(corpus.columns))
     # Whether one label of the user's is enough depends on the family, which may bring negatives.
     check_labels([{*RESERVED_LABELS, *(clip.value(index) for clip in corpus.clips)} for index in columns], {})
@@ -119,10 +116,7 @@ def load_pool(corpus: Corpus, settings: DataSettings) -> Pool:
     report_skipped(skipped)
     notes = [*corpus.notes, *([f"Unusable clips were skipped: {len(skipped)}."] if skipped else [])]
     notes += conflict_notes((item.digest, item.label) for item in recordings)
-    if emptied := set(chain(*count_labels(corpus.clips))) - _values(recordings):
-        raise DataError(
-            f"No usable clip is left for: {', '.join(sorted(emptied))}. Mend the files, or drop the label."
-        )
+    require_every_label(corpus.clips, (item.clip for item in recordings), skipped)
     return Pool(recordings, corpus.columns, notes, skipped)
 
 

@@ -1,29 +1,27 @@
 """Decoding each file once, in parallel, and noting what is in each of its clips."""
 
-import hashlib
 import logging
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise
 from math import ceil
 
 import numpy as np
 
-from ehtnn.audio.samples import Floats, is_inaudible
+from ehtnn.audio.samples import Floats
 from ehtnn.bundle.manifest import Mode
 from ehtnn.cli.terminal import printable
 from ehtnn.corpora import Clip
+from ehtnn.corpora.clip_audio import LONGEST_CLIP_SECONDS, by_file, checked_place, silence_problem
+from ehtnn.corpora.copies import digest_of
 from ehtnn.errors import AudioError, DataError
 from ehtnn.inference.activity import find_speech
-from ehtnn.tree import RESERVED_LABELS, SILENCE, UNKNOWN
+from ehtnn.tree import RESERVED_LABELS, UNKNOWN
 from ehtnn_exporter.progress import progress
 from ehtnn_trainer.cores import in_threads
 from ehtnn_trainer.data.sample_cache import CachedSamples, SampleCache
 
 SAMPLE_RATE = 16_000
-LONGEST_CLIP_SECONDS = 1_200
-_SHORTEST_SECONDS = 0.05
 
 log = logging.getLogger("ehtnn.trainer")
 
@@ -37,6 +35,7 @@ class Recording:
     sample_rate: int
     seconds: float
     speech_seconds: float
+    """From the start of its speech to the end, by the VAD."""
     digest: bytes
     """The same for the same samples under any name."""
     longest_pause_seconds: float = 0.0
@@ -46,10 +45,11 @@ class Recording:
         return self.clip.label
 
     def runs_on(self, mode: Mode) -> bool:
-        """Whether it is other speech that fills a window, which training can cut anywhere."""
+        """Whether it is other speech that fills a window, so that training can crop it anywhere."""
         return self.label == UNKNOWN and self.speech_seconds >= mode.window_seconds
 
     def samples(self) -> Floats:
+        """Mono float32, read from the cache."""
         return self.cached.read(self.clip.within(self.cached.length, self.sample_rate))
 
     def piece(self, start: float, end: float) -> "Recording":
@@ -64,15 +64,11 @@ class Recording:
         )
 
 
-def by_file(clips: Iterable[Clip]) -> list[list[Clip]]:
-    groups = defaultdict(list)
-    for clip in clips:
-        groups[str(clip.location)].append(clip)
-    return list(groups.values())
-
-
 def decode(clips: Sequence[Clip], sample_rate: int) -> tuple[list[Recording], list[str]]:
-    """The usable clips, and a line for each of the others that says what is wrong with it."""
+    """The usable clips, and a line for each of the others that says what is wrong with it.
+
+    Samples are mono, at `sample_rate` hertz. Raises `DataError` if the cache cannot be written.
+    """
     files = by_file(clips)
     try:
         cache = SampleCache()
@@ -88,8 +84,8 @@ def decode(clips: Sequence[Clip], sample_rate: int) -> tuple[list[Recording], li
 
 def at_rate(recordings: Sequence[Recording], sample_rate: int) -> list[Recording]:
     """The same clips, decoded again from their files if they are at another rate."""
-    cache, files = SampleCache(), {item.clip.file for item in recordings if item.sample_rate != sample_rate}
-    cached = {file: cache.of_file(file, sample_rate) for file in files}
+    cache, files = SampleCache(), by_file(x.clip for x in recordings if x.sample_rate != sample_rate)
+    cached = {same[0].file: cache.of_file(same, sample_rate) for same in files}
     return [
         replace(item, cached=cached.get(item.clip.file, item.cached), sample_rate=sample_rate)
         for item in recordings
@@ -105,7 +101,7 @@ def from_samples(sounds: Sequence[Floats], clip: Clip) -> list[Recording]:
 
 def _decode_file(clips: list[Clip], sample_rate: int, cache: SampleCache) -> list[Recording | str]:
     try:
-        cached = cache.of_file(clips[0].file, sample_rate)
+        cached = cache.of_file(clips, sample_rate)
     except AudioError as error:
         return [str(error)] * len(clips)
     parts = (part for clip in clips for part in _background_in_parts(clip, cached.length / sample_rate))
@@ -113,7 +109,7 @@ def _decode_file(clips: list[Clip], sample_rate: int, cache: SampleCache) -> lis
 
 
 def _background_in_parts(clip: Clip, file_seconds: float) -> Iterator[Clip]:
-    """Talk and noise can last for hours, which would not fit in memory at once."""
+    """Background speech and noise can last for hours, which would not fit in memory at once."""
     start, end = (min(x, file_seconds) for x in clip.span or (0, file_seconds))
     count = ceil((end - start) / (LONGEST_CLIP_SECONDS - 1))
     if count <= 1 or clip.label not in RESERVED_LABELS:
@@ -126,31 +122,21 @@ def _background_in_parts(clip: Clip, file_seconds: float) -> Iterator[Clip]:
 
 def _describe(clip: Clip, cached: CachedSamples, sample_rate: int) -> Recording | str:
     try:
-        place = clip.within(cached.length, sample_rate)
-        check_length(clip, seconds := (place.stop - place.start) / sample_rate)
+        place = checked_place(clip, cached.length, sample_rate)
     except AudioError as error:
         return str(error)
     samples = cached.read(place)
-    if clip.label != SILENCE and is_inaudible(samples):
-        return f"{clip.file}: it is inaudible."
+    if problem := silence_problem(clip, samples):
+        return problem
     start, end, pause = find_speech(samples, sample_rate)
-    digest = hashlib.sha256(samples.data).digest()[:16]
+    seconds, digest = len(samples) / sample_rate, digest_of(samples)
     return Recording(
         clip, cached, sample_rate, seconds, (end - start) / sample_rate, digest, pause / sample_rate
     )
 
 
-def check_length(clip: Clip, seconds: float) -> None:
-    if seconds < _SHORTEST_SECONDS:
-        raise AudioError(f"{clip.file}: it is too short to hear.")
-    if seconds > LONGEST_CLIP_SECONDS and clip.label not in RESERVED_LABELS:
-        raise AudioError(
-            f"{clip.file}: a clip can last up to {LONGEST_CLIP_SECONDS // 60} minutes. "
-            "Cut it up, or list its parts in a table with the columns start and end."
-        )
-
-
 def report_skipped(skipped: Sequence[str], most: int = 10) -> None:
+    """Log the first `most` lines as warnings, and count the rest."""
     for line in skipped[:most]:
         log.warning("Skipped %s", printable(line))
     if len(skipped) > most:

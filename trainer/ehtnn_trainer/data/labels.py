@@ -1,7 +1,6 @@
 """Whether a set of labels can make a model."""
 
-from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from ehtnn.errors import DataError, nearest
 from ehtnn.tree import RESERVED_LABELS, UNKNOWN
@@ -11,7 +10,10 @@ MAX_LABELS = 1_000
 
 
 def check_labels(columns: Sequence[Collection[str]], label_mix: Mapping[str, float] | str) -> None:
-    """`columns` holds the labels of each label column."""
+    """`columns` holds the labels of each label column.
+
+    Raises `DataError` if one has too few or too many, and `RecipeError` if `label_mix` names another.
+    """
     for labels in columns:
         if len(labels) < 2 or set(labels) <= set(RESERVED_LABELS):
             holder = "the data" if len(columns) == 1 else "a column"
@@ -28,10 +30,3 @@ def check_labels(columns: Sequence[Collection[str]], label_mix: Mapping[str, flo
     for label in () if isinstance(label_mix, str) else label_mix:
         if label not in known:
             raise RecipeError(f"label_mix names {label!r}, which is no label. {nearest(label, known)}")
-
-
-def conflict_notes(labelled: Iterable[tuple[bytes, str]]) -> list[str]:
-    """From each clip's digest and label."""
-    count = sum(labels > 1 for labels in Counter(digest for digest, _ in set(labelled)).values())
-    cure = "`ehtnn check` lists them as duplicated. Keep one label for each."
-    return [f"Recordings that have more than one label: {count}. {cure}"] * bool(count)

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import time
+import zlib
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -10,66 +11,78 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ehtnn.audio.files import read_chunks
 from ehtnn.audio.samples import Floats
 from ehtnn.cache import private_cache
+from ehtnn.corpora import Clip
+from ehtnn.corpora.clip_audio import file_chunks, refuse_pipe
 from ehtnn.errors import AudioError
 from ehtnn.writing import new_file
 
-_VERSION = 2
+_VERSION = 3
 # Half precision halves the cache, and its error lies below the range that the network looks at.
 _SAMPLE = np.dtype(np.float16)
-_TRAILER_BYTES = 8
+_CHECKSUM_BYTES, _BLOCK_BYTES = 4, 1 << 20
 _DAY_SECONDS, _KEPT_DAYS = 86_400, 30
 
 
 class CachedSamples(NamedTuple):
+    """An entry of the cache, with its length in samples."""
+
     path: str
     length: int
 
     def read(self, part: slice) -> Floats:
+        """The samples from `part.start` to `part.stop`, as float32."""
         with open(self.path, "rb", buffering=0) as file:
             file.seek(part.start * _SAMPLE.itemsize)
             return np.frombuffer(file.read((part.stop - part.start) * _SAMPLE.itemsize), _SAMPLE).astype("f")
 
 
 def cache_folder() -> Path:
+    """It is made if need be, and is also a good place for large temporary files."""
     return private_cache("decoded")
 
 
 class SampleCache:
-    """An entry is its samples, and then their number, which shows that it was written to the end."""
+    """An entry is its samples, and then their checksum. One that fails the check is made again."""
 
     def __init__(self) -> None:
         self._folder = cache_folder()
         self._forget_unused()
 
-    def of_file(self, file: Path, sample_rate: int) -> CachedSamples:
-        digest = _digest_of(file)
+    def of_file(self, clips: Sequence[Clip], sample_rate: int) -> CachedSamples:
+        """All of the file that these clips share, at `sample_rate` hertz.
 
-        def stretches() -> Iterable[Floats]:
-            yield from read_chunks(file, sample_rate, only_whole=True)
+        Raises `AudioError` if the file is unusable, and `OSError` if the cache cannot be written.
+        """
+        digest = _digest_of(file := clips[0].file)
+
+        def chunks() -> Iterable[Floats]:
+            yield from file_chunks(clips, sample_rate)
             if _digest_of(file) != digest:
                 raise AudioError(f"{file}: it changed while it was being read. Let the recording finish.")
 
-        return self._entry(f"{digest}-{sample_rate}", stretches)
+        return self._entry(f"{digest}-{sample_rate}", chunks)
 
     def of_sounds(self, sounds: Sequence[Floats]) -> CachedSamples:
-        """End to end."""
+        """One entry that holds them end to end."""
         return self._entry(hashlib.sha256(np.concatenate(sounds).data).hexdigest()[:32], lambda: sounds)
 
-    def _entry(self, name: str, stretches: Callable[[], Iterable[Floats]]) -> CachedSamples:
-        path, length = os.path.join(self._folder, f"{name}.v{_VERSION}"), 0
-        with suppress(OSError), open(path, "rb", buffering=0) as stored:
-            stored_length = stored.seek(-_TRAILER_BYTES, os.SEEK_END) // _SAMPLE.itemsize
-            if int.from_bytes(stored.read(), "little") == stored_length:
+    def _entry(self, name: str, chunks: Callable[[], Iterable[Floats]]) -> CachedSamples:
+        path = os.path.join(self._folder, f"{name}.v{_VERSION}")
+        with suppress(OSError), open(path, "rb") as stored:
+            size, checksum = os.fstat(stored.fileno()).st_size - _CHECKSUM_BYTES, 0
+            for start in range(0, size, _BLOCK_BYTES):
+                checksum = zlib.crc32(stored.read(min(_BLOCK_BYTES, size - start)), checksum)
+            if size > 0 and stored.read() == checksum.to_bytes(_CHECKSUM_BYTES, "little"):
                 os.utime(path)
-                return CachedSamples(path, stored_length)
+                return CachedSamples(path, size // _SAMPLE.itemsize)
+        length = checksum = 0
         with new_file(Path(path), durable=False) as file:
-            for samples in stretches():
-                file.write(samples.astype(_SAMPLE).data)
-                length += len(samples)
-            file.write(length.to_bytes(_TRAILER_BYTES, "little"))
+            for samples in chunks():
+                file.write(content := samples.astype(_SAMPLE).tobytes())
+                length, checksum = length + len(samples), zlib.crc32(content, checksum)
+            file.write(checksum.to_bytes(_CHECKSUM_BYTES, "little"))
         return CachedSamples(path, length)
 
     def _forget_unused(self) -> None:
@@ -87,8 +100,7 @@ class SampleCache:
 
 def _digest_of(file: Path) -> str:
     try:
-        if file.is_fifo() or file.is_char_device():
-            raise AudioError(f"{file}: it is a pipe or a device. Save its sound in a file.")
+        refuse_pipe(file)
         with file.open("rb", buffering=0) as content:
             digest = hashlib.sha256()
             while block := content.read(1 << 16):

@@ -15,15 +15,21 @@ from ehtnn_trainer.settings import DataSettings
 
 
 def select(corpus: Corpus, settings: DataSettings) -> Corpus:
-    """The steps run in this order: label map, first rows, cap a speaker, least sizes, chosen labels."""
+    """The clips that the settings choose, with a note for each step that leaves some out.
+
+    The order is `label_map`, `first_rows`, `max_clips_a_speaker`, `min_clips` and `min_speakers`, `labels`.
+    Raises `RecipeError` if a setting names a label that the data lacks.
+    """
     if settings.label_map and "*" not in settings.label_map:  # With "*", a map is written for many corpora.
         _require_labels("label_map", settings.label_map, set(chain(*count_labels(corpus.clips))))
     clips = renamed(corpus.clips, settings.label_map) if settings.label_map else corpus.clips
     clips, notes = clips[: settings.first_rows], list(corpus.notes)
+    if len(clips) < len(corpus.clips):
+        notes.append(f"Clips that label_map or first_rows left out: {len(corpus.clips) - len(clips)}.")
     if settings.max_clips_a_speaker:
         before, clips = len(clips), _capped(clips, settings.max_clips_a_speaker)
         if len(clips) < before:
-            notes.append(f"Clips over the cap a speaker were left out: {before - len(clips)}.")
+            notes.append(f"Clips over max_clips_a_speaker were left out: {before - len(clips)}.")
     if max(settings.min_clips, settings.min_speakers) > 1 and (small := _small_labels(clips, settings)):
         clips = [clip for clip in clips if clip.label not in small]
         notes.append(f"Labels with too few clips or speakers were left out: {len(small)}.")
@@ -50,6 +56,7 @@ def renamed(clips: list[Clip], label_map: Mapping[str, str]) -> list[Clip]:
 
 
 def with_others_unknown(clips: Sequence[Clip], labels: Sequence[str]) -> list[Clip]:
+    """The clips, with every label but these and the reserved ones changed to `_unknown_`."""
     kept = {*map(label_key, labels), *RESERVED_LABELS}
     others = {label for label in {clip.label for clip in clips} if label_key(label) not in kept}
     return [clip.relabelled([UNKNOWN]) if clip.label in others else clip for clip in clips]

@@ -18,10 +18,11 @@ class Sources:
 
     @staticmethod
     def of(data: Data, negatives: Data = (), noise: Data = (), unlabelled: Data = ()) -> "Sources":
+        """Each argument is one path or several."""
         return Sources(sources_of(data), sources_of(negatives), sources_of(noise), sources_of(unlabelled))
 
     def read(self, settings: DataSettings) -> Corpus:
-        corpus = read_corpus(self.data, settings.columns, settings.renamed_columns)
+        """The labelled clips, then the negatives as `_unknown_` and the noise as `_silence_`."""
         given = dict.fromkeys(background_files(self.negatives), UNKNOWN)
         given |= dict.fromkeys(background_files(self.noise), SILENCE)
         # A folder of negatives is often inside the data's folder, where it would pass for a label.
@@ -31,5 +32,6 @@ class Sources:
             path for path in self.unlabelled if any(path.resolve().parent == x.resolve() for x in self.data)
         ]
         taken |= {file.resolve() for file in background_files([path for path in inner if path.is_dir()])}
+        corpus = read_corpus(self.data, settings.columns, settings.renamed_columns, besides=taken)
         clips = [clip for clip in corpus.clips if not taken or clip.file.resolve() not in taken]
         return replace(corpus, clips=clips + [Clip(file, label) for file, label in given.items()])

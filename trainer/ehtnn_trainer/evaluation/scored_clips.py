@@ -1,13 +1,12 @@
 """The clips to score a model on, with their labels spelt as the model's are."""
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from itertools import islice, product
 
 from ehtnn import UNKNOWN, AudioError, Model
-from ehtnn.audio.files import read_audio
 from ehtnn.audio.samples import Floats
 from ehtnn.corpora import Clip, Data, label_key, read_corpus
+from ehtnn.corpora.clip_audio import read_samples
 from ehtnn.errors import DataError
 from ehtnn.inference.router import joined_label
 from ehtnn.tree import SILENCE
@@ -30,22 +29,17 @@ class Readable:
             columns=columns or trained_by.get("columns"), label_map=trained_by.get("label_map") or {}
         )
         recipe = recipe.overridden({"path_column": trained_by.get("path_column")}).overridden(names)
-        corpus = read_corpus(data, recipe.columns, recipe.renamed_columns)
+        corpus = read_corpus(data, recipe.columns, recipe.renamed_columns).test_list()
         self.notes = list(corpus.notes)
         self.skipped: list[str] = []
-        clips = [clip for clip in corpus.clips if clip.split == "test"] or corpus.clips
-        if len(clips) < len(corpus.clips):
-            self.notes.append("Only the clips on the corpus's test list were scored.")
-        self.clips = _as_model_spells(model, renamed(clips, recipe.label_map), self.notes)
+        self.clips = _as_model_spells(model, renamed(corpus.clips, recipe.label_map), self.notes)
         self._rate = model.sample_rate
 
     def __iter__(self) -> Iterator[tuple[Clip, Floats]]:
-        whole_file = lru_cache(1)(read_audio)  # Spans of one file usually follow each other.
-        for clip in progress(self.clips, "Evaluating", unit="clip"):
-            try:
-                samples = clip.cut(whole_file(clip.file, self._rate), self._rate)
-            except AudioError as error:
-                self.skipped.append(str(error))
+        results = read_samples(self.clips, self._rate)
+        for clip, samples in progress(results, "Evaluating", total=len(self.clips), unit="clip"):
+            if isinstance(samples, AudioError):
+                self.skipped.append(str(samples))
             else:
                 yield clip, samples
         report_skipped(self.skipped)

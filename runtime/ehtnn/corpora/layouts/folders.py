@@ -1,37 +1,78 @@
 """A folder for each label."""
 
 from functools import cache
-from pathlib import Path
 
-from ehtnn.audio.finding import audio_files, is_hidden
 from ehtnn.audio.label_folders import label_of_folder
-from ehtnn.corpora.clip import Clip, Corpus
-from ehtnn.corpora.own_splits import SPLIT_NAMES
+from ehtnn.corpora.clip import SPLIT_NAMES, Clip, label_key
+from ehtnn.corpora.corpus import Corpus, NoLabels
+from ehtnn.corpora.layouts.speech_commands import apply_speech_commands
+from ehtnn.corpora.source import Folder
 from ehtnn.errors import DataError
+from ehtnn.tree import RESERVED_LABELS, UNKNOWN
+
+_PRECISE_NEGATIVES = "not-wake-word"
 
 
-def read_folders(root: Path) -> Corpus:
-    files, depth, label_of = audio_files(root), len(root.parts), cache(label_of_folder)
-    clips = [Clip(str(path), label_of(path.parts[depth])) for path in files if len(path.parts) > depth + 1]
-    if not clips:
-        raise DataError(
-            f"{root} holds no labelled audio. Make a folder for each label, such as "
-            f"{root / 'yes' / '1.wav'}, or give a table with the columns path and label."
-        )
-    labels = sorted({clip.label for clip in clips})
-    if {label.casefold() for label in labels} <= SPLIT_NAMES.keys():
-        raise DataError(f"The folders in {root} are splits, not labels. Put a folder for each label in each.")
-    loose = len(files) - len(clips)
-    folders = [path for path in sorted(root.iterdir()) if path.is_dir() and not is_hidden(path.name)]
-    return Corpus(
-        clips,
-        [f"Files outside any label's folder were left out: {loose}."] if loose else [],
-        [folder for folder in folders if label_of_folder(folder.name) not in labels],
+def read_label_folders(folder: Folder) -> Corpus:
+    """Each audio file, at any depth, with the name of the top folder above it as its label.
+
+    Raises `NoLabels` if there is none, and `DataError` if a link gives the same files two labels.
+    """
+    if not folder.branches:
+        raise NoLabels(_no_audio(folder))
+    _refuse_links_between_labels(folder)
+    label_of = cache(lambda top: UNKNOWN if top == _PRECISE_NEGATIVES else label_of_folder(top))
+    by_split = {
+        top
+        for top, inner in folder.branches.items()
+        if len(splits := {SPLIT_NAMES.get(x.casefold()) for x in inner}) > 1
+        if "train" in splits and None not in splits
+    }
+    clips = []
+    for name in folder.files.audio:
+        top, _, rest = name.partition("/")
+        if rest:
+            split = SPLIT_NAMES[rest.partition("/")[0].casefold()] if top in by_split else None
+            clips.append(Clip(folder.prefix + name, label_of(top), split=split))
+    bare = [name for name in folder.files.folders if "/" not in name and name not in folder.branches]
+    filled = {name.partition("/")[0] for name in (*folder.files.others, *folder.files.hidden)}
+    left_out = {folder.prefix + name: "a folder with no audio" for name in bare}
+    empty = [folder.path / name for name in bare if name not in filled and name.casefold() not in SPLIT_NAMES]
+    corpus = Corpus(clips, _other_readings(folder), left_out=left_out, empty_folders=empty)
+    return apply_speech_commands(folder, corpus)
+
+
+def _no_audio(folder: Folder) -> str:
+    if any(name.endswith(".parquet") for name in folder.files.others):
+        return f"{folder.path} has its labels in Parquet, which is not read. Save them as metadata.csv."
+    return (
+        f"{folder.path} holds no labelled audio. Make a folder for each label, such as "
+        f"{folder.path / 'yes' / '1.wav'}, or give a table with the columns path and label."
     )
 
 
-def folder_problem(folder: Path) -> tuple[bool, str]:
-    """For a folder with no audio: whether it stops training, and why."""
-    if all(is_hidden(entry.name) for entry in folder.iterdir()):
-        return True, f"{folder} is empty, which stops training. Put that label's clips in it, or remove it."
-    return False, f"{folder} holds no audio, so it is no label."
+def _refuse_links_between_labels(folder: Folder) -> None:
+    for link, target in folder.files.links.items():
+        own, other = (name.partition("/")[0] for name in (link, target))
+        if other in folder.branches and label_key(own) != label_key(other):
+            raise DataError(
+                f"{folder.path / link} is a link to the same folder as {folder.path / target}, so its clips "
+                f"would be both {own!r} and {other!r}. Remove the link."
+            )
+
+
+def _other_readings(folder: Folder) -> list[str]:
+    """Notes on folders whose names could mean something else."""
+    notes = [
+        f"The folder {name!r} was read as a label. To make it a split, put a folder for each label in it."
+        for name in folder.branches
+        if SPLIT_NAMES.get(name.casefold(), "train") != "train"
+    ]
+    if _PRECISE_NEGATIVES in folder.branches:
+        notes.append(
+            f"Mycroft Precise's {_PRECISE_NEGATIVES} was read as {UNKNOWN}, which is never reported."
+        )
+    (name, inner), *more = folder.branches.items()
+    if not more and len(inner - {""}) > 1 and name not in RESERVED_LABELS:
+        notes.append(f"Every clip has the label {name!r}. If the folders inside it are the labels, give it.")
+    return notes
