@@ -6,11 +6,13 @@ from pathlib import Path
 
 import click
 
+from ehtnn.bundle.reader import MANIFEST_NAME
 from ehtnn.cli.terminal import table
 from ehtnn_exporter.atomic import check_destination
 from ehtnn_exporter.environment import require_keras
 from ehtnn_exporter.errors import ExportError
-from ehtnn_exporter.options import BUNDLE_FILES, FLOAT_FOLDER, FORMATS, PRECISIONS
+from ehtnn_exporter.options import BUNDLE_FILES, BUNDLE_FOLDER, FLOAT_FOLDER, FORMATS, INT8, PRECISIONS
+from ehtnn_exporter.packing import repack
 
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace a model that is already there.")
 
@@ -30,7 +32,7 @@ def _parse_label_mix(
 @click.argument("run", type=Path)
 @click.option("-o", "--output", type=Path, required=True, help="The bundle's folder, or a .zip.")
 @click.option("--format", "formats", type=click.Choice(FORMATS), multiple=True, help="The default is both.")
-@click.option("--precision", type=click.Choice(PRECISIONS), default="int8", show_default=True)
+@click.option("--precision", type=click.Choice(PRECISIONS), default=INT8, show_default=True)
 @click.option(
     "--label-mix",
     metavar="LABEL=WEIGHT",
@@ -53,14 +55,20 @@ def export(
     if output.suffix.lower().lstrip(".") in FORMATS:
         raise ExportError(f"A bundle holds a file for each node. Name a folder or a .zip, not {output.name}.")
     check_destination(output, BUNDLE_FILES, overwrite)
+    if not (run / FLOAT_FOLDER / MANIFEST_NAME).exists() and (run / BUNDLE_FOLDER).is_dir():
+        repack(run / BUNDLE_FOLDER, output, formats, label_mix, overwrite)
+        if precision != INT8:
+            click.echo("Note: This run has no float networks, so its files keep their precision.", err=True)
+        click.echo(f"Wrote {output}")
+        return
     require_keras("Export")
-    from ehtnn_exporter.export import export as write_bundle
+    from ehtnn_exporter.export import export as convert_and_write
     from ehtnn_exporter.trained import load_trained
 
     trained = load_trained(run / FLOAT_FOLDER)
     if label_mix:
         trained = replace(trained, manifest=trained.manifest.with_label_mix(label_mix))
-    results = write_bundle(
+    results = convert_and_write(
         trained, output, formats=formats or FORMATS, precision=precision, overwrite=overwrite
     )
     checks = list(results.values())

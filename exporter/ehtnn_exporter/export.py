@@ -3,7 +3,6 @@
 import hashlib
 import logging
 import tempfile
-import zipfile
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -14,18 +13,18 @@ import numpy as np
 import ehtnn
 from ehtnn.audio.samples import Floats
 from ehtnn.bundle.manifest import Manifest, SelfTest, StageFile
-from ehtnn.bundle.manifest_json import dump_manifest, rounded
-from ehtnn.bundle.reader import MANIFEST_NAME
+from ehtnn.bundle.manifest_json import rounded
 from ehtnn.bundle.self_test import self_test_sound
 from ehtnn.errors import UsageError
 from ehtnn.inference.engines import choose_engine
 from ehtnn.model import Model
 from ehtnn_exporter.atomic import replacing
-from ehtnn_exporter.calibration import stage_inputs
-from ehtnn_exporter.converters import convert, quietly
+from ehtnn_exporter.conversion.calibration import stage_inputs
+from ehtnn_exporter.conversion.converters import convert, quietly
+from ehtnn_exporter.conversion.fidelity import Fidelity, Logits, clip_logits, compare, likeliest_culprit
 from ehtnn_exporter.errors import ExportError
-from ehtnn_exporter.fidelity import Fidelity, Logits, clip_logits, compare, likeliest_culprit
 from ehtnn_exporter.options import BUNDLE_FILES, FLOAT32, FORMATS, INT8, INT8_WEIGHTS, PRECISIONS
+from ehtnn_exporter.packing import write_bundle
 from ehtnn_exporter.progress import progress
 from ehtnn_exporter.reference import float_logits
 from ehtnn_exporter.trained import Trained
@@ -150,15 +149,7 @@ def _write(manifest: Manifest, files: _Files, path: Path, *, as_zip: bool) -> No
             )
         stages[name] = replace(stage, files=records)
     complete = replace(manifest, stages=stages, self_test=_self_test(manifest, files))
-    contents[MANIFEST_NAME] = dump_manifest(complete).encode()
-    if as_zip:
-        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
-            for name, content in contents.items():
-                archive.writestr(name, content)
-    else:
-        path.mkdir()
-        for name, content in contents.items():
-            (path / name).write_bytes(content)
+    write_bundle(complete, contents, path, as_zip=as_zip)
 
 
 def _self_test(manifest: Manifest, files: _Files) -> SelfTest:

@@ -28,7 +28,7 @@ ONLY_PARSED = re.compile(r"DATA/|accents|cv-corpus|runs/|^ehtnn (serve|demo)|--s
 ON_CORPORA = ("benchmarks.md", "papers.md", "devices.md", "MODEL_CARD.md")
 BRIEFLY = {
     "train": "--set refit=false",
-    "compare": "--set steps=5 --set grid_search=false --system default",
+    "compare": "--set steps=5 --system default",
     "record": "--takes 4 --room-seconds 2 --talk-seconds 0",
     "bench": "--seconds 0.2",
     "sweep": "--seconds 0.2 --nodes shared --alpha 1",
@@ -114,6 +114,7 @@ def run_command(arguments, monkeypatch):
             takes = {3 + 2 * n: ["low", "high", "mid"][n % sum(" " in x for x in rest)] for n in range(12)}
             patch.setattr(inputs, "open_microphone", microphone_that_says(scene(30, takes)))
         brief = "--set epochs=1" if "recipes/thesis.toml" in rest else BRIEFLY.get(name, "")
+        brief += " --set grid_search=false" * any("grid-" in x or x == "intent-report" for x in rest)
         result = CliRunner().invoke(main, [name, *rest, *brief.split()])
     assert result.exit_code == 0, (arguments, result.output, result.exception)
     return result.stdout

@@ -37,7 +37,7 @@ def test_a_few_takes_of_one_word_give_a_model_that_refuses_other_words(tmp_path)
     assert model.classify(scene(1, {}, hiss=0.02), sample_rate=RATE).path == ("n0",)
     gate = keras.saving.load_model(tmp_path / "run/float/stage0.keras")
     np.testing.assert_equal(named_weights(gate), pretrained_weights("gate"))
-    assert any("held-out takes of the same voices" in note for note in result.notes)
+    assert any("false accepts is unmeasured" in note for note in result.notes)
     assert list(result.held_out.scores.classes) == ["halt"]
 
 

@@ -116,7 +116,6 @@ def test_bad_clips_are_listed_and_an_emptied_label_is_an_error(tmp_path):
     dataset = prepare(tmp_path)
     names = [Path(line.split(":")[0]).stem for line in dataset.skipped]
     assert names == ["cut", "empty", "gone", "pipe", "silent"]
-    assert any("to any word or noise" in note for note in dataset.notes)
     write(tmp_path, "mid/silent.wav", np.zeros(RATE))
     with pytest.raises(DataError, match="left for: mid"):
         prepare(tmp_path)

@@ -17,7 +17,8 @@ from ehtnn.inference.router import route
 from ehtnn_trainer.evaluation.clips import Evaluation
 from ehtnn_trainer.evaluation.outcomes import Outcome
 from ehtnn_trainer.evaluation.report.findings import model_findings
-from ehtnn_trainer.evaluation.report.page import write_comparison_report, write_model_report
+from ehtnn_trainer.evaluation.report.page import write_model_report
+from ehtnn_trainer.papers.comparison.report import write_comparison_report
 from ehtnn_trainer.papers.comparison.results import Trial
 from ehtnn_trainer.papers.comparison.summary import LEGEND, Row
 from ehtnn_trainer.trees.huffman import build_tree

@@ -84,6 +84,7 @@ def test_it_resumes_and_refuses_to_mix_results(compared):
     result = run_cli(*command)
     assert "1 of 4 trainings" in result.stderr and "95% interval" in result.stdout
     assert f"{rows['bhtnn-svm']['accuracy']:.1%}" in result.stdout.splitlines()[2]
+    assert "\nbhtnn-svm: a binary Huffman tree of SVMs.\n" in result.stdout
     assert "grid-svm:features=mfcc" in (out / "report.html").read_text("utf-8")
     refusal = run_cli(*command, "--split", "random").stderr
     assert "other clips or settings" in refusal and "steps=" in refusal
@@ -115,6 +116,8 @@ def test_systems_are_named_in_groups_and_with_settings():
         ("ehtn", "Did you mean 'ehtnn'"),
         ("ehtnn:alfa=1", "Did you mean 'alpha'"),
         ("flat:min_clips=9", "same for every system"),
+        ("grid-svm:steps=5", "steps has no effect on grid-svm"),
+        ("default:epochs=5", "epochs has no effect"),
         ("grid-svm:tree=binary", "has no tree"),
         ("default:column_mode=cut", "two or more label columns"),
     ],
@@ -123,6 +126,11 @@ def test_a_bad_system_is_refused_before_any_training(data, tmp_path, name, messa
     with pytest.raises(RecipeError, match=message):
         compare(data, tmp_path / "out", [name])
     assert not (tmp_path / "out").exists()
+
+
+def test_a_shared_setting_must_reach_some_system(data, tmp_path):
+    with pytest.raises(RecipeError, match="resampling has no effect on any"):
+        compare(data, tmp_path / "out", ["default"], Recipe(resampling="smote"))
 
 
 def test_a_folder_of_other_files_is_left_alone_and_a_missing_extra_is_named(data, tmp_path):

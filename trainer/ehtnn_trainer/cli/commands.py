@@ -1,6 +1,7 @@
 """`ehtnn check`, `ehtnn train`, `ehtnn update` and `ehtnn evaluate`."""
 
 import json
+import shlex
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
@@ -10,6 +11,7 @@ import click
 
 import ehtnn
 from ehtnn.cli.commands.options import engine_option, json_option, model_option
+from ehtnn.cli.terminal import printable
 from ehtnn_exporter.cli import overwrite_option
 from ehtnn_trainer.cli import options
 from ehtnn_trainer.data.checking import check_data
@@ -17,7 +19,9 @@ from ehtnn_trainer.evaluation import clips as evaluation
 from ehtnn_trainer.evaluation.report.destination import check_report_destination
 from ehtnn_trainer.evaluation.streams import StreamEvaluation, evaluate_stream
 from ehtnn_trainer.runs import pipeline, updating
+from ehtnn_trainer.runs.advice import changes_table
 
+_CLOSING_NOTES = 2
 _NOT_SETTINGS = ("negatives", "noise", "unlabelled", "overwrite", "with_audio")
 
 
@@ -27,9 +31,9 @@ _NOT_SETTINGS = ("negatives", "noise", "unlabelled", "overwrite", "with_audio")
 @options.recipe_options
 @options.tree_options
 @click.option("--seed", type=int, help="The default is 0.")
-@click.option("--steps", type=int, help="The default grows with the number of clips.")
+@click.option("--steps", type=int, help="For the small CNN. The default grows with the number of clips.")
 @click.option(
-    "--from-scratch", is_flag=True, default=None, help="Use neither the general trunk nor its negatives."
+    "--from-scratch", is_flag=True, default=None, help="Use no pretrained weights or built-in negatives."
 )
 @options.encoder_option
 @options.teacher_options
@@ -54,7 +58,7 @@ def train(data: tuple[Path, ...], run: Path, **settings: Any) -> None:
 @options.audio_option
 @overwrite_option
 def update(run: Path, data: tuple[Path, ...], output: Path, **settings: Any) -> None:
-    """Bring a run up to date with new clips or labels, in a fraction of the time.
+    """Bring a run up to date with new clips or labels.
 
     It reads the run's own data as that is now, and any further DATA.
     """
@@ -149,17 +153,21 @@ def check(data: tuple[Path, ...], as_json: bool, **settings: Any) -> None:
 
 def _run_training(work: Callable[[], pipeline.Result]) -> None:
     try:
-        print_result(work())
+        result = work()
     except KeyboardInterrupt:
         click.echo("Stopped. The same command resumes from the last checkpoint.", err=True)
         raise
+    print_result(result)
+    click.echo(f"Try next: ehtnn listen --model {printable(shlex.quote(str(result.bundle)))}")
 
 
 def print_result(result: pipeline.Result) -> None:
+    """Notes on the data were logged before training began."""
     if result.held_out is not None:
-        source = "held-out speakers" if result.by_speaker else "held-out takes"
-        click.echo(
-            f"\nThe bundle on {result.held_out.scores.clips} clips of {source}:\n\n{result.held_out}\n"
-        )
-    options.print_notes(result.notes)
-    click.echo(f"Wrote {result.bundle}, and a report in {result.report}")
+        source = "held-out speakers" if result.by_speaker else "held-out recordings"
+        click.echo(f"\nThe model on {result.held_out.scores.clips} clips of {source}:\n\n{result.held_out}\n")
+    if result.changes:
+        click.echo(f"{changes_table(result.changes)}\n")
+    options.print_notes(result.advice[:_CLOSING_NOTES])
+    refitted = ", trained again with the held-out clips too" * result.refitted
+    click.echo(printable(f"Wrote {result.bundle}{refitted}, and a report in {result.report}"))

@@ -27,7 +27,7 @@ def demo(output: Path | None) -> None:
     folder = output or next(path for path in map(_demo_folder, range(1, 10_000)) if not path.exists())
     if folder.exists() and any(folder.iterdir()):
         raise click.ClickException(f"{folder} is not empty. Choose another place.")
-    click.echo(f"1. Making a lopsided corpus of synthetic words in {folder / 'data'}")
+    click.echo(f"1. Making an imbalanced corpus of synthetic words in {folder / 'data'}")
     synthetic.write_corpus(folder / "data", synthetic.DEMO_COUNTS)
     click.echo("2. Training a Huffman tree of CNNs, and exporting it in int8")
     result = pipeline.train(

@@ -37,7 +37,10 @@ column_options = together(
 )
 background_options = together(
     click.option(
-        "--negatives", type=Path, multiple=True, help="Talk or other words: a folder, file or table."
+        "--negatives",
+        type=Path,
+        multiple=True,
+        help="Background speech or other words: a folder, file or table.",
     ),
     click.option("--noise", type=Path, multiple=True, help="Room sound with no speech, given the same way."),
 )
@@ -56,7 +59,7 @@ recipe_options = together(
     column_options,
 )
 search_options = together(
-    click.option("--objective", type=click.Choice(OBJECTIVES), help="What a search makes least."),
+    click.option("--objective", type=click.Choice(OBJECTIVES), help="What a search minimises."),
     click.option("--max-height", type=int, help="For a search. The default is the binary tree's height."),
     click.option("--max-children", type=int, help="For a search. The default is no limit."),
     click.option("--confusion", metavar="MODEL", help="Search by the labels that this run mixes up."),

@@ -1,4 +1,4 @@
-"""Holding out whole speakers, so that scores are for voices that training never heard."""
+"""Holding out whole speakers, so that scores are for voices that training never saw."""
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -59,10 +59,10 @@ def split_recordings(
         recordings[i].clip.group and recordings[i].label not in RESERVED_LABELS for i in held
     ):
         by_speaker = False
-        takes = _groups(recordings, use_speakers=False)
-        held = _choose_as_before(recordings, takes, share, seed, earlier or {})
+        single = _groups(recordings, use_speakers=False)
+        held = _choose_as_before(recordings, single, share, seed, earlier or {})
         notes.append(
-            "There are too few speakers to hold one out, so scores are for other takes by the same voices."
+            "There are too few speakers to hold one out, so scores are for new clips of the same voices."
         )
     elif anonymous:
         notes.append(

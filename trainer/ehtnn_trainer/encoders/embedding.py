@@ -71,7 +71,7 @@ class Embedder:
         network, frontend = pooled_encoder(self._checkpoint, range(self._layers)), self._frontend
         if keras.backend.backend() == "tensorflow" and not usable_gpu():
             # On a CPU, the int8 file is twice as fast as Keras, and it is what the nodes will hear in use.
-            from ehtnn_exporter.converters import convert
+            from ehtnn_exporter.conversion.converters import convert
 
             content = convert(network, "tflite", INT8_WEIGHTS, ())
             pool = RunnerPool(lambda _: choose_engine(["tflite"]).open(content))

@@ -59,7 +59,7 @@ class Family(ABC):
         return replace(pool, recordings=in_pieces(recordings, mode, vad), talk=talk)
 
     def with_negatives(self, dataset: Dataset) -> Dataset:
-        """After the split: with any training clips that the family adds, counted in `Dataset.added`."""
+        """After the split: with any training clips that the family appends, counted in `Dataset.added`."""
         return dataset
 
     def rejects(self, dataset: Dataset) -> bool:
@@ -77,3 +77,7 @@ class Family(ABC):
         `run` is a new, empty folder. The manifest's provenance holds `job.provenance`, "training_seconds",
         and any history as `LEARNING_CURVES`. For a refit this is called a second time, with `job.scored`.
         """
+
+    def suggestions(self, dataset: Dataset, *, is_weak: bool) -> list[str]:
+        """Short closing notes on what might give a better model. `is_weak` is for a low held-out recall."""
+        return []

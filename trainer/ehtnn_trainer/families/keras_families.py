@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ehtnn.tree import Node
+from ehtnn.tree import RESERVED_LABELS, Node
 from ehtnn_exporter.environment import require_keras
 from ehtnn_exporter.options import BUNDLE_FOLDER, FLOAT_FOLDER
 from ehtnn_trainer.augment.negatives import default_negatives
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from ehtnn_trainer.training.dataloader.batches import DistillationTargets
     from ehtnn_trainer.training.fitted import Fitted
 
+_ENOUGH_CLIPS = 30
 _ENCODER_NEGATIVES_STEP = 3  # An encoder is slow to embed them, and needs fewer.
 
 log = logging.getLogger("ehtnn.trainer")
@@ -85,6 +86,18 @@ class SmallCnn(KerasFamily):
         from ehtnn_trainer.training.shared_nodes import fit_shared_nodes
 
         return fit_shared_nodes(job, self.settings.training, self._teacher(job))
+
+    def suggestions(self, dataset: Dataset, *, is_weak: bool) -> list[str]:
+        if self.settings.training.teacher:
+            return []
+        if dataset.mode.kind == "utterances":
+            cure = "A small network learns little from sentences. For accents, try --encoder whisper-small."
+            return [cure] * (is_weak or not dataset.split.held_out)
+        counts = [n for each in dataset.counts.values() for x, n in each.items() if x not in RESERVED_LABELS]
+        if not is_weak and min(counts) >= _ENOUGH_CLIPS:
+            return []
+        problem = "Some labels are often missed" if is_weak else "A label has few clips"
+        return [f"{problem}. Record more, or try --teacher whisper-tiny, which downloads 150 MB."]
 
     def _teacher(self, job: Job) -> "DistillationTargets | None":
         if not self.settings.training.teacher:

@@ -1,54 +1,61 @@
-"""What a user should know of a model that has just been trained, and what to try next."""
+"""What a user should know of a model that has just been trained, most important first."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 from ehtnn.bundle.manifest import Manifest
-from ehtnn.tree import RESERVED_LABELS
+from ehtnn.cli.terminal import table
+from ehtnn.tree import UNKNOWN
 from ehtnn_trainer.data.dataset import Dataset
 from ehtnn_trainer.evaluation.clips import Evaluation
+from ehtnn_trainer.families.base import Family
 
-_GOOD_RECALL, _ENOUGH_CLIPS = 0.9, 30
+_GOOD_RECALL = 0.9
+_NOTABLE_FALL = 0.05
 
 
-def advice(manifest: Manifest, dataset: Dataset, held_out: Evaluation | None) -> list[str]:
-    notes = _threshold_notes(manifest.provenance.get("thresholds"), dataset.split.by_speaker)
-    if held_out and held_out.scores.accuracy <= held_out.baseline.accuracy:
-        notes.append(
-            "This model is no more accurate than always guessing the largest class. Do not rely on it."
+class RecallChange(NamedTuple):
+    """Of one label, on the same held-out clips, by an update."""
+
+    clips: int
+    before: float | None
+    """None for a new label."""
+    after: float
+
+
+def changes_table(changes: Mapping[str, RecallChange]) -> str:
+    rows = [
+        [label, item.clips, "new" if item.before is None else f"{item.before:.1%}", f"{item.after:.1%}"]
+        for label, item in changes.items()
+    ]
+    return table([["label", "clips", "recall before", "after"], *rows])
+
+
+def advice(
+    family: Family,
+    manifest: Manifest,
+    dataset: Dataset,
+    held_out: Evaluation | None,
+    changes: Mapping[str, RecallChange],
+) -> Iterator[str]:
+    """Short notes. The command prints the first two, and the report has them all."""
+    if not family.rejects(dataset) and not any(UNKNOWN in labels for labels in dataset.counts.values()):
+        yield (
+            f"With no {UNKNOWN} clips, this model gives one of its labels to any word or noise. "
+            "Add --negatives and --noise."
         )
-    return notes + _suggestions(dataset, manifest.provenance["recipe"], held_out)
-
-
-def _suggestions(dataset: Dataset, recipe: Mapping[str, Any], held_out: Evaluation | None) -> list[str]:
-    if recipe.keys() & {"encoder", "teacher", "nodes"}:
-        return []
+    if held_out and held_out.scores.accuracy <= held_out.baseline.accuracy < 1:
+        yield "This model is no more accurate than always guessing the largest class. Do not rely on it."
+    if fallen := [label for label, x in changes.items() if (x.before or 0) - x.after > _NOTABLE_FALL]:
+        yield f"Recall fell by over 5 points for: {', '.join(fallen)}. Record more of each, and update again."
+    if facts := manifest.provenance.get("thresholds"):
+        yield _threshold_note(facts)
     is_weak = held_out is not None and held_out.scores.macro_recall < _GOOD_RECALL
-    if dataset.mode.kind == "utterances":
-        cure = "A small network learns little from sentences, such as accents. Try --encoder whisper-small."
-        return [cure] * (is_weak or held_out is None)
-    counts = [
-        n for each in dataset.counts.values() for label, n in each.items() if label not in RESERVED_LABELS
-    ]
-    if not is_weak and min(counts) >= _ENOUGH_CLIPS:
-        return []
-    return [
-        f"{'Some labels are often missed' if is_weak else 'A label has few clips'}. A pretrained encoder "
-        "can help: --teacher whisper-tiny keeps this small model, and --encoder whisper-tiny gives a slower "
-        "and more accurate one. Either downloads 150 MB."
-    ]
+    yield from family.suggestions(dataset, is_weak=is_weak)
 
 
-def _threshold_notes(facts: Mapping[str, Any] | None, by_speaker: bool) -> list[str]:
-    if not facts:
-        return []
+def _threshold_note(facts: Mapping[str, Any]) -> str:
     if facts["set_on"] == "held-out talk":
         accepts, hours = facts["false_accepts_in_it"], facts["talk_hours"]
-        return [
-            f"The thresholds for listening give {accepts} false accepts in {hours} hours of held-out talk."
-        ]
-    takes = "set on held-out speakers' takes" if by_speaker else "set on held-out takes of the same voices"
-    return [
-        f"The thresholds for listening are {'defaults' if facts['set_on'] == 'nothing' else takes}, "
-        "and the rate of false accepts is unmeasured. Hours of talk, given with --negatives, would set it."
-    ]
+        return f"The thresholds give {accepts} false accepts in {hours} hours of held-out background speech."
+    return "The rate of false accepts is unmeasured. Hours of speech, given with --negatives, would set it."

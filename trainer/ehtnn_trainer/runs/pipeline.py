@@ -1,12 +1,14 @@
 """`train`: data in, a run with a scored int8 bundle and a report out."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
+from statistics import fmean
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import ehtnn
 from ehtnn.audio.files import FilePath
@@ -18,6 +20,7 @@ from ehtnn.tree import RESERVED_LABELS, Node
 from ehtnn.writing import write_text
 from ehtnn_exporter.options import BUNDLE_FOLDER, FLOAT_FOLDER, FORMATS
 from ehtnn_trainer.data.dataset import Dataset
+from ehtnn_trainer.data.decoding import Recording
 from ehtnn_trainer.data.sources import Sources
 from ehtnn_trainer.encoders.checkpoint import LOCAL_FOLDER, find_checkpoint, known_encoder
 from ehtnn_trainer.errors import RecipeError
@@ -26,7 +29,7 @@ from ehtnn_trainer.evaluation.report.destination import REPORT_FILE, check_repor
 from ehtnn_trainer.families.base import Family
 from ehtnn_trainer.families.choice import candidates, given_settings, refuse_unread
 from ehtnn_trainer.recipe import Recipe
-from ehtnn_trainer.runs.advice import advice
+from ehtnn_trainer.runs.advice import RecallChange, advice
 from ehtnn_trainer.runs.preparing import Prepared, prepare
 from ehtnn_trainer.runs.run_folder import CHECKPOINT_FOLDER, check_run_destination, new_run
 from ehtnn_trainer.runs.run_record import RunRecord
@@ -39,6 +42,7 @@ if TYPE_CHECKING:
     from ehtnn_trainer.networks import Network
 
 _GATE_LEGEND = "The root is a gate, which stops plain background early. The next node can say _silence_ too."
+_REFITTED = "After it was scored, the model was trained again with the held-out clips too."
 _PRIVATE_SETTINGS = ("confusion", "keep", "drop")
 
 log = logging.getLogger("ehtnn.trainer")
@@ -46,6 +50,8 @@ log = logging.getLogger("ehtnn.trainer")
 
 @dataclass(frozen=True)
 class Result:
+    """What `train` and `update` return."""
+
     bundle: Path
     report: Path
     held_out: Evaluation | None
@@ -53,8 +59,23 @@ class Result:
     by_speaker: bool
     """Whether those clips are of other speakers."""
     notes: Sequence[str]
+    """All that the report notes, about the model and its data."""
+    advice: Sequence[str] = ()
+    """The notes about the model, most important first."""
     refitted: bool = False
     """Whether the bundle was trained again after scoring, with the held-out clips too."""
+    changes: Mapping[str, RecallChange] = field(default_factory=dict)
+    """For an update, each label's recall before and after."""
+
+
+class Earlier(NamedTuple):
+    """The run that is being updated."""
+
+    float_folder: Path | None
+    """None if training must not start from its weights."""
+    labels: set[str]
+    predicted: Mapping[bytes, str]
+    """Its label for each clip that is now held out, by digest. Empty if it has no bundle."""
 
 
 def train(
@@ -71,10 +92,13 @@ def train(
 ) -> Result:
     """Train on folders or tables of clips, and leave a bundle in `run`/model.
 
-    `negatives` are recordings of talk and other words, and `noise` of any other sound. `unlabelled`
-    is any speech, for the recipe's teacher.
+    `negatives` are recordings of background speech and other words, and `noise` of any other sound.
+    `unlabelled` is any speech, for the recipe's teacher. Each is a path or several, like `data`.
     `network` replaces the default CNNs, and `with_audio` puts the worst mistakes' sound in the report.
     An interrupted call resumes when it is made again.
+
+    Raises `DataError` for data that cannot teach a model, `RecipeError` for a setting that is wrong or
+    would have no effect, and `ExportError` if `run` holds a model and `overwrite` is not set.
     """
     recipe, run, own_network = recipe or Recipe(), Path(run), network is not None
     sources = Sources.of(data, negatives, noise, unlabelled)
@@ -84,7 +108,7 @@ def train(
     check_ready(run, sources, recipe, overwrite)
     ready = prepare(sources, recipe, own_network=own_network)
     record = RunRecord.of(sources, recipe, ready.family.name, ready.dataset)
-    return make_scored_run(ready, run, record, network=network, overwrite=overwrite, with_audio=with_audio)
+    return make_scored_run(ready, run, record, network, None, overwrite=overwrite, with_audio=with_audio)
 
 
 def check_ready(run: Path, sources: Sources, recipe: Recipe, overwrite: bool) -> None:
@@ -96,6 +120,9 @@ def check_ready(run: Path, sources: Sources, recipe: Recipe, overwrite: bool) ->
         raise RecipeError("Only a teacher can use unlabelled audio. Add --teacher whisper-tiny.")
     if not (pretrained := recipe.encoder or recipe.teacher) and recipe.encoder_layers:
         raise RecipeError("encoder_layers has no effect without --encoder or --teacher. Remove it.")
+    for name, kind in (("alpha", "extensive"), ("head", "head-and-tail")):
+        if name in recipe.changes() and recipe.tree != kind:
+            log.warning("%s has no effect, since it is for the %s tree.", name, kind)
     check_report_destination(run / REPORT_FILE, overwrite=True)
     background_files(sources.unlabelled)
     if pretrained:
@@ -106,9 +133,9 @@ def make_scored_run(
     ready: Prepared,
     run: Path,
     record: RunRecord,
-    *,
     network: "Network | None",
-    earlier: Path | None = None,
+    earlier: Earlier | None,
+    *,
     overwrite: bool,
     with_audio: bool,
 ) -> Result:
@@ -117,7 +144,7 @@ def make_scored_run(
 
     family, dataset, everything, split = ready.family, ready.dataset, ready.everything, ready.dataset.split
     job = _job(family, dataset, family.trees(everything or dataset), record, run / CHECKPOINT_FOLDER)
-    job = replace(job, network=network, earlier=earlier)
+    job = replace(job, network=network, earlier=earlier.float_folder if earlier else None)
     with new_run(run, overwrite) as made, TemporaryDirectory(dir=made) as trial:
         if everything:
             family.train(replace(job, formats=FORMATS[:1]), Path(trial))
@@ -126,19 +153,37 @@ def make_scored_run(
         model = ehtnn.load((Path(trial) if everything else made) / BUNDLE_FOLDER)
         outcomes = [predict(model, item.clip, item.samples()) for item in split.held_out]
         held_out = Evaluation.of(outcomes, roots_of(model), skipped=dataset.skipped) if outcomes else None
+        predicted = {x.digest: y.prediction.label for x, y in zip(split.held_out, outcomes, strict=True)}
         if everything:
             log.info("Training again, with the %d held-out clips too.", len(outcomes))
             right = [item.prediction for item in outcomes if item.is_right]
             scored = Scored(model.manifest, [x.confidence for x in right if x.label not in RESERVED_LABELS])
             facts = {**job.provenance, "training_clips": everything.counts, "refitted": True}
-            predicted = {x.digest: y.prediction.label for x, y in zip(split.held_out, outcomes, strict=True)}
             job = replace(job, dataset=everything, provenance=facts, scored=scored)
             _train_recorded(family, job, made, replace(record, predicted=predicted))
             model = ehtnn.load(made / BUNDLE_FOLDER)
-        notes = [*dataset.notes, *advice(model.manifest, dataset, held_out)]
+        changes = _recall_changes(split.held_out, earlier, predicted) if earlier else {}
+        closing = [*advice(family, model.manifest, dataset, held_out, changes)]
+        notes = [*closing, *dataset.notes, *[_REFITTED] * bool(everything)]
         title = f"{run.resolve().name}, on held-out {'speakers' if split.by_speaker else 'recordings'}"
         write_model_report(made / REPORT_FILE, title, model, held_out, notes, with_audio)
-    return Result(run / BUNDLE_FOLDER, run / REPORT_FILE, held_out, split.by_speaker, notes, bool(everything))
+    bundle, report = run / BUNDLE_FOLDER, run / REPORT_FILE
+    return Result(bundle, report, held_out, split.by_speaker, notes, closing, bool(everything), changes)
+
+
+def _recall_changes(
+    held_out: Sequence[Recording], earlier: Earlier, predicted: Mapping[bytes, str]
+) -> dict[str, RecallChange]:
+    by_label, changes = defaultdict(list), {}
+    for item in held_out if earlier.predicted else ():
+        by_label[item.label].append(item)
+    for label, clips in sorted(by_label.items()):
+        before, after = (
+            fmean(side[x.digest] == label for x in clips) for side in (earlier.predicted, predicted)
+        )
+        is_known = label in earlier.labels or set(clips[0].clip.values) <= earlier.labels
+        changes[label] = RecallChange(len(clips), before if is_known else None, after)
+    return changes
 
 
 def make_run(
@@ -155,6 +200,8 @@ def _job(
     family: Family, dataset: Dataset, roots: Mapping[str, Node], record: RunRecord, checkpoints: Path
 ) -> Job:
     log.info("This run trains %s.\n%s", family.description, _describe(dataset, roots))
+    for note in dataset.notes:
+        log.info("Note: %s", printable(note))
     provenance = {
         "made_by": f"ehtnn {version('ehtnn')}",
         "recipe": _public_settings(record.recipe),
@@ -189,11 +236,9 @@ def _describe(dataset: Dataset, roots: Mapping[str, Node]) -> str:
     mode = dataset.mode
     lines = [
         f"{len(dataset.split.training)} clips to train on and {len(dataset.split.held_out)} held out, "
-        f"heard as {mode.kind} in windows of {mode.window_seconds:g} s."
+        f"classified as {mode.kind} in windows of {mode.window_seconds:g} s."
     ]
-    lines += [f"{dataset.added} of the former are ehtnn's own examples of anything else."] * bool(
-        dataset.added
-    )
+    lines += [f"{dataset.added} of the former are ehtnn's own negatives."] * bool(dataset.added)
     for column, counts in dataset.counts.items():
         measures = measure_tree(roots[column], counts)
         lines += [

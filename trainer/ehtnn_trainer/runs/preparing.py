@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from statistics import median
 
-from ehtnn.tree import RESERVED_LABELS, UNKNOWN
+from ehtnn.tree import RESERVED_LABELS
 from ehtnn_trainer.data.dataset import Dataset, Pool, load_pool, make_dataset, with_unlabelled
 from ehtnn_trainer.data.labels import check_labels
 from ehtnn_trainer.data.selection import select
@@ -68,10 +68,4 @@ def dataset_for(family: Family, pool: Pool, split: Split) -> Dataset:
     rejects = family.rejects(dataset)
     columns = [{*counts, *RESERVED_LABELS * rejects} for counts in dataset.counts.values()]
     check_labels(columns, family.settings.training.label_mix)
-    if rejects or mode.kind != "events" or any(UNKNOWN in labels for labels in columns):
-        return dataset
-    note = (
-        f"With no {UNKNOWN} clips, this model gives one of its labels to any word or noise. "
-        "Add other speech with --negatives, and other sound with --noise."
-    )
-    return replace(dataset, notes=[note, *dataset.notes])
+    return dataset

@@ -27,7 +27,8 @@ class RunRecord:
     @staticmethod
     def of(sources: Sources, recipe: Recipe, family: str, dataset: Dataset) -> "RunRecord":
         sides = {item.digest: True for item in dataset.split.held_out}
-        sides |= {item.digest: False for item in dataset.split.training}
+        own = dataset.split.training[: len(dataset.split.training) - dataset.added]
+        sides |= {item.digest: False for item in own}
         return RunRecord(sources, recipe, family, sides)
 
     def write(self, folder: Path) -> None:

@@ -1,4 +1,4 @@
-"""Lopsided classes: how often each is shown in training, and how the loss allows for that."""
+"""Class imbalance: how often each is shown in training, and how the loss allows for that."""
 
 from collections.abc import Mapping
 from math import log, sqrt

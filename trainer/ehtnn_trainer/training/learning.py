@@ -96,12 +96,12 @@ def _calibrated(
         for index, (column, tree) in enumerate(manifest.trees.items())
     }
     manifest = with_gate_threshold(replace(manifest, trees=trees), truth, logits)
-    heard = [route(manifest.trees, clip.__getitem__) for clip in logits]
-    if heard:
-        scores = {HELD_OUT_SCORES: rounded(asdict(score(truth, heard)))}
+    predictions = [route(manifest.trees, clip.__getitem__) for clip in logits]
+    if predictions:
+        scores = {HELD_OUT_SCORES: rounded(asdict(score(truth, predictions)))}
         manifest = replace(manifest, provenance={**manifest.provenance, **scores})
     if manifest.mode.kind == "events":
-        pairs = zip(truth, heard, strict=True)
+        pairs = zip(truth, predictions, strict=True)
         confidences = [item.confidence for label, item in pairs if item.label == label not in RESERVED_LABELS]
         manifest = with_stream_thresholds(
             replace(trained, manifest=manifest), confidences, dataset.talk, detection

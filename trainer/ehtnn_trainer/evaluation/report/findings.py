@@ -2,16 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from math import sqrt
-from typing import TYPE_CHECKING
 
 from ehtnn.metrics import ClassScore
 from ehtnn.tree import UNKNOWN
 from ehtnn_trainer.evaluation.clips import Evaluation
 from ehtnn_trainer.evaluation.report.groups import SPEAKER, Group, results_by
 from ehtnn_trainer.evaluation.streams import StreamEvaluation
-
-if TYPE_CHECKING:
-    from ehtnn_trainer.papers.comparison.summary import Row
 
 _GOOD_RECALL = 0.9
 _MOST_NAMED = 3
@@ -108,23 +104,4 @@ def stream_findings(result: StreamEvaluation) -> Iterator[str]:
         yield (
             f"False accepts in {result.negative_hours:.2f} hours of negatives: {default.false_accepts}, "
             f"so the rate is likely {low:.2f} to {high:.2f} an hour."
-        )
-
-
-def comparison_findings(rows: Sequence["Row"]) -> Iterator[str]:
-    """The first row is the largest-class baseline."""
-    baseline, *systems = rows
-    best, *others = sorted(systems, key=lambda row: -row.accuracy)
-    guess = f"guessing the largest class scores {baseline.accuracy:.1%}"
-    yield f"The most accurate system is {best.system}, at {best.accuracy:.1%}, where {guess}."
-    if best.interval:
-        if baseline.accuracy >= best.interval[0]:
-            yield "No system clearly beats guessing the largest class."
-        elif close := [row.system for row in others if row.accuracy >= best.interval[0]]:
-            yield f"These lie within its interval, so they may be as good: {', '.join(close)}."
-    flattered = max(systems, key=lambda row: row.weighted_accuracy - row.accuracy)
-    if flattered.weighted_accuracy > flattered.accuracy + 0.05:
-        yield (
-            f"WA is a mean over nodes, and flatters a tree: {flattered.system} has a WA of "
-            f"{flattered.weighted_accuracy:.0%}, but is right on {flattered.accuracy:.0%} of clips."
         )

@@ -1,10 +1,10 @@
 """Filling the template, and writing the page."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
 from markupsafe import Markup
@@ -15,19 +15,13 @@ from ehtnn.writing import write_text
 from ehtnn_trainer.evaluation.clips import Evaluation
 from ehtnn_trainer.evaluation.report.charts import trade_off
 from ehtnn_trainer.evaluation.report.findings import (
-    comparison_findings,
     model_findings,
     stream_findings,
-    weaknesses,
 )
 from ehtnn_trainer.evaluation.report.section import describe
 from ehtnn_trainer.evaluation.streams import StreamEvaluation
 
-if TYPE_CHECKING:
-    from ehtnn_trainer.papers.comparison.results import Trial
-    from ehtnn_trainer.papers.comparison.summary import Row
-
-_MISTAKES, _MISTAKES_A_SYSTEM = 12, 6
+_MISTAKES = 12
 
 
 def write_model_report(
@@ -45,7 +39,9 @@ def write_model_report(
     }
     section = describe(title, evaluation, roots, counts, model.manifest.provenance, _MISTAKES, with_audio)
     falls = [curve.caption for curve in section.curves if curve.ended_low]
-    page = partial(_write, path, title=title, findings=model_findings(evaluation, counts, falls), notes=notes)
+    page = partial(
+        write_page, path, title=title, findings=model_findings(evaluation, counts, falls), notes=notes
+    )
     try:
         page(sections=[section])
     except (TypeError, ValueError, ArithmeticError, jinja2.UndefinedError):
@@ -55,40 +51,12 @@ def write_model_report(
 
 def write_stream_report(path: Path, title: str, result: StreamEvaluation) -> None:
     findings = list(stream_findings(result))
-    _write(
+    write_page(
         path, title=title, findings=findings, notes=result.notes, stream=result, trade_off=trade_off(result)
     )
 
 
-def write_comparison_report(
-    path: Path,
-    rows: Sequence["Row"],
-    first_trials: Mapping[str, "Trial"],
-    legend: str,
-    notes: Sequence[str],
-    with_audio: bool,
-) -> None:
-    best = max(rows[1:], key=lambda row: row.accuracy).system
-    sections = [
-        describe(name, t.evaluation, t.roots, t.counts, t.provenance, _MISTAKES_A_SYSTEM, with_audio)
-        for name, t in first_trials.items()
-        if name != rows[0].system
-    ]
-    _write(
-        path,
-        title="Comparison",
-        findings=list(comparison_findings(rows)),
-        best=best,
-        weaknesses=list(weaknesses(first_trials[best].evaluation, first_trials[best].counts)),
-        notes=notes,
-        rows=rows,
-        headings=[name for name in rows[0].cells() if any(row.cells()[name] for row in rows)],
-        legend=legend,
-        sections=sections,
-    )
-
-
-def _write(path: Path, **facts: Any) -> None:
+def write_page(path: Path, **facts: Any) -> None:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("ehtnn_trainer.evaluation.report", "templates"),
         autoescape=True,

@@ -11,15 +11,15 @@ from ehtnn.cli.commands.options import json_option
 from ehtnn.cli.terminal import table
 from ehtnn_trainer.cli import options
 from ehtnn_trainer.papers.comparison import run, summary
-from ehtnn_trainer.papers.comparison.systems import GROUPS, NAMES, USUAL
+from ehtnn_trainer.papers.comparison.systems import GROUPS, USUAL, choose_systems, described
 
 _SYSTEM_HELP = (
-    f"One of {', '.join(NAMES)}; or a group: {', '.join(GROUPS)}. Settings follow colons, as in "
+    f"One of those below, or a group: {', '.join(GROUPS)}. Settings follow colons, as in "
     f"ehtnn:alpha=1.5. Repeat it for several. The default is the quick ones: {', '.join(USUAL)}."
 )
 
 
-@click.command()
+@click.command(epilog="\b\nThe systems:\n" + described(choose_systems(["all"])))
 @options.data_argument
 @click.option(
     "-o", "--output", type=Path, default="ehtnn-comparison", show_default=True, help="The results' folder."
@@ -69,7 +69,8 @@ def compare(
     if as_json:
         click.echo("\n".join(json.dumps(asdict(row)) for row in result.rows))
     else:
-        click.echo(f"{table(summary.summary_table(result.rows))}\n\n{summary.LEGEND}")
+        click.echo(f"{table(summary.summary_table(result.rows))}\n")
+        click.echo(f"{described(choose_systems(systems))}\n\n{summary.LEGEND}")
     options.print_notes(result.notes, err=as_json)
     for path in (*result.predictions, result.report):
         click.echo(f"Wrote {path}", err=as_json)

@@ -8,7 +8,7 @@ from ehtnn_trainer.data.dataset import Dataset, Pool, load_pool
 from ehtnn_trainer.data.decoding import SAMPLE_RATE, Recording, decode, report_skipped
 from ehtnn_trainer.data.selection import renamed, select, with_others_unknown
 from ehtnn_trainer.data.splits import Split, overlaps, split_recordings
-from ehtnn_trainer.families.choice import family_of
+from ehtnn_trainer.families.choice import candidates, create, family_of
 from ehtnn_trainer.recipe import Recipe
 from ehtnn_trainer.runs.preparing import dataset_for
 
@@ -42,7 +42,7 @@ def make_folds(
     listed = [clip for clip in corpus.clips if clip.split == "test"]
     given = _test_corpus(test, corpus, recipe) if test else replace(corpus, clips=listed)
     pool = load_pool(replace(corpus, clips=[clip for clip in corpus.clips if clip.split != "test"]), recipe)
-    pool = family_of(recipe, pool).segmented(pool)
+    pool = create(candidates(recipe)[-1], recipe).segmented(pool)
     fixed, skipped = decode(given.clips, SAMPLE_RATE) if given.clips else ([], [])
     report_skipped(skipped)
     if given.clips and not fixed:

@@ -23,7 +23,7 @@ from ehtnn_trainer.papers.comparison.folds import Fold, make_folds
 from ehtnn_trainer.papers.comparison.job import Job, Unlabelled
 from ehtnn_trainer.papers.comparison.results import CLIP_HEADER, Trial, clip_cells
 from ehtnn_trainer.papers.comparison.summary import LEGEND, Row
-from ehtnn_trainer.papers.comparison.systems import choose_systems
+from ehtnn_trainer.papers.comparison.systems import choose_systems, described, refuse_unread_settings
 from ehtnn_trainer.papers.comparison.workers import run_jobs
 from ehtnn_trainer.recipe import Recipe
 from ehtnn_trainer.runs.run_folder import locked
@@ -71,6 +71,7 @@ def compare(
         raise RecipeError(f"seeds is {seeds}. Give 1 or more.")
     recipe, output, chosen = recipe or Recipe(), Path(output), choose_systems(systems)
     recipes = [system.recipe(recipe) for system in chosen]
+    refuse_unread_settings(chosen, recipe)
     if output.exists() and not (output / _MARKER).exists() and {*output.iterdir()} - {output / _LOCK}:
         raise DataError(f"{output} holds other files, and no comparison. Choose another folder.")
     check_report_destination(output / REPORT_FILE, overwrite=True)
@@ -105,10 +106,12 @@ def compare(
         write_text(output / "summary.jsonl", "".join(f"{json.dumps(asdict(row))}\n" for row in rows))
         notes = list(dict.fromkeys(note for fold in folds for note in fold.pool.notes))
 
-        from ehtnn_trainer.evaluation.report.page import write_comparison_report
+        from ehtnn_trainer.papers.comparison.report import write_comparison_report
 
         first = {name: each[0] for name, each in trials.items()}
-        write_comparison_report(output / REPORT_FILE, rows, first, LEGEND, notes, with_audio)
+        write_comparison_report(
+            output / REPORT_FILE, rows, first, f"{described(chosen)}\n{LEGEND}", notes, with_audio
+        )
     predictions = [job.folder / unlabelled.file_name for job in plan] if unlabelled else []
     return Comparison(rows, trials, notes, output / REPORT_FILE, predictions)
 

@@ -41,7 +41,7 @@ def sweep_points(
     precision: str,
     seconds: float,
 ) -> list[Point]:
-    from ehtnn_exporter.converters import convert
+    from ehtnn_exporter.conversion.converters import convert
 
     converted: dict[str, bytes] = {}
     subjects, facts = [], []

@@ -98,7 +98,7 @@ def compare(
     nodes = {}
     for name, decision in manifest.decisions.items():
         # A node is judged on the clips that reach it, or on all if none does.
-        reached = [i for i, heard in enumerate(wanted) if name in heard.path] or range(len(truth))
+        reached = [i for i, prediction in enumerate(wanted) if name in prediction.path] or range(len(truth))
         pairs = [(reference[i][name], exported[i][name]) for i in reached]
         nodes[name] = NodeFidelity(
             agreement=fmean(choose_child(decision, a)[0] == choose_child(decision, b)[0] for a, b in pairs),

@@ -1,0 +1,56 @@
+"""Writing a bundle's files, and packing a finished bundle again. Neither needs Keras."""
+
+import re
+import zipfile
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import ehtnn
+from ehtnn.bundle.manifest import Manifest
+from ehtnn.bundle.manifest_json import dump_manifest
+from ehtnn.bundle.reader import MANIFEST_NAME, open_bundle
+from ehtnn.inference.engines import choose_engine
+from ehtnn_exporter.atomic import replacing
+from ehtnn_exporter.errors import ExportError
+from ehtnn_exporter.options import BUNDLE_FILES
+
+
+def write_bundle(manifest: Manifest, files: Mapping[str, bytes], path: Path, *, as_zip: bool) -> None:
+    """To a new folder or zip. `files` are the contents of those that the manifest names."""
+    contents = {**files, MANIFEST_NAME: dump_manifest(manifest).encode()}
+    if as_zip:
+        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+            for name, content in contents.items():
+                archive.writestr(name, content)
+    else:
+        path.mkdir()
+        for name, content in contents.items():
+            (path / name).write_bytes(content)
+
+
+def repack(
+    source: Path, target: Path, formats: Sequence[str], label_mix: Mapping[str, float], overwrite: bool
+) -> None:
+    """Copy a bundle's folder with only these `formats` (or all), and any new label mix.
+
+    `target` is a folder or a zip. Raises `ExportError` if the bundle lacks one of the formats, or
+    `target` must not be replaced.
+    """
+    with open_bundle(source) as bundle:
+        manifest = bundle.manifest.with_label_mix(label_mix) if label_mix else bundle.manifest
+    formats = formats or manifest.formats
+    if missing := sorted(set(formats) - set(manifest.formats)):
+        raise ExportError(f"{source} has no {missing[0]} files, and no networks to convert. Train it again.")
+    unwanted, stages = {MANIFEST_NAME}, {}
+    for name, stage in manifest.stages.items():
+        unwanted |= {file.path for key, file in stage.files.items() if key not in formats}
+        stages[name] = replace(stage, files={key: stage.files[key] for key in formats})
+    logits = {key: rows for key, rows in manifest.self_test.logits.items() if key in formats}
+    manifest = replace(manifest, stages=stages, self_test=replace(manifest.self_test, logits=logits))
+    own = [path for path in sorted(source.iterdir()) if re.fullmatch(BUNDLE_FILES, path.name)]
+    with replacing(target, BUNDLE_FILES, overwrite) as new:
+        files = {path.name: path.read_bytes() for path in own if path.name not in unwanted}
+        write_bundle(manifest, files, new, as_zip=target.suffix.lower() == ".zip")
+        for name in formats:
+            ehtnn.load(new, engine=choose_engine([name]).name)
