@@ -10,7 +10,7 @@ import numpy as np
 import ehtnn
 from ehtnn.audio.samples import Floats, Samples, convert
 from ehtnn.cli.terminal import table
-from ehtnn.inference.activity import speech_span
+from ehtnn.inference.vad import speech_span
 from ehtnn_trainer.evaluation.scored_clips import Readable
 
 RATE = 16_000

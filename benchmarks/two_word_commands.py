@@ -12,7 +12,7 @@ import soundfile
 from ehtnn.audio.files import read_audio
 from ehtnn.audio.samples import Floats
 from ehtnn.corpora import read_corpus
-from ehtnn.inference.activity import speech_span
+from ehtnn.inference.vad import speech_span
 from ehtnn_trainer.spreadsheet import write_csv
 
 RATE = 16_000

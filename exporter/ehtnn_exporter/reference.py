@@ -46,11 +46,8 @@ def float_passes(trained: Trained, windows: Sequence[Floats]) -> list[WindowPass
 
 def float_logits(trained: Trained, clips: Iterable[Floats]) -> Iterator[dict[str, Sequence[float]]]:
     """Every node's logits for each clip."""
-    return window_logits(trained, (select_windows(trained.manifest, samples) for samples in clips))
-
-
-def window_logits(trained: Trained, by_clip: Iterator[list[Floats]]) -> Iterator[dict[str, Sequence[float]]]:
     manifest = trained.manifest
+    by_clip = (select_windows(manifest, samples) for samples in clips)
     while batch := list(islice(by_clip, _BATCH_CLIPS)):
         passes = iter(float_passes(trained, [window for windows in batch for window in windows]))
         for windows in batch:

@@ -15,10 +15,10 @@ from ehtnn.bundle.manifest import Manifest
 from ehtnn.bundle.reader import DEFAULT_MODEL, Source, open_bundle
 from ehtnn.bundle.self_test import check_self_test, self_test_sound
 from ehtnn.errors import BundleError, EhtnnError, UsageError
-from ehtnn.inference.activity import spoken_samples
 from ehtnn.inference.engines import Runner, choose_engine
 from ehtnn.inference.router import TOO_LITTLE_SPEECH, UNSURE, LogitSource, Prediction, route
 from ehtnn.inference.stages import RunnerPool, WindowPass, Wiring, clip_source
+from ehtnn.inference.vad import spoken_samples
 from ehtnn.inference.windows import condensed, select_windows
 from ehtnn.tree import SILENCE
 
@@ -60,8 +60,8 @@ class Model:
             isinstance(audio, (str, os.PathLike))
             or (isinstance(audio, bytes) and (sample_rate is None or audio.startswith(FILE_SIGNATURES)))
         ):
-            with closing(read_chunks(audio, self.sample_rate)) as stretches:
-                samples = condensed(self.manifest, stretches)
+            with closing(read_chunks(audio, self.sample_rate)) as chunks:
+                samples = condensed(self.manifest, chunks)
         elif sample_rate is None:
             raise UsageError("Samples need their rate, as in classify(samples, sample_rate=16_000).")
         else:

@@ -13,8 +13,8 @@ import pytest
 import ehtnn
 from ehtnn.audio.files import read_audio
 from ehtnn.bundle.reader import shipped_models
-from ehtnn.inference.activity import speech_span
 from ehtnn.inference.engines import ENGINES
+from ehtnn.inference.vad import speech_span
 from helpers import COMMANDS, RATE, TEN_COMMANDS
 
 INSTALLED = [name for name, engine in ENGINES.items() if find_spec(engine.package)]

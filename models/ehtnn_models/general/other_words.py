@@ -5,7 +5,7 @@ import numpy as np
 import soundfile
 from tqdm import trange
 
-from ehtnn.inference.activity import speech_span
+from ehtnn.inference.vad import speech_span
 from ehtnn_models.voices import RATE, english_words, espeak_voice, piper_voices, syllables
 from ehtnn_trainer.augment.negatives import OTHER_WORDS
 

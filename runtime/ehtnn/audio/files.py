@@ -223,7 +223,7 @@ def _in_one_format(
     for (own_rate, own_shape), group in groupby(rated, lambda item: (item[0], item[1].shape[1:])):
         blocks: Iterator[Floats] = (block for _, block in group)
         if own_shape != shape:
-            mono = (to_mono(as_float(block)) for block in blocks)
+            mono = (to_mono(as_float(block), own_rate) for block in blocks)
             blocks = (np.repeat(block, shape or 1).reshape(-1, *shape) for block in mono)
         yield from blocks if own_rate == rate else filter(len, _resampled(blocks, own_rate, rate, shape))
 

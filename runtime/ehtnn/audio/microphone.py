@@ -97,7 +97,7 @@ def input_devices() -> list[Device]:
 
 @contextmanager
 def open_microphone(wanted_rate: int, device: str | int | None, channel: int | None) -> Iterator[Source]:
-    """`device` is a number or part of a name. `channel` counts from 1; the default is the strongest."""
+    """`device` is a number or part of a name. `channel` counts from 1; by default all are opened."""
     sounddevice = _import_sounddevice()
     try:
         info = sounddevice.query_devices(device, "input")

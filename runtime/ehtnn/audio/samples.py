@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ehtnn.audio.channels import ChannelSelector, most_active_channel
 from ehtnn.errors import AudioError
 
 Floats: TypeAlias = NDArray[np.float32]
@@ -82,18 +83,17 @@ def _extremes(array: NDArray[Any]) -> tuple[float, float]:
     return (array.item(array.argmin()), array.item(array.argmax())) if array.size else (0.0, 0.0)
 
 
-def to_mono(samples: Floats) -> Floats:
-    """Keep the strongest channel: a mean would cancel channels in opposite phase."""
+def to_mono(samples: Floats, sample_rate: int) -> Floats:
+    """Of a clip's channels, the one with the most activity in the speech band."""
     if samples.ndim == 1:
         return samples
-    if samples.shape[1] == 1 or not samples.size:
-        return samples[:, 0]
-    return samples[:, np.argmax([channel.var() for channel in samples.T])]
+    is_choice = samples.shape[1] > 1 and samples.size
+    return samples[:, most_active_channel(samples, checked_rate(sample_rate)) if is_choice else 0]
 
 
 def convert(samples: Samples, from_rate: int, to_rate: int) -> Floats:
     """A whole clip as mono float32 at `to_rate`."""
-    mono = to_mono(as_float(samples))
+    mono = to_mono(as_float(samples), from_rate)
     if from_rate == to_rate:
         return mono
     import soxr
@@ -102,37 +102,44 @@ def convert(samples: Samples, from_rate: int, to_rate: int) -> Floats:
 
 
 class ChunkConverter:
-    """`convert` for audio that arrives in pieces of any size."""
+    """`convert` for audio that arrives in chunks. Their sizes do not change the samples that come out."""
 
     def __init__(self, from_rate: int, to_rate: int) -> None:
-        self._resampler = None
-        if checked_rate(from_rate) != to_rate:
+        self._from_rate, self._resampler = checked_rate(from_rate), None
+        if self._from_rate != to_rate:
             import soxr
 
             self._resampler = soxr.ResampleStream(from_rate, to_rate, 1)
-        self._from_rate = from_rate
         self._odd_byte = b""
-        self._channel_energy = np.zeros(0)
+        self._selector: ChannelSelector | None = None
 
     def feed(self, chunk: Samples, *, last: bool = False) -> Floats:
+        """A little is held back for resampling and for choosing a channel, until `last` is set."""
         if isinstance(chunk, (bytes, bytearray, memoryview)):
             data = self._odd_byte + bytes(chunk)
             self._odd_byte = data[-1:] if len(data) % 2 else b""
             samples = _from_pcm(data)
-        elif (samples := as_float(chunk)).ndim == 2:
-            samples = samples[:, self._strongest_channel(samples)]
+        else:
+            samples = as_float(chunk)
+        if samples.ndim == 2 or self._selector:
+            samples = self._mono(samples[:, None] if samples.ndim == 1 else samples, last)
         if self._resampler is None:
             return samples
         return self._resampler.resample_chunk(np.ascontiguousarray(samples), last=last)
 
-    def _strongest_channel(self, samples: Floats) -> int:
-        """Judged over the last seconds, so that the choice does not flutter from chunk to chunk."""
-        if len(self._channel_energy) != samples.shape[1]:
-            self._channel_energy = np.zeros(samples.shape[1])
-        if samples.shape[1] > 1 and len(samples) > 1:
-            self._channel_energy *= 0.5 ** (len(samples) / self._from_rate)
-            self._channel_energy += len(samples) * samples.var(axis=0)
-        return int(self._channel_energy.argmax())
+    def _mono(self, samples: Floats, last: bool) -> Floats:
+        parts, channels = [], samples.shape[1]
+        if self._selector and self._selector.channels != channels and len(samples):
+            parts.append(self._selector.flush())
+            self._selector = None
+        if channels == 1:
+            parts.append(samples[:, 0])
+        elif len(samples):
+            self._selector = self._selector or ChannelSelector(channels, self._from_rate)
+            parts.append(self._selector.feed(samples))
+        if last and self._selector:
+            parts.append(self._selector.flush())
+        return np.concatenate([np.zeros(0, np.float32), *parts])
 
 
 def clipped_count(samples: Floats) -> int:

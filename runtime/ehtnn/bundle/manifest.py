@@ -115,6 +115,11 @@ class Mode:
     top: int = 0
     """How many labels are ranked unless the caller says."""
 
+    @property
+    def is_centred_event(self) -> bool:
+        """Whether a clip is one window around its speech, as a command is."""
+        return self.kind == "events" and self.windows == "speech"
+
 
 @dataclass(frozen=True)
 class VadSettings:

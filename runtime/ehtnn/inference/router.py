@@ -70,7 +70,7 @@ def route(trees: Mapping[str, LabelTree], logits: LogitSource, top: int = 0) -> 
 
 
 def joined_label(values: Iterable[str]) -> str:
-    """If any column heard silence or something unknown, so did the model."""
+    """If any column is silence or unknown, so is the label."""
     values = list(values)
     for reserved in RESERVED_LABELS:
         if reserved in values:

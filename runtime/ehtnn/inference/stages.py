@@ -109,8 +109,8 @@ def clip_source(manifest: Manifest, passes: Sequence[WindowPass]) -> Callable[[s
         return passes[0].logits
     if manifest.mode.windows == "parts":
         trees = manifest.trees.values()
-        hears = {node: part for tree, part in zip(trees, passes, strict=True) for node in tree.decisions}
-        return lambda node: hears[node].logits(node)
+        part_of = {node: part for tree, part in zip(trees, passes, strict=True) for node in tree.decisions}
+        return lambda node: part_of[node].logits(node)
     return partial(_pooled_logits, passes, manifest.mode.pooling)
 
 

@@ -1,26 +1,15 @@
-"""Which parts of a clip the network sees."""
+"""The window policy: which parts of a clip the networks read."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ehtnn.audio.samples import Floats
 from ehtnn.bundle.manifest import Manifest
-from ehtnn.inference.activity import (
-    cut_at_pauses,
-    focused,
-    loudest_start,
-    loudest_window,
-    speech_span,
-    trimmed,
-)
-
-if TYPE_CHECKING:
-    from ehtnn.streaming.endpointer import Sound
+from ehtnn.inference.crops import focused, loudest_start, loudest_window
+from ehtnn.inference.vad import cut_at_pauses, speech_span, trimmed
 
 _MAX_WINDOWS = 32
-_SHIFTS_A_SECOND = 50
 _PAUSE_POWER_RATIO = 0.01
 
 
@@ -50,30 +39,17 @@ def select_windows(manifest: Manifest, samples: Floats) -> list[Floats]:
     return [windows[i] for i in sorted(loudest) if powers[i] >= _PAUSE_POWER_RATIO * powers.max()]
 
 
-def condensed(manifest: Manifest, stretches: Iterator[Floats]) -> Floats:
+def condensed(manifest: Manifest, chunks: Iterator[Floats]) -> Floats:
     """A recording, cut down as it is read to the parts that `select_windows` could choose."""
-    kept, size = next(stretches), manifest.window_size
+    kept, size = next(chunks), manifest.window_size
     most = size if manifest.mode.kind == "events" else size * _MAX_WINDOWS // 2
-    for stretch in () if manifest.mode.windows == "first" else stretches:
+    for chunk in () if manifest.mode.windows == "first" else chunks:
         if len(kept) > most + 2 * size:
             # The end stays too, since a word may lie across the joint.
             best = loudest_window(kept, manifest.sample_rate, most)
             kept = np.concatenate([best, np.zeros(size, np.float32), kept[-size:]])
-        kept = np.concatenate([kept, stretch])
+        kept = np.concatenate([kept, chunk])
     return kept
-
-
-def sound_windows(manifest: Manifest, sound: "Sound") -> list[Floats]:
-    """A sound that may be a command is heard three times, a little shifted, which evens out noise."""
-    windows, hop = select_windows(manifest, sound.samples), manifest.sample_rate // _SHIFTS_A_SECOND
-    if not sound.whole or (manifest.mode.kind, manifest.mode.windows) != ("events", "speech"):
-        return windows
-    (window,) = windows
-    return (
-        [window, window[7 * hop // 3 :], window[2 * hop // 3 : -2 * hop]]
-        if len(window) > 8 * hop
-        else windows
-    )
 
 
 def part_spans(samples: Floats, sample_rate: int, size: int, count: int) -> list[tuple[int, int]]:

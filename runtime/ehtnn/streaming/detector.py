@@ -28,6 +28,8 @@ class StreamOptions(TypedDict, total=False):
     wake_seconds: float
     labels: str | Iterable[str] | None
     """Report only these, and the wake labels. The default is every label."""
+    report_unknown: bool
+    """Report speech after a wake label that matched nothing, as `_unknown_`."""
 
 
 def moved_threshold(threshold: float, sensitivity: float) -> float:
@@ -53,13 +55,16 @@ class Detector:
         self._wake_seconds = options.get("wake_seconds", DEFAULT_WAKE_SECONDS)
         if not self._wake_seconds > 0:
             raise UsageError(f"wake_seconds is {self._wake_seconds}. Give a number above zero.")
+        self.reports_unknown = options.get("report_unknown", False)
+        if self.reports_unknown and not self.wake_labels:
+            raise UsageError("Unknown speech is reported only after a wake word. Name one, with wake.")
         self.set_labels(options.get("labels"))
         self.reset()
 
     def reset(self) -> None:
         """Forget earlier events."""
         self._last_end: dict[str, float] = {}
-        self._woke_at = -inf
+        self._woke_at = self.last_event_end = -inf
 
     def set_labels(self, labels: str | Iterable[str] | None) -> None:
         """Report only these and the wake labels, or with None every label."""
@@ -91,8 +96,12 @@ class Detector:
             self._woke_at = event.end
         elif not self.is_awake(event.start):
             return False
-        self._last_end[label] = event.end
+        self._last_end[label] = self.last_event_end = event.end
         return True
+
+    def accepts_unknown(self, start: float) -> bool:
+        """Whether to report unmatched speech that starts at this time. No event may have come of it."""
+        return self.reports_unknown and start >= self.last_event_end and self.is_awake(start)
 
     def _spelt(self, labels: str | Iterable[str] | None) -> frozenset[str] | None:
         if labels is None:

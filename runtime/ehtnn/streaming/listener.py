@@ -1,7 +1,7 @@
 """A stream on a source of audio, for blocking, callback and asyncio use."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack
 from threading import Lock
@@ -61,6 +61,10 @@ class Listener:
 
         await to_thread(self.__exit__, *error)
 
+    def set_labels(self, labels: str | Iterable[str] | None) -> None:
+        """As `Stream.set_labels`. Any thread, and the callback itself, may call this."""
+        self._open().set_labels(labels)
+
     def close(self) -> None:
         """End the listening. Any thread, and the callback itself, may call this."""
         self.closed = True
@@ -77,7 +81,7 @@ class Listener:
         return peak_db(self._latest)
 
     def poll(self) -> list[Event]:
-        """Hear one more block of audio, which takes about 40 ms, and return the events that ended."""
+        """Process one more block of audio, which takes about 40 ms, and return the events that ended."""
         self._advance()
         return [self._ready.popleft() for _ in range(len(self._ready))]
 
@@ -108,17 +112,21 @@ class Listener:
         for event in self:
             on_event(event)
 
-    def _advance(self) -> None:
+    def _open(self) -> Stream:
         if self._stream is None:
             raise UsageError("Open the microphone first, as in: with model.listen() as events.")
+        return self._stream
+
+    def _advance(self) -> None:
+        stream = self._open()
         with self._lock:
             block = next(self._blocks, None)
             if block is None:
-                self._ready += self._stream.flush()
+                self._ready += stream.flush()
                 self.close()
                 return
             if block.lost_seconds:
                 self.lost_seconds += block.lost_seconds
-                self._ready += self._stream.skip(block.lost_seconds)
-            self._ready += self._stream.feed(block.samples)
+                self._ready += stream.skip(block.lost_seconds)
+            self._ready += stream.feed(block.samples)
             self._latest = block.samples

@@ -25,8 +25,11 @@ class Candidate(NamedTuple):
     end: float
     samples: Floats
     """For `Event.samples`."""
-    logits: LogitSource
-    """Gives a node's logits. It is called only for the nodes that the route reaches."""
+    logits: LogitSource | None
+    """Gives a node's logits. It is called only for the nodes that the route reaches.
+
+    None offers speech that has ended and may have matched nothing, for `Detector.reports_unknown`.
+    """
     min_confidence: float = 0.0
     """Replaces the label's threshold if it is higher, for a span whose context speaks against it."""
     columns: Mapping[str, str] | None = None

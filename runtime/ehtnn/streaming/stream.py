@@ -9,6 +9,7 @@ from ehtnn.audio.samples import ChunkConverter, Samples
 from ehtnn.streaming.detector import Detector
 from ehtnn.streaming.events import Event
 from ehtnn.streaming.proposer import Candidate, open_proposer
+from ehtnn.tree import UNKNOWN
 
 if TYPE_CHECKING:
     from ehtnn.model import Model
@@ -77,18 +78,15 @@ class Stream:
     def _detect(self, candidates: Iterable[Candidate]) -> list[Event]:
         events = []
         for candidate in candidates:
-            prediction = self._model.predict(candidate.logits)
+            start, end = round(candidate.start, 3), round(candidate.end, 3)
+            if candidate.logits is None:
+                if self._detector.accepts_unknown(start):
+                    events.append(Event(UNKNOWN, 1.0, start, end, (), {}, candidate.samples))
+                continue
+            label, confidence, path, columns, top, doubt, _ = self._model.predict(candidate.logits)
+            columns = columns if candidate.columns is None else candidate.columns
             event = Event(
-                prediction.label,
-                prediction.confidence,
-                round(candidate.start, 3),
-                round(candidate.end, 3),
-                prediction.path,
-                prediction.columns if candidate.columns is None else candidate.columns,
-                candidate.samples,
-                prediction.top,
-                prediction.doubt,
-                candidate.text,
+                label, confidence, start, end, path, columns, candidate.samples, top, doubt, candidate.text
             )
             if self.on_candidate:
                 self.on_candidate(event, candidate.min_confidence)

@@ -34,7 +34,7 @@ INT16 = np.rint(CLIP * 32768).astype(np.int16)
 )
 def test_every_form_gives_the_same_samples(samples, tolerance):
     np.testing.assert_allclose(convert(samples, RATE, RATE), CLIP, atol=tolerance)
-    np.testing.assert_allclose(ChunkConverter(RATE, RATE).feed(samples), CLIP, atol=tolerance)
+    np.testing.assert_allclose(ChunkConverter(RATE, RATE).feed(samples, last=True), CLIP, atol=tolerance)
     assert tone_model()[0].classify(samples, sample_rate=RATE).label == "mid"
 
 

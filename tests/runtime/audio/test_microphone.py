@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
+from collections import deque
 from ctypes.util import find_library
 from types import SimpleNamespace
 
@@ -54,21 +55,13 @@ def test_listen_hears_the_commands_and_ends_quietly_on_ctrl_c(tmp_path):
 
 
 @needs_portaudio
-def test_record_paces_a_virtual_microphone_for_minutes(tmp_path):
-    # A longer wait, so that a busy machine cannot fail this.
-    patient = (
-        "from ehtnn.audio import microphone; from ehtnn.cli.main import main; "
-        "microphone._WAIT_FOR_ROOM_SECONDS = 3; main()"
-    )
-    options = ["-o", tmp_path / "t", "--takes=35", "--device=pretend", "--room-seconds=0", "--talk-seconds=0"]
-    result = subprocess.run(
-        [sys.executable, "-c", patient, "record", "yes", "stop", *options],
-        env=os.environ | virtual_microphone(tmp_path, ["yes", "stop"] * 40),
-        capture_output=True,
-    )
+def test_record_on_a_virtual_microphone(tmp_path):
+    """The device runs as fast as it can, but all that it says fits in the backlog, so nothing is lost."""
+    options = ["-o", tmp_path / "t", "--takes=8", "--device=pretend", "--room-seconds=0", "--talk-seconds=0"]
+    result = run_cli("record", "yes", "stop", *options, env=virtual_microphone(tmp_path, ["yes", "stop"] * 9))
     assert result.returncode == 0, result.stderr
     model, takes = ehtnn.load(), [*tmp_path.glob("t/*/*.wav")]
-    assert len(takes) == 70 and [x for x in takes if model.classify(x).label != x.parent.name] == []
+    assert len(takes) == 16 and [x for x in takes if model.classify(x).label != x.parent.name] == []
 
 
 @needs_portaudio
@@ -204,11 +197,34 @@ def test_what_the_driver_drops_is_counted_too(plug_in):
     assert events.lost_seconds == pytest.approx(1.5)
 
 
+def test_the_shipped_wait_paces_a_device_that_outruns_the_recorder_for_minutes(monkeypatch):
+    """The two threads take turns here: the recorder gets to run only while the device waits for room."""
+    capture, waits, taken = microphone.Capture("fast", RATE), [], deque()
+    queue, blocks = capture._queue, iter(scene(120, dict.fromkeys(range(1, 119, 2), "low")).reshape(-1, 640))
+
+    def make_room(timeout):
+        waits.append(timeout)
+        taken.append(queue.queue.popleft())
+
+    def played():
+        for block in blocks:
+            capture(block, 640, SimpleNamespace(inputBufferAdcTime=0), SimpleNamespace(input_overflow=False))
+            while taken:
+                yield taken.popleft()
+        yield from queue.queue
+
+    monkeypatch.setattr(queue.not_full, "wait", make_room)
+    recorder = Recorder(microphone.Source("fast", RATE, played()), lambda _: None)
+    takes = [recorder.take() for _ in range(59)]
+    assert [(round(take.start), take.fault) for take in takes] == [(at, None) for at in range(1, 119, 2)]
+    assert len(waits) > 2_000 and max(waits) < 640 / RATE  # A real device must not be held up.
+
+
 def test_a_take_with_a_hole_in_it_is_refused():
     blocks = [*map(microphone.Block, scene(6, {1.0: "low", 4.0: "low"}).reshape(-1, 640))]
     blocks[30] = blocks[30]._replace(lost_seconds=2.0)
     recorder = Recorder(microphone.Source("busy", RATE, iter(blocks)), lambda _: None)
-    assert "lost" in recorder.take()[1] and recorder.take()[1] is None
+    assert "lost" in recorder.take().fault and recorder.take().fault is None
 
 
 def test_every_channel_is_opened_though_the_device_would_grant_one(plug_in):

@@ -1,4 +1,4 @@
-"""`ehtnn listen` and `ehtnn record`, on files and pipes."""
+"""`ehtnn listen`, on files and pipes."""
 
 import os
 import select
@@ -6,7 +6,6 @@ import shlex
 import subprocess
 import sys
 
-import numpy as np
 import pytest
 import soundfile
 import soxr
@@ -14,7 +13,17 @@ import soxr
 import ehtnn
 from ehtnn.audio.files import read_audio
 from ehtnn.audio.label_folders import folder_name, label_of_folder
-from helpers import COMMANDS, RATE, TEN_COMMANDS, command, json_lines, one_error, run_cli, scene, tone
+from helpers import (
+    COMMANDS,
+    PROJECT,
+    RATE,
+    TEN_COMMANDS,
+    command,
+    json_lines,
+    one_error,
+    run_cli,
+    scene,
+)
 
 
 def labels(result):
@@ -112,24 +121,17 @@ def test_the_library_prints_nothing_and_sets_up_no_logging():
     assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
 
 
-def test_record_asks_again_for_a_bad_take_and_keeps_earlier_ones(tmp_path):
-    samples = scene(
-        16, {3: "low", 7: "high", 9: "low", 11: "high"} | {12.2 + n / 2: "mid" for n in range(6)}, hiss=1e-4
-    )
-    samples[5 * RATE :][: 2 * RATE // 5] += np.clip(tone("high", level=2), -0.999, 0.999)
-    samples[int(8.1 * RATE) :][: RATE // 5] += tone("low", 0.2, level=0.004)
-    soundfile.write(tmp_path / "said.wav", samples, RATE)
-    options = ["record", "lights on", "../off", "-o", tmp_path / "takes", "--speaker", "Jo_B", "--takes", 2]
-    options += ["--room-seconds", 2, "--input", tmp_path / "said.wav", "--talk-seconds"]
-    result = run_cli(*options, 3)
-    assert result.returncode == 0, result.stderr
-    assert "clipped" in result.stdout and "too quiet" in result.stdout
-    files = sorted(file.relative_to(tmp_path / "takes").as_posix() for file in tmp_path.glob("takes/*/*"))
-    takes = [f"{folder}/Jo-B_nohash_{n}.wav" for folder in ("%2E.%2Foff", "lights on") for n in range(2)]
-    assert files == sorted([*takes, "_silence_/Jo-B_nohash_0.wav", "_unknown_/Jo-B_nohash_0.wav"])
-    for name, hertz in zip(takes, [3_000, 3_000, 300, 300], strict=True):
-        take = read_audio(tmp_path / "takes" / name, RATE)
-        assert np.abs(np.fft.rfft(take, RATE * 4)).argmax() / 4 == pytest.approx(hertz, abs=5)
-        assert 0.25 < np.abs(take).max() < 0.35
-    assert "ended before all was recorded" in one_error(run_cli(*options, 60))
-    assert len(list(tmp_path.glob("takes/*/*"))) == 11
+def test_each_wake_word_counts():
+    options = "--input", TEN_COMMANDS, "--json", "--wake", "no", "--wake", "on", "--wake-seconds", 1.5
+    assert labels(run_cli("listen", *options)) == ["no", "up", "on", "off"]
+
+
+def test_a_sensitivity_by_label_and_a_program_for_unknown_speech(tmp_path):
+    model = PROJECT / "tests/stored/format-1/bundle.zip"
+    soundfile.write(tmp_path / "said.wav", scene(7, {1: "low", 3: "mid"}, length=0.3), RATE)
+    options = "listen", "--model", model, "--input", tmp_path / "said.wav", "--json"
+    program = shlex.join([sys.executable, "-c", "print('pardon?')"])
+    result = run_cli(*options, "--wake", "low", "--report-unknown", "--run", f"_unknown_={program}")
+    assert labels(result) == ["low", "_unknown_"] and "pardon?" in result.stderr
+    assert "no label 'loww'" in one_error(run_cli(*options, "--sensitivity", 0.3, "--sensitivity", "loww=1"))
+    assert "not in the range" in run_cli(*options, "--sensitivity", "low=2").stderr

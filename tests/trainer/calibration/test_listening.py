@@ -1,5 +1,8 @@
 """Training for a model that is left listening, and scoring it as a stream."""
 
+import shutil
+from types import SimpleNamespace
+
 import keras
 import numpy as np
 import pytest
@@ -7,10 +10,12 @@ import soundfile
 
 import ehtnn
 from ehtnn.audio.files import read_audio
+from ehtnn.bundle.manifest_json import dump_manifest, parse_manifest
+from ehtnn.bundle.reader import shipped_models
 from ehtnn.frontend import FrontEnd
 from ehtnn.tree import Node
 from ehtnn_trainer import Recipe, train
-from ehtnn_trainer.calibration.thresholds import stream_thresholds
+from ehtnn_trainer.calibration.thresholds import calibrate_run, stream_thresholds, with_default_thresholds
 from ehtnn_trainer.data.sources import Sources
 from ehtnn_trainer.runs.preparing import prepare
 from ehtnn_trainer.training.dataloader.batches import Batches
@@ -82,6 +87,28 @@ def test_mining_shows_more_of_the_negatives_that_pass_for_a_command(tmp_path):
     assert shares()[0] > 3 * before[0] and shares()[1] == pytest.approx(before[1], abs=0.05)
 
 
+def test_thresholds_are_set_by_streaming_negatives_through_the_exported_files(tmp_path):
+    shutil.copytree(shipped_models()["commands"], tmp_path / "model")
+    manifest = with_default_thresholds(ehtnn.load(tmp_path / "model").manifest, [0.9], Recipe())
+    for name in ("model", "float"):
+        (tmp_path / name).mkdir(exist_ok=True)
+        (tmp_path / name / "manifest.json").write_text(dump_manifest(manifest))
+    noisy = SAID + np.random.default_rng(0).normal(0, 0.02, len(SAID)).astype(np.float32)
+
+    def false_accepts():
+        stream = ehtnn.load(tmp_path).stream()
+        return len(stream.feed(noisy) + stream.flush())
+
+    before = false_accepts()
+    negatives = [SimpleNamespace(samples=lambda: noisy, sample_rate=RATE, seconds=3_600)]
+    calibrate_run(tmp_path, negatives, Recipe(false_accepts_an_hour=4))
+    calibrated, in_run = (
+        parse_manifest((tmp_path / x / "manifest.json").read_bytes()) for x in ("model", "float")
+    )
+    assert 0 < false_accepts() == calibrated.provenance["thresholds"]["false_accepts_in_it"] <= 4 < before
+    assert (in_run.detector, in_run.proposer) == (calibrated.detector, calibrated.proposer)
+
+
 def accepts_among(in_speech, alone=()):
     """Counts false accepts at two thresholds, from the confidences of false candidates."""
     return lambda least, sure: sum(x >= sure for x in in_speech) + sum(x >= least for x in alone)
@@ -89,14 +116,14 @@ def accepts_among(in_speech, alone=()):
 
 def test_thresholds_are_the_lowest_that_keep_the_stated_rate():
     accepts = accepts_among([0.6, 0.8, 0.9, 0.95, 0.99], alone=[0.45, 0.55])
-    least, sure = stream_thresholds(accepts, 2, [0.9], None)
+    least, sure = stream_thresholds(accepts, 2, [0.9] * 2, None)
     assert 0.45 < least < 0.47 and 0.95 < sure < 0.953 and accepts(least, sure) == 2
 
 
 def test_what_is_left_of_the_rate_makes_more_commands_sure():
-    assert 0.8 < stream_thresholds(accepts_among([0.8, 0.9, 0.95]), 2, [0.99], None)[1] < 0.82
+    assert 0.8 < stream_thresholds(accepts_among([0.8, 0.9, 0.95]), 2, [0.99] * 2, None)[1] < 0.82
 
 
 def test_with_little_talk_thresholds_follow_the_takes():
-    assert stream_thresholds(accepts_among([]), None, [0.7] * 9, None) == (0.63, 0.92)
-    assert stream_thresholds(accepts_among([0.99]), None, [0.99], None)[1] > 0.99
+    assert stream_thresholds(accepts_among([]), None, [0.7] * 2, None) == (0.63, 0.92)
+    assert stream_thresholds(accepts_among([0.99]), None, [0.99] * 2, None)[1] > 0.99

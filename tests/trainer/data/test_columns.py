@@ -7,7 +7,7 @@ import pytest
 import soundfile
 
 import ehtnn
-from ehtnn.inference.activity import cut_at_pauses
+from ehtnn.inference.vad import cut_at_pauses
 from ehtnn_trainer import Recipe, RecipeError, evaluate, train
 from ehtnn_trainer.data import synthetic
 from helpers import RATE, json_lines, run_cli, scene

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ehtnn.bundle.manifest import Mode, VadSettings
-from ehtnn.streaming.endpointer import sounds_in
+from ehtnn.streaming.endpointer import segments_in
 from ehtnn.tree import SILENCE, UNKNOWN
 from ehtnn_exporter.progress import progress
 from ehtnn_trainer.data.decoding import Recording
@@ -57,9 +57,9 @@ def in_pieces(recordings: Sequence[Recording], mode: Mode, vad: VadSettings) -> 
 def talk_pieces(item: Recording, mode: Mode, vad: VadSettings) -> list[Recording]:
     return [
         replace(
-            item.piece(sound.samples_from, sound.samples_from + len(sound.samples) / item.sample_rate),
-            speech_seconds=sound.end - sound.start,
+            item.piece(segment.samples_from, segment.samples_from + len(segment.samples) / item.sample_rate),
+            speech_seconds=segment.end - segment.start,
         )
-        for sound in sounds_in(item.samples(), mode, vad.pause_seconds, item.sample_rate)
-        if len(sound.samples)
+        for segment in segments_in(item.samples(), mode, vad.pause_seconds, item.sample_rate)
+        if len(segment.samples)
     ]

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from ehtnn.audio.samples import Floats
 from ehtnn.bundle.manifest import Mode
 from ehtnn.frontend import FrontEnd
-from ehtnn.inference.activity import focus_start, loudest_window, speech_span
+from ehtnn.inference.crops import focus_start, loudest_window
+from ehtnn.inference.vad import speech_span
 from ehtnn.tree import RESERVED_LABELS
 from ehtnn_exporter.progress import progress
 from ehtnn_trainer.data.decoding import Recording

@@ -14,7 +14,7 @@ import ehtnn_models
 from ehtnn.audio.samples import Floats, faded
 from ehtnn.bundle.manifest import Mode, VadSettings
 from ehtnn.corpora import Clip
-from ehtnn.inference.activity import speech_span
+from ehtnn.inference.vad import speech_span
 from ehtnn.tree import RESERVED_LABELS, SILENCE, UNKNOWN
 from ehtnn_trainer.augment.background import talk_pieces
 from ehtnn_trainer.data import synthetic

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ehtnn.audio.samples import Floats
-from ehtnn.inference.activity import FRAMES_PER_SECOND, levels_db
+from ehtnn.inference.vad import FRAMES_PER_SECOND, levels_db
 from ehtnn_trainer.data.decoding import SAMPLE_RATE
 
 _HOP = SAMPLE_RATE // FRAMES_PER_SECOND

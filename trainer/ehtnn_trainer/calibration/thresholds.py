@@ -1,32 +1,36 @@
-"""The gate's threshold and a stream's two, from held-out takes and talk."""
+"""The gate's threshold and a VAD stream's two, from held-out clips and background speech."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from ehtnn.bundle.manifest import Manifest
-from ehtnn.inference.router import probabilities, route
-from ehtnn.inference.windows import sound_windows
-from ehtnn.streaming.endpointer import sounds_in
+import ehtnn
+from ehtnn.bundle.manifest import Manifest, VadSettings
+from ehtnn.bundle.manifest_json import dump_manifest, parse_manifest
+from ehtnn.bundle.reader import MANIFEST_NAME
+from ehtnn.inference.router import probabilities
+from ehtnn.streaming.detector import Detector
+from ehtnn.streaming.events import Event
 from ehtnn.tree import RESERVED_LABELS
+from ehtnn_exporter.options import BUNDLE_FOLDER, FLOAT_FOLDER
 from ehtnn_exporter.progress import progress
-from ehtnn_exporter.reference import window_logits
-from ehtnn_exporter.trained import Trained
-from ehtnn_trainer.calibration.replay import Heard, noted, replay
 from ehtnn_trainer.data.decoding import Recording
 from ehtnn_trainer.settings import DetectionSettings
 from ehtnn_trainer.trees.gate import below_gate
 
 Logits = Mapping[str, Sequence[float]]
 
-_CANDIDATES = [round(1 / (1 + float(np.exp(-x))), 4) for x in np.arange(-0.4, 9, 0.05)]
+_GRID = [round(1 / (1 + float(np.exp(-x))), 4) for x in np.arange(-0.4, 9, 0.05)]
 _GATE_RANGE = (0.05, 0.5)
-_UNMEASURED_LEAST = (0.5, 0.8)
-_UNMEASURED_SURE = 0.92
+_DEFAULT_THRESHOLDS = (0.5, 0.8)
+_DEFAULT_IMMEDIATE = 0.92
 _FEWEST_ACCEPTS = 2
-_FILES_AT_ONCE = 32
+_NO_AUDIO = np.zeros(0, np.float32)
 
 
 def with_gate_threshold(manifest: Manifest, truth: Sequence[str], logits: Sequence[Logits]) -> Manifest:
@@ -44,80 +48,111 @@ def with_gate_threshold(manifest: Manifest, truth: Sequence[str], logits: Sequen
     return replace(manifest, trees=trees)
 
 
-def with_stream_thresholds(
-    trained: Trained, confidences: Sequence[float], talk: Sequence[Recording], settings: DetectionSettings
+def with_default_thresholds(
+    manifest: Manifest, confidences: Sequence[float], settings: DetectionSettings
 ) -> Manifest:
-    """`confidences` are those of the held-out commands that the model got right."""
-    manifest, streams = trained.manifest, _hear(trained, talk)
-    hours = sum(item.seconds for item in talk) / 3_600
+    """A stream's thresholds before any negatives. `confidences` are of the held-out clips that were right."""
+    weak, fair = np.percentile(confidences or [1], [10, 25]).round(4).tolist()
+    facts = {
+        "set_on": "held-out takes" if confidences else "nothing",
+        "held_out_confidences": [weak, fair],
+        "talk_hours": 0.0,
+        "false_accepts_in_it": 0,
+    }
+    found = stream_thresholds(lambda *_: 0, None, (weak, fair), settings.min_confidence)
+    return _with_thresholds(manifest, *found, facts)
+
+
+def calibrate_run(run: Path, negatives: Sequence[Recording], settings: DetectionSettings) -> None:
+    """Stream background speech through the run's exported bundle, and store the thresholds that it calls for.
+
+    A run whose thresholds did not come from `with_default_thresholds` is left as it is.
+    """
+    if not negatives:
+        return
+    model = ehtnn.load(run / BUNDLE_FOLDER)
+    if "held_out_confidences" not in (facts := model.manifest.provenance.get("thresholds", {})):
+        return
+    streams, hours = _candidates(model, negatives), sum(item.seconds for item in negatives) / 3_600
+
+    def false_accepts(threshold: float, immediate: float) -> int:
+        detector, count = Detector(_with_thresholds(model.manifest, threshold, immediate, facts)), 0
+        for stream in streams:
+            detector.reset()
+            count += sum(detector.accepts(event, immediate * is_strict) for event, is_strict in stream)
+        return count
+
     allowed = int(settings.false_accepts_an_hour * hours)
     is_measured = allowed >= _FEWEST_ACCEPTS
-
-    def at(least: float, sure: float) -> Manifest:
-        proposer = replace(manifest.proposer, immediate_confidence=sure)
-        return replace(manifest, proposer=proposer, detector=replace(manifest.detector, threshold=least))
-
-    def accepts(least: float, sure: float) -> int:
-        tried = at(least, sure)
-        return sum(1 for heard in streams for _ in replay(heard, tried))
-
-    found = stream_thresholds(accepts, allowed if is_measured else None, confidences, settings.min_confidence)
-    facts = {
-        "set_on": "held-out talk" if is_measured else "held-out takes" if confidences else "nothing",
-        "talk_hours": round(hours, 2),
-        "false_accepts_in_it": accepts(*found),
-    }
-    return replace(at(*found), provenance={**manifest.provenance, "thresholds": facts})
+    found = stream_thresholds(
+        false_accepts,
+        allowed if is_measured else None,
+        facts["held_out_confidences"],
+        settings.min_confidence,
+    )
+    facts = facts | {"talk_hours": round(hours, 2), "false_accepts_in_it": false_accepts(*found)}
+    facts |= {"set_on": "held-out talk"} if is_measured else {}
+    for path in (run / BUNDLE_FOLDER / MANIFEST_NAME, run / FLOAT_FOLDER / MANIFEST_NAME):
+        manifest = _with_thresholds(parse_manifest(path.read_bytes()), *found, facts)
+        path.write_text(dump_manifest(manifest), "utf-8")
 
 
 def stream_thresholds(
     accepts: Callable[[float, float], int],
     allowed: int | None,
     confidences: Sequence[float],
-    least: float | None,
+    fixed: float | None,
 ) -> tuple[float, float]:
-    """The lowest that give the `allowed` accepts, which is None if the talk is too short to show a rate."""
+    """The detector's threshold and the immediate confidence: the lowest that keep to `allowed` false accepts.
+
+    `accepts` counts the false accepts at a pair. `allowed` is None if the negatives are too short to show a
+    rate. `confidences` are the held-out clips' tenth and 25th percentiles, and `fixed` is a user's threshold.
+    """
 
     def lowest(floor: float, most: int, count: Callable[[float], int]) -> float:
-        tried = [floor, *(x for x in _CANDIDATES if x > floor)]
+        tried = [floor, *(x for x in _GRID if x > floor)]
         return tried[min(bisect_left(tried, True, key=lambda x: count(x) <= most), len(tried) - 1)]
 
-    weak, fair = np.percentile(confidences or [1], [10, 25]).tolist()
-    sure = _UNMEASURED_SURE
-    if allowed is not None:
-        # Most commands should count as sure, or they would all be slow. That may cost half of the accepts.
-        most = accepts(_CANDIDATES[0], 1.0) + (allowed + 1) // 2
-        sure = lowest(round(fair, 4), most, lambda x: accepts(_CANDIDATES[0], x))
-    if least is not None:
-        found = least
-    elif allowed is not None:
-        found = lowest(_CANDIDATES[0], allowed, lambda x: accepts(x, max(x, sure)))
-    else:
-        found = round(float(np.clip(0.9 * weak, *_UNMEASURED_LEAST)), 3)
+    (weak, fair), threshold = confidences, fixed
     if allowed is None:
-        # One odd sound in short talk must not make the model deaf, so it can only make it slower.
-        floor, most = max(found, sure), accepts(found, 1.0)
+        if threshold is None:
+            threshold = round(float(np.clip(0.9 * weak, *_DEFAULT_THRESHOLDS)), 3)
+        # One odd sound in a little speech must not cause misses, so it can only make the model slower.
+        floor, most = max(threshold, _DEFAULT_IMMEDIATE), accepts(threshold, 1.0)
     else:
-        # Noise makes commands less sure than the held-out ones, so what is left of the rate buys speed.
-        floor, most = found, max(allowed, accepts(found, max(found, sure)))
-    return found, lowest(floor, most, lambda x: accepts(found, x))
+        # Most commands should be immediate, or they would all be slow. That may cost half of the rate.
+        quick = lowest(fair, accepts(_GRID[0], 1.0) + (allowed + 1) // 2, partial(accepts, _GRID[0]))
+        if threshold is None:
+            threshold = lowest(_GRID[0], allowed, lambda x: accepts(x, quick))
+        # Noise lowers confidence below that of the held-out clips, so what is left of the rate buys speed.
+        floor, most = max(threshold, _GRID[0]), max(allowed, accepts(threshold, quick))
+    return threshold, lowest(floor, most, partial(accepts, threshold))
 
 
-def _hear(trained: Trained, talk: Sequence[Recording]) -> list[Heard]:
-    manifest, streams = trained.manifest, []
-    starts = range(0, len(talk), _FILES_AT_ONCE)
-    for at in progress(starts, "Setting thresholds") if len(starts) > 1 else starts:
-        by_file = [
-            sounds_in(i.samples(), manifest.mode, manifest.proposer.pause_seconds, i.sample_rate)
-            for i in talk[at : at + _FILES_AT_ONCE]
-        ]
-        logits = window_logits(
-            trained, (sound_windows(manifest, sound) for sounds in by_file for sound in sounds)
+def _with_thresholds(
+    manifest: Manifest, threshold: float, immediate: float, facts: Mapping[str, Any]
+) -> Manifest:
+    assert isinstance(manifest.proposer, VadSettings)
+    return replace(
+        manifest,
+        proposer=replace(manifest.proposer, immediate_confidence=immediate),
+        detector=replace(manifest.detector, threshold=threshold),
+        provenance={**manifest.provenance, "thresholds": facts},
+    )
+
+
+def _candidates(model: ehtnn.Model, negatives: Sequence[Recording]) -> list[list[tuple[Event, bool]]]:
+    """For each recording that has any: its candidates, and whether each needs the immediate confidence."""
+    streams = []
+    found: list[tuple[Event, bool]] = []
+    for item in progress(negatives, "Setting thresholds", unit="file") if len(negatives) > 32 else negatives:
+        stream = model.stream(sample_rate=item.sample_rate)
+        stream.on_candidate = lambda event, least: found.append(
+            (replace(event, samples=_NO_AUDIO), least > 0)
         )
-        streams += [noted(sounds, [next(logits) for _ in sounds]) for sounds in by_file]
-    # Nearly all talk holds nothing like a command, and the search replays the rest many times.
-    return [
-        heard
-        for heard in streams
-        if any(route(manifest.trees, row.__getitem__).label not in RESERVED_LABELS for _, row in heard)
-    ]
+        stream.feed(item.samples())
+        stream.flush()
+        if found:
+            streams.append(found.copy())
+            found.clear()
+    return streams

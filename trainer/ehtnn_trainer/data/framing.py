@@ -9,7 +9,7 @@ import numpy as np
 
 from ehtnn.audio.samples import Floats
 from ehtnn.bundle.manifest import Mode, VadSettings
-from ehtnn.inference.activity import focused, loudest_window
+from ehtnn.inference.crops import focused, loudest_window
 from ehtnn.inference.windows import part_spans
 from ehtnn.tree import RESERVED_LABELS
 from ehtnn_trainer.data.decoding import SAMPLE_RATE, Recording

@@ -11,7 +11,7 @@ import numpy as np
 from ehtnn.audio.samples import Floats, faded
 from ehtnn.bundle.manifest import Mode
 from ehtnn.corpora import Clip
-from ehtnn.inference.activity import FRAMES_PER_SECOND, TRIM_MARGIN_SECONDS, levels_db, trimmed
+from ehtnn.inference.vad import FRAMES_PER_SECOND, TRIM_MARGIN_SECONDS, levels_db, trimmed
 from ehtnn_trainer.augment.negatives import other_words
 from ehtnn_trainer.augment.splicing import splice
 from ehtnn_trainer.data.decoding import SAMPLE_RATE, Recording, from_samples

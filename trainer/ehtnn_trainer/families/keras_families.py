@@ -11,6 +11,7 @@ from ehtnn.tree import RESERVED_LABELS, Node
 from ehtnn_exporter.environment import require_keras
 from ehtnn_exporter.options import BUNDLE_FOLDER, FLOAT_FOLDER
 from ehtnn_trainer.augment.negatives import default_negatives
+from ehtnn_trainer.calibration.thresholds import calibrate_run
 from ehtnn_trainer.data.dataset import Dataset
 from ehtnn_trainer.data.framing import Windowing, example_mode
 from ehtnn_trainer.encoders.checkpoint import find_checkpoint
@@ -55,6 +56,7 @@ class KerasFamily(Family):
         trained = self.learn(job)
         save_trained(trained, run / FLOAT_FOLDER)
         export_from_any_back_end(trained, run / BUNDLE_FOLDER, job.formats, overwrite=False)
+        calibrate_run(run, job.dataset.talk, self.settings.detection)
 
     def _with_default_negatives(self, dataset: Dataset, step: int = 1) -> Dataset:
         training, split = self.settings.training, dataset.split
@@ -79,7 +81,7 @@ class SmallCnn(KerasFamily):
         return self._with_default_negatives(dataset)
 
     def trees(self, dataset: Dataset) -> Mapping[str, Node]:
-        listens = dataset.mode.kind == "events" and dataset.mode.windows == "speech"
+        listens = dataset.mode.is_centred_event
         return trees_for(dataset.counts, self.settings.tree, gate=listens and not self.own_network)
 
     def fit(self, job: Job) -> "Fitted":

@@ -16,7 +16,7 @@ from ehtnn.bundle.manifest import (
     Manifest,
 )
 from ehtnn.bundle.manifest_json import rounded
-from ehtnn.inference.activity import loudest_window
+from ehtnn.inference.crops import loudest_window
 from ehtnn.inference.router import route
 from ehtnn.metrics import score
 from ehtnn.tree import RESERVED_LABELS
@@ -24,7 +24,7 @@ from ehtnn_exporter.progress import progress
 from ehtnn_exporter.reference import float_logits
 from ehtnn_exporter.trained import CheckClip, Trained
 from ehtnn_trainer.calibration.temperatures import calibrate
-from ehtnn_trainer.calibration.thresholds import Logits, with_gate_threshold, with_stream_thresholds
+from ehtnn_trainer.calibration.thresholds import Logits, with_default_thresholds, with_gate_threshold
 from ehtnn_trainer.data.dataset import Dataset
 from ehtnn_trainer.data.decoding import Recording
 from ehtnn_trainer.networks import GATE, LOGITS
@@ -103,9 +103,7 @@ def _calibrated(
     if manifest.mode.kind == "events":
         pairs = zip(truth, predictions, strict=True)
         confidences = [item.confidence for label, item in pairs if item.label == label not in RESERVED_LABELS]
-        manifest = with_stream_thresholds(
-            replace(trained, manifest=manifest), confidences, dataset.talk, detection
-        )
+        manifest = with_default_thresholds(manifest, confidences, detection)
     return replace(trained, manifest=manifest)
 
 
@@ -123,9 +121,7 @@ def _calibrated_as(
     facts = {key: first.provenance[key] for key in (HELD_OUT_SCORES, LEARNING_CURVES)}
     manifest = replace(manifest, trees=trees, provenance={**manifest.provenance, **facts})
     if manifest.mode.kind == "events":
-        manifest = with_stream_thresholds(
-            replace(trained, manifest=manifest), scored.confidences, dataset.talk, detection
-        )
+        manifest = with_default_thresholds(manifest, scored.confidences, detection)
     return replace(trained, manifest=manifest)
 
 

@@ -1,4 +1,4 @@
-"""What `classify` and `listen` both print of an answer."""
+"""What `classify` and `listen` both print of a result."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -6,13 +6,13 @@ if TYPE_CHECKING:
     from ehtnn import Event, Prediction
 
 
-def answer_record(heard: "Prediction | Event") -> dict[str, Any]:
+def answer_record(result: "Prediction | Event") -> dict[str, Any]:
     """For --json. A key that would be empty is left out."""
     optional = {
-        "columns": heard.columns if len(heard.columns) > 1 or heard.text else None,
-        "top": [{"label": label, "confidence": chance} for label, chance in heard.top],
-        "doubt": heard.doubt,
-        "text": heard.text,
+        "columns": result.columns if len(result.columns) > 1 or result.text else None,
+        "top": [{"label": label, "confidence": chance} for label, chance in result.top],
+        "doubt": result.doubt,
+        "text": result.text,
     }
-    always = {"label": heard.label, "confidence": heard.confidence, "path": heard.path}
+    always = {"label": result.label, "confidence": result.confidence, "path": result.path}
     return always | {key: value for key, value in optional.items() if value}

@@ -36,7 +36,7 @@ input_options = together(
         "--list-devices", is_flag=True, is_eager=True, expose_value=False, callback=_list_devices,
         help="List the microphones, and stop.",
     ),
-    click.option("--channel", type=click.IntRange(1), help="Counted from 1. The default is the strongest."),
+    click.option("--channel", type=click.IntRange(1), help="From 1. The default is the most active."),
     click.option("--input", "file", metavar="FILE|-", help="A file; or WAV or raw PCM on standard input."),
     click.option("--rate", type=click.IntRange(MIN_RATE, MAX_RATE), help="Of raw PCM. The default is 16000."),
     click.option("--channels", type=click.IntRange(1, MAX_CHANNELS), help="Of raw PCM. The default is 1."),

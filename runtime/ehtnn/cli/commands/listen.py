@@ -13,24 +13,28 @@ from ehtnn.cli.actions import Actions
 from ehtnn.cli.commands.answers import answer_record
 from ehtnn.cli.commands.inputs import input_options, open_input
 from ehtnn.cli.commands.options import engine_option, json_option, model_option
-from ehtnn.cli.commands.sensitivity import sensitivity_option
+from ehtnn.cli.commands.sensitivity import label_sensitivity_option
 from ehtnn.cli.takes import EventSaver
 from ehtnn.cli.terminal import LevelMeter, printable
 from ehtnn.model import load
 from ehtnn.streaming.detector import DEFAULT_WAKE_SECONDS
 from ehtnn.streaming.events import Event
 from ehtnn.streaming.listener import Listener
+from ehtnn.tree import UNKNOWN
 
 
 @click.command()
 @model_option
 @engine_option
 @input_options
-@sensitivity_option
-@click.option("--wake", metavar="LABEL", help="Count other commands only for a while after this one.")
+@label_sensitivity_option
+@click.option(
+    "--wake", metavar="LABEL", multiple=True, help="Count others only for a while after one of these."
+)
 @click.option(
     "--wake-seconds", type=click.FloatRange(0, min_open=True), default=DEFAULT_WAKE_SECONDS, show_default=True
 )
+@click.option("--report-unknown", is_flag=True, help="Report speech after a wake word that matched nothing.")
 @click.option("--run", metavar="LABEL=PROGRAM", multiple=True, help="Start a program, with no shell.")
 @click.option("--save", type=Path, metavar="FOLDER", help="Keep each event's audio, as `train` reads it.")
 @click.option(
@@ -40,9 +44,10 @@ from ehtnn.streaming.listener import Listener
 def listen(
     model: str,
     engine: str | None,
-    sensitivity: float,
-    wake: str | None,
+    sensitivity: dict[str, float],
+    wake: tuple[str, ...],
     wake_seconds: float,
+    report_unknown: bool,
     run: tuple[str, ...],
     save: Path | None,
     save_megabytes: float,
@@ -54,14 +59,22 @@ def listen(
     listener = Listener(
         open_input(loaded.sample_rate, **source),
         lambda rate: loaded.stream(
-            sample_rate=rate, sensitivity=sensitivity, wake=wake, wake_seconds=wake_seconds
+            sample_rate=rate,
+            sensitivity=sensitivity,
+            wake=wake,
+            wake_seconds=wake_seconds,
+            report_unknown=report_unknown,
         ),
     )
     handlers: list[Callable[[Event], None]] = [lambda event: click.echo(_line(event, as_json))]
     if save:
         handlers.append(EventSaver(save, round(save_megabytes * 1e6), loaded.sample_rate))
+
+    def spelling_of(label: str) -> str:
+        return label if report_unknown and label == UNKNOWN else loaded.manifest.spelling_of(label)
+
     with ExitStack() as stack:
-        handlers.append(stack.enter_context(Actions(run, loaded.manifest.spelling_of)))
+        handlers.append(stack.enter_context(Actions(run, spelling_of)))
         meter = stack.enter_context(LevelMeter(shown=is_live or source["file"] == "-"))
         stack.enter_context(listener)
         if is_live:
@@ -84,5 +97,6 @@ def _line(event: Event, as_json: bool) -> str:
 def format_event(event: Event) -> str:
     doubt = f", {event.doubt}" if event.doubt else ""
     line = f"{event.start:8.2f} s  {event.label}  ({event.confidence:.0%}{doubt})"
+    line += f'  "{event.text}"' if event.text else ""
     others = ", ".join(f"{label} {chance:.0%}" for label, chance in event.top if label != event.label)
     return printable(f"{line}  or {others}" if others else line)

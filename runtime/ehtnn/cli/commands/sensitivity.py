@@ -2,7 +2,7 @@
 
 import click
 
-from ehtnn.streaming.detector import DEFAULT_SENSITIVITY
+from ehtnn.streaming.detector import DEFAULT_SENSITIVITY, OTHER_LABELS
 
 sensitivity_option = click.option(
     "--sensitivity",
@@ -10,4 +10,19 @@ sensitivity_option = click.option(
     default=DEFAULT_SENSITIVITY,
     show_default=True,
     help="Higher misses fewer commands, and accepts more that are false.",
+)
+
+
+def _by_label(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, float]:
+    pairs = (text.rpartition("=") for text in given)
+    number = click.FloatRange(0, 1)
+    return {label.strip() or OTHER_LABELS: number.convert(x, option, context) for label, _, x in pairs}
+
+
+label_sensitivity_option = click.option(
+    "--sensitivity",
+    metavar="[LABEL=]X",
+    multiple=True,
+    callback=_by_label,
+    help=f"From 0 to 1 (default {DEFAULT_SENSITIVITY}). Higher gives fewer misses and more false accepts.",
 )

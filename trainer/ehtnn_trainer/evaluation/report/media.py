@@ -13,7 +13,7 @@ from ehtnn.cli.takes import wav_bytes
 from ehtnn.corpora import Clip
 from ehtnn.errors import AudioError
 from ehtnn.frontend import FrontEnd
-from ehtnn.inference.activity import loudest_window
+from ehtnn.inference.crops import loudest_window
 
 _FRONTEND = FrontEnd(fft_size=512, hop_size=160, bands=64, padding="constant")
 _LONGEST_SECONDS = 8

@@ -1,7 +1,7 @@
-"""Where the speech is in a clip."""
+"""Voice activity detection by energy: the level meter, the speech threshold, and both applied to a clip."""
 
 from bisect import insort
-from functools import cache, lru_cache, partial
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -11,12 +11,12 @@ from ehtnn.audio.samples import Floats
 from ehtnn.frontend import FrontEnd
 
 FRAMES_PER_SECOND = 50
-_SUSTAIN_DB = 4.0  # A sound lasts while it is this far above the background...
-RANGE_DB = 22.0  # ...and no further than this below its own peak.
+BACKGROUND_PERCENTILE = 10
+MARGIN_DB = 4.0  # Speech is at least this far above the background...
+_RANGE_DB = 22.0  # ...and no further than this below its own peak.
 TRIM_MARGIN_SECONDS = 0.2
 _SYLLABLE_FRAMES, _STEADY_DB = 10, 1.2
-_FOCUS_STEPS = 15
-_row_dots = getattr(np, "vecdot", None) or partial(np.einsum, "ij,ij->i")  # NumPy 1 lacks the quicker.
+_PITCH_HZ, _VOICED_CORRELATION = (70, 400), 0.4
 _GAP_FRAMES = 7  # Longer than the closure of a p, t or k, so that a cut prefers the gap between words.
 
 
@@ -33,9 +33,14 @@ def levels_db(samples: Floats, sample_rate: int) -> Floats:
     return 20 * np.log10(np.sqrt(meter.power(samples) + np.float32(meter.floor)).mean(axis=1))
 
 
+def speech_threshold(above_background: float, peak: float) -> float:
+    """The level in dB over which a frame is speech, in a clip or in a stream."""
+    return max(above_background, peak - _RANGE_DB)
+
+
 def _loud_frames(levels: Floats) -> np.ndarray:
-    background, peak = float(np.percentile(levels, 10)), float(levels.max())
-    return np.flatnonzero(levels > max(background + _SUSTAIN_DB, peak - RANGE_DB))
+    background = float(np.percentile(levels, BACKGROUND_PERCENTILE))
+    return np.flatnonzero(levels > speech_threshold(background + MARGIN_DB, float(levels.max())))
 
 
 class Speech(NamedTuple):
@@ -67,6 +72,19 @@ def spoken_samples(samples: Floats, sample_rate: int) -> int:
     return (_SYLLABLE_FRAMES if is_steady else len(loud)) * level_meter(sample_rate).hop_size
 
 
+def is_voiced(samples: Floats, sample_rate: int) -> bool:
+    """Whether the loudest 40 ms repeat at a voice's pitch, as a vowel does and a click or breath cannot."""
+    meter, levels = level_meter(sample_rate), levels_db(samples, sample_rate)
+    if not len(levels):
+        return False
+    frame = samples[int(levels.argmax()) * meter.hop_size :][: meter.fft_size]
+    power = np.abs(np.fft.rfft(frame - frame.mean(), 2 * len(frame))) ** 2
+    power[: round(meter.min_hz * 2 * len(frame) / sample_rate)] = 0  # Hum is periodic too.
+    correlation = np.fft.irfft(power)
+    shortest, longest = (sample_rate // hertz for hertz in reversed(_PITCH_HZ))
+    return bool(correlation[shortest:longest].max() > _VOICED_CORRELATION * correlation[0])
+
+
 def speech_span(samples: Floats, sample_rate: int) -> tuple[int, int]:
     return find_speech(samples, sample_rate)[:2]
 
@@ -95,49 +113,3 @@ def cut_at_pauses(samples: Floats, sample_rate: int, count: int) -> list[tuple[i
 
 def _dip_depths(levels: Floats) -> Floats:
     return np.minimum(np.maximum.accumulate(levels), np.maximum.accumulate(levels[::-1])[::-1]) - levels
-
-
-def loudest_window(samples: Floats, sample_rate: int, size: int) -> Floats:
-    start = loudest_start(samples, sample_rate, size)
-    return samples[start : start + size]
-
-
-def loudest_start(samples: Floats, sample_rate: int, size: int) -> int:
-    """Where `size` samples are centred on the most sustained sound, so that a word outweighs a click."""
-    if len(samples) <= size:
-        return 0
-    levels, meter = levels_db(samples, sample_rate), level_meter(sample_rate)
-    if not len(levels):
-        return 0
-    loudness = 2 ** (levels / 10)
-    # The background is taken away, or the ends of the clip would score less than its middle.
-    loudness = np.maximum(0, loudness - np.percentile(loudness, 20))
-    reach = max(1, size // meter.hop_size // 2)
-    sustained = np.convolve(loudness, np.hanning(2 * reach + 1))[reach:-reach]
-    centre = int(sustained.argmax()) * meter.hop_size + meter.fft_size // 2
-    return min(max(0, centre - size // 2), len(samples) - size)
-
-
-def focused(samples: Floats, size: int) -> Floats:
-    start = focus_start(samples, size)
-    return samples[start : start + size]
-
-
-def focus_start(samples: Floats, size: int) -> int:
-    """Where `size` samples hold a window's word. Plain energy is enough here, and costs no FFT."""
-    step = size // _FOCUS_STEPS
-    count = len(samples) // step
-    if count <= _FOCUS_STEPS:
-        return max(0, (len(samples) - size) // 2)
-    blocks = samples[: count * step].reshape(count, step)
-    scores = _focus_weights(count).dot(_row_dots(blocks, blocks)).tolist()
-    return min(scores.index(max(scores)) * step, len(samples) - size)
-
-
-@lru_cache(256)
-def _focus_weights(count: int) -> Floats:
-    """A row for each start, which weighs the middle of its stretch most."""
-    bump = np.hanning(_FOCUS_STEPS + 2)[1:-1]
-    return np.array(
-        [np.pad(bump, (at, count - _FOCUS_STEPS - at)) for at in range(count - _FOCUS_STEPS + 1)], "f"
-    )
