@@ -16,6 +16,33 @@ from ehtnn.cli.terminal import native_logs_hidden
 from ehtnn.errors import EhtnnError, nearest
 
 _BUILT_IN = ("bench", "classify", "inspect", "listen", "record", "serve")
+# What `--help` lists. The summaries are here so that it imports none of the commands.
+_SUMMARIES = {
+    "Make a model": {
+        "create": "Make a model from typed phrases, sentences or a few clips.",
+        "record": "Record training clips with a microphone.",
+        "check": "Count a corpus's clips and speakers, and list its faults.",
+        "train": "Train a model on labelled clips.",
+        "update": "Add clips or labels to a training run.",
+        "export": "Export a run in another format or precision.",
+        "build": "Download the encoder that a shipped model needs.",
+        "tree": "Draw the trees for some class counts, with no training.",
+        "pretrain": "Train the streaming trunk on transcribed speech.",
+        "demo": "Make and try a model on synthetic audio.",
+    },
+    "Use it": {
+        "listen": "Report events from a microphone, a file or a pipe.",
+        "classify": "Label audio files.",
+        "serve": "Serve wake words and sentences to Home Assistant.",
+        "inspect": "Draw a model's tree, and say how it was made.",
+    },
+    "Measure it": {
+        "evaluate": "Score a model on labelled clips, or as a stream.",
+        "bench": "Time models on this machine.",
+        "compare": "Train and score several systems on the same splits.",
+        "sweep": "Time trees of different heights.",
+    },
+}
 _INTERRUPTED = 130
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000  # So that loading the engine and the model is not interrupted.
@@ -49,6 +76,19 @@ class _Commands(click.Group):
         if cmd_name in _BUILT_IN:
             return getattr(_import_quickly(f"ehtnn.cli.commands.{cmd_name}"), cmd_name)
         return next((entry.load() for entry in self._plugins().select(name=cmd_name)), None)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        installed = self.list_commands(ctx)
+        others = {
+            name: command.get_short_help_str(sys.maxsize)
+            for name in installed
+            if not any(name in group for group in _SUMMARIES.values())
+            and (command := self.get_command(ctx, name))
+        }
+        for title, summaries in (_SUMMARIES | {"Other commands": others}).items():
+            if rows := [(name, summary) for name, summary in summaries.items() if name in installed]:
+                with formatter.section(title):
+                    formatter.write_dl(rows)
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
         if args[0] not in _BUILT_IN and args[0] not in (names := self.list_commands(ctx)):
