@@ -90,7 +90,9 @@ def command(*arguments):
 
 
 def run_cli(*arguments, env=None, **options):
-    result = subprocess.run(command(*arguments), capture_output=True, env=os.environ | (env or {}), **options)
+    env = os.environ | (env or {})
+    env["PYTHONPATH"] = os.pathsep.join(filter(None, (x.get("PYTHONPATH") for x in (env, os.environ))))
+    result = subprocess.run(command(*arguments), capture_output=True, env=env, **options)
     result.stdout, result.stderr = result.stdout.decode(), result.stderr.decode()
     assert "Traceback" not in result.stderr, result.stderr
     return result

@@ -1,5 +1,7 @@
 """Errors that a user can cure. Each message names the cause and the cure."""
 
+import os
+import sys
 from collections.abc import Sequence
 
 _MOST_LISTED = 60
@@ -38,6 +40,11 @@ class MicrophoneError(EhtnnError):
 
 class UsageError(EhtnnError):
     """An argument that makes no sense for this model or call."""
+
+
+def is_intel_mac() -> bool:
+    """LiteRT and TensorFlow have no wheels for it, so the advice on what to install differs."""
+    return sys.platform == "darwin" and os.uname().machine == "x86_64"
 
 
 def missing_extra(extra: str, purpose: str) -> DependencyError:

@@ -89,10 +89,28 @@ def input_devices() -> list[Device]:
     sounddevice = _import_sounddevice()
     default = sounddevice.default.device[0]
     return [
-        Device(i, info["name"], info["max_input_channels"], round(info["default_samplerate"]), i == default)
-        for i, info in enumerate(sounddevice.query_devices())
-        if info["max_input_channels"]
+        Device(i, name, info["max_input_channels"], round(info["default_samplerate"]), i == default)
+        for i, (name, info) in _inputs(sounddevice).items()
     ]
+
+
+def _inputs(sounddevice: Any) -> dict[int, tuple[str, dict[str, Any]]]:
+    """By number. A name ends in its host API's if there are several, since each lists the same hardware."""
+    found = {i: info for i, info in enumerate(sounddevice.query_devices()) if info["max_input_channels"]}
+    apis = {info["hostapi"] for info in found.values()}
+    suffixes = {api: f", {sounddevice.query_hostapis(api)['name']}" * (len(apis) > 1) for api in apis}
+    return {i: (info["name"] + suffixes[info["hostapi"]], info) for i, info in found.items()}
+
+
+def _resolved(sounddevice: Any, name: str) -> str | int:
+    """A device that the name matches under one host API, the default first. Or else the name as it is."""
+    words = re.compile(".*".join(map(re.escape, name.split())), re.IGNORECASE)
+    matches = {i: info for i, (full, info) in _inputs(sounddevice).items() if words.search(full)}
+    matches = {i: x for i, x in matches.items() if x["name"].casefold() == name.casefold()} or matches
+    apis = {info["hostapi"] for info in matches.values()}
+    api = sounddevice.default.hostapi if sounddevice.default.hostapi in apis else min(apis, default=None)
+    numbers = [i for i, info in matches.items() if info["hostapi"] == api]
+    return numbers[0] if len(numbers) == 1 else name
 
 
 @contextmanager
@@ -100,7 +118,8 @@ def open_microphone(wanted_rate: int, device: str | int | None, channel: int | N
     """`device` is a number or part of a name. `channel` counts from 1; by default all are opened."""
     sounddevice = _import_sounddevice()
     try:
-        info = sounddevice.query_devices(device, "input")
+        wanted = _resolved(sounddevice, device) if isinstance(device, str) else device
+        info = sounddevice.query_devices(wanted, "input")
         if channel is not None and not 1 <= channel <= info["max_input_channels"]:
             raise MicrophoneError(
                 f"{info['name']} has channels 1 to {info['max_input_channels']}. Choose one."
@@ -142,6 +161,13 @@ def _import_sounddevice() -> Any:
         raise DependencyError(
             "The microphone needs PortAudio. On Debian, Ubuntu or Raspberry Pi OS, run: "
             "sudo apt install libportaudio2"
+        ) from error
+    except Exception as error:
+        if type(error).__name__ != "PortAudioError":  # The class is in the module that failed to import.
+            raise
+        raise MicrophoneError(
+            f"PortAudio cannot start ({error}). Start the sound server, such as PipeWire or PulseAudio, "
+            "or pipe audio in: arecord -r 16000 -f S16_LE | ehtnn listen --input -"
         ) from error
     return sounddevice
 

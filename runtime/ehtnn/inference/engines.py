@@ -8,13 +8,20 @@ from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
-from threading import Lock
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from ehtnn.audio.samples import Floats
-from ehtnn.errors import BundleError, DependencyError, EhtnnError, UsageError, missing_extra, nearest
+from ehtnn.errors import (
+    BundleError,
+    DependencyError,
+    EhtnnError,
+    UsageError,
+    is_intel_mac,
+    missing_extra,
+    nearest,
+)
 
 Runner: TypeAlias = Callable[[Floats], Sequence[Floats]]
 """One stage, ready to run. It belongs to one thread at a time."""
@@ -28,32 +35,25 @@ class Engine:
     open: Callable[[bytes], Runner]
 
 
-_not_yet_greeted = Lock()
-
-
 @contextmanager
-def _without_greeting() -> Iterator[None]:
-    """TFLite greets standard error once a process, and has no switch. Anything else written passes on."""
-    if os.name != "posix" or sys.__stderr__ is None or not _not_yet_greeted.acquire(blocking=False):
+def _loading(package: str) -> Iterator[None]:
+    """A binary that was built for another NumPy fails with one of these, at import or at its first use."""
+    try:
         yield
-        return
-    reading, writing = os.pipe()  # A pipe, since the disk may be read-only.
-    with open(reading, "rb") as caught, open(os.dup(2), "wb") as real:
-        os.dup2(writing, 2)
-        os.close(writing)
-        try:
-            yield
-        finally:
-            os.dup2(real.fileno(), 2)
-            os.set_blocking(reading, False)  # A child process may have inherited the other end.
-            lines = (caught.read() or b"").splitlines(keepends=True)
-            real.writelines(line for line in lines if b"Created TensorFlow Lite XNNPACK" not in line)
+    except (ImportError, AttributeError, SystemError) as error:
+        reason = " ".join(str(error).split())[:200] or type(error).__name__
+        raise DependencyError(
+            f"{package} does not load under NumPy {np.__version__} ({reason}). "
+            f"Run: pip install --upgrade {package} numpy"
+        ) from error
 
 
-def _open_tflite(module: str, content: bytes) -> Runner:
-    with _without_greeting():
-        interpreter = import_module(module).Interpreter(model_content=content, num_threads=1)
-        interpreter.allocate_tensors()
+def _open_tflite(package: str, content: bytes) -> Runner:
+    with _loading(package):
+        interpreter = import_module(f"{package}.interpreter").Interpreter(
+            model_content=content, num_threads=1
+        )
+    interpreter.allocate_tensors()
     (details,) = interpreter.get_input_details()
     source, shape = details["index"], tuple(details["shape"].tolist())
     outputs = [output["index"] for output in interpreter.get_output_details()]
@@ -78,7 +78,8 @@ def _open_tflite(module: str, content: bytes) -> Runner:
 def import_onnxruntime() -> Any:
     # ONNX Runtime reports on its use over the network unless this is set before it is imported.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    return import_module("onnxruntime")
+    with _loading("onnxruntime"):
+        return import_module("onnxruntime")
 
 
 def _open_onnx(content: bytes) -> Runner:
@@ -92,18 +93,17 @@ def _open_onnx(content: bytes) -> Runner:
     session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
     (source,) = (item.name for item in session.get_inputs())
     outputs = [item.name for item in session.get_outputs()]
-    return lambda tensor: session.run(outputs, {source: tensor})
+    run, run_options = session.run, onnxruntime.RunOptions()  # Given none, each call would make its own.
+    return lambda tensor: run(outputs, {source: tensor}, run_options)
 
 
 # In order of preference.
 ENGINES = {
     engine.name: engine
     for engine in (
-        Engine("litert", "tflite", "ai_edge_litert", partial(_open_tflite, "ai_edge_litert.interpreter")),
+        Engine("litert", "tflite", "ai_edge_litert", partial(_open_tflite, "ai_edge_litert")),
         Engine("onnx", "onnx", "onnxruntime", _open_onnx),
-        Engine(
-            "tflite-runtime", "tflite", "tflite_runtime", partial(_open_tflite, "tflite_runtime.interpreter")
-        ),
+        Engine("tflite-runtime", "tflite", "tflite_runtime", partial(_open_tflite, "tflite_runtime")),
     )
 }
 
@@ -118,14 +118,29 @@ def choose_engine(formats: Sequence[str], name: str | None = None) -> Engine:
         wanted = asked[0].file_format
         raise BundleError(f"it has no {wanted} files", f"Export or build it again with --format {wanted}.")
     engine = next((engine for engine in able if find_spec(engine.package)), None)
-    if engine is None and able[0].name == "onnx":
-        raise missing_extra("onnx", "Running ONNX files")
     if engine is None:
-        package = able[0].package.replace("_", "-")
-        raise DependencyError(f"The {able[0].name} engine is not installed. Run: pip install {package}")
+        raise _not_installed(able)
     if engine.name == "tflite-runtime" and not np.__version__.startswith("1."):
         raise DependencyError('tflite-runtime crashes under NumPy 2. Run: pip install "numpy<2"')
     return engine
+
+
+def _not_installed(able: Sequence[Engine]) -> DependencyError:
+    """It advises only a package that has a wheel for this system."""
+    has_tflite_runtime = sys.platform == "linux" and sys.version_info < (3, 12)
+    if sys.maxsize < 2**32:
+        has_wheel = {"tflite-runtime": has_tflite_runtime}
+        otherwise = "Use a 64-bit system. On 32-bit Linux only tflite-runtime has one, for Python 3.11."
+    else:
+        has_wheel = {"litert": not is_intel_mac(), "onnx": True, "tflite-runtime": has_tflite_runtime}
+        otherwise = "Use the onnx engine, with a bundle that has ONNX files."
+    engine = next((engine for engine in able if has_wheel.get(engine.name)), None)
+    if engine is None:
+        return DependencyError(f"The {able[0].name} engine has no wheel for this system. {otherwise}")
+    if engine.name == "onnx":
+        return missing_extra("onnx", "Running ONNX files")
+    package = engine.package.replace("_", "-")
+    return DependencyError(f"The {engine.name} engine is not installed. Run: pip install {package}")
 
 
 def usable_engines(formats: Sequence[str]) -> list[str]:

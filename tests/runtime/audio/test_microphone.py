@@ -105,6 +105,34 @@ def test_without_portaudio_only_the_microphone_fails(tmp_path):
     assert run_cli("listen", "--input", TEN_COMMANDS, env=env).returncode == 0
 
 
+def test_a_sound_server_that_is_not_running_is_named(tmp_path):
+    (tmp_path / "sounddevice.py").write_text(
+        "class PortAudioError(Exception): pass\nraise PortAudioError('Unanticipated host error')"
+    )
+    for options in ([], ["--list-devices"]):
+        assert "sound server" in one_error(run_cli("listen", *options, env={"PYTHONPATH": str(tmp_path)}))
+
+
+@pytest.mark.parametrize(
+    ("name", "meant"),
+    [("usb desk", 0), ("desk wasapi", 3), ("far field", 4), ("usb", "usb"), ("nowhere", "nowhere")],
+)
+def test_a_microphone_under_several_host_apis_is_one_microphone(name, meant):
+    listed = [
+        ("Microphone (USB Desk)", 0),
+        ("Microphone (USB Conference, far", 0),  # MME cuts a name at 31 characters.
+        ("Microphone (USB Desk)", 1),
+        ("Microphone (USB Desk)", 2),
+        ("Microphone (USB Conference, far field)", 1),
+    ]
+    windows = SimpleNamespace(
+        query_devices=lambda: [{"name": x, "hostapi": api, "max_input_channels": 1} for x, api in listed],
+        query_hostapis=lambda api: {"name": ["MME", "Windows DirectSound", "Windows WASAPI"][api]},
+        default=SimpleNamespace(hostapi=0),
+    )
+    assert microphone._resolved(windows, name) == meant
+
+
 class Device:
     """Stands for the sounddevice module, with one input that takes a single rate and number of channels."""
 

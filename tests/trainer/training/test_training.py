@@ -1,6 +1,7 @@
 import json
 import shutil
 import sys
+from types import SimpleNamespace
 
 import keras
 import numpy as np
@@ -16,7 +17,7 @@ from ehtnn_trainer.data import synthetic
 from ehtnn_trainer.networks import Network, normalise_level
 from ehtnn_trainer.training import fitting
 from ehtnn_trainer.training.dataloader.batches import Batches
-from ehtnn_trainer.training.device import start_device
+from ehtnn_trainer.training.device import _cuda_advice, start_device
 from helpers import RATE, json_lines, one_error, run_cli, scene, write_tones
 
 
@@ -175,8 +176,13 @@ def test_an_unused_gpu_is_warned_of(tmp_path, monkeypatch, caplog):
     (tmp_path / "nvidia-smi").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setattr("tensorflow.config.get_visible_devices", lambda kind: [])
-    assert start_device(0) == "CPU, through tensorflow"
-    assert "Pretend 4000" in caplog.text and ".[gpu]" in caplog.text
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    for system, advice in (("win32", "WSL 2"), ("linux", ".[gpu]")):
+        caplog.clear()
+        monkeypatch.setattr("ehtnn_trainer.training.device.sys", SimpleNamespace(platform=system))
+        assert start_device(0) == "CPU, through tensorflow"
+        assert "Pretend 4000" in caplog.text and advice in caplog.text
+    assert "jax[cuda12]" in _cuda_advice("jax")
     caplog.clear()
     monkeypatch.setattr("tensorflow.config.get_visible_devices", lambda kind: ["gpu"])
     monkeypatch.setattr(

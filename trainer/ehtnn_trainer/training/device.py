@@ -1,8 +1,10 @@
 """What training runs on. Only this module and `distribution` know one Keras back end from another."""
 
 import logging
+import os
 import shutil
 import subprocess
+import sys
 from importlib import import_module
 
 import keras
@@ -24,14 +26,26 @@ def start_device(seed: int) -> str:
     usable, present = usable_gpu(), _present_gpu()
     if present and not usable:
         log.warning(
-            "This machine has a GPU (%s), but %s cannot use it, so training runs on the CPU. "
-            'In the ehtnn folder, run: pip install ".[gpu]"',
+            "This machine has a GPU (%s), but %s cannot use it, so training runs on the CPU. %s",
             present,
             backend,
+            _cuda_advice(backend),
         )
     device = f"{f'{count} x ' * (count > 1)}{usable or 'CPU'}, through {backend}"
     log.info("The device is %s.", device)
     return device
+
+
+def _cuda_advice(backend: str) -> str:
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        return "CUDA_VISIBLE_DEVICES hides it."
+    if backend == "torch":
+        return "Install a CUDA build of PyTorch."
+    if sys.platform != "linux":
+        return "Its CUDA builds are for Linux alone, so on Windows train under WSL 2."
+    if backend == "jax":
+        return 'Run: pip install "jax[cuda12]"'
+    return 'In the ehtnn folder, run: pip install ".[gpu]"'
 
 
 def usable_gpu() -> str | None:
