@@ -18,7 +18,7 @@ import tensorflow as tf
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
 from ehtnn.audio.samples import Floats
-from ehtnn.cache import private_cache
+from ehtnn.cache import private_cache, verified, with_checksum
 from ehtnn.inference.engines import import_onnxruntime
 from ehtnn.writing import write_bytes
 from ehtnn_exporter.options import FLOAT32, INT8, INT8_WEIGHTS
@@ -110,12 +110,12 @@ def convert(network: keras.Model, file_format: str, precision: str, calibration:
     cached = (
         private_cache("encoders") / f"{_digest(network)}.{file_format}" if precision == INT8_WEIGHTS else None
     )
-    if cached and cached.exists():
-        return cached.read_bytes()
+    if cached and cached.exists() and (stored := verified(cached.read_bytes())):
+        return stored
     with quietly():
         content = CONVERTERS[file_format](network, precision, calibration)
     if cached:
-        write_bytes(cached, content)
+        write_bytes(cached, with_checksum(content))
     return content
 
 

@@ -91,8 +91,13 @@ class Table:
             yield from zip(block.lines, *(block[name] for name in required), strict=True)
 
     def blocks(self, required: Sequence[str], *, quoted: bool = True) -> Iterator[Block]:
-        """Without empty rows and repeats of the header. Column names are in lower case."""
+        """Without empty rows and repeats of the header. Column names are in lower case.
+
+        Unless `quoted`, a quotation mark in a tab-separated table is ordinary text.
+        """
         header = self._checked_header(required)
+        # Whatever saved the table again, with other separators or a quoted header, also quoted its cells.
+        quoted = quoted or header.separator != "\t" or self._head.startswith('"')
         quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
         with self._open() as file:
             reader = csv.reader(file, delimiter=header.separator, skipinitialspace=True, quoting=quoting)
@@ -206,7 +211,7 @@ def _text(value: Any) -> str | None:
     value = value[0] if isinstance(value, list) and len(value) == 1 else value
     if isinstance(value, bool):
         return json.dumps(value)
-    return None if value and not isinstance(value, str) else value or ""
+    return None if value and not isinstance(value, str) else (value or "").rstrip("\0")
 
 
 def _as_they_are(rows: Sequence[list[str]], lines: range, header: _Header) -> Block | None:

@@ -12,7 +12,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
-from ehtnn.corpora.clip import NO_METADATA, ONE_COLUMN, SPLIT_NAMES, Clip, label_and_parts
+from ehtnn.corpora.clip import NO_METADATA, ONE_COLUMN, Clip, label_and_parts, label_key, split_in
 from ehtnn.corpora.corpus import Corpus, NoLabels
 from ehtnn.corpora.rows import Block, Table, column_key, open_table
 from ehtnn.corpora.source import Spellings
@@ -128,7 +128,7 @@ class _Reader:
         self._path, self._root = table.path, cache(self._find_root)
         self._on_disk = Spellings().on_disk
         self._speaker = cache(lambda *cells: next(filter(None, cells), "").casefold() or None)
-        self._split = cache(lambda cell: SPLIT_NAMES.get(cell.casefold()))
+        self._split = cache(lambda cell: split_in(label_key(cell)))
 
     def clips(
         self, block: Block, labels: Sequence[tuple[str, tuple[str, ...]]], keys: Sequence[str]

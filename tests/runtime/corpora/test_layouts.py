@@ -158,6 +158,19 @@ def test_urbansound8k(tmp_path, table, audio):
         assert outline(read_corpus(source), "group", "span") == expected
 
 
+@pytest.mark.parametrize("separator", ["\t", ","])
+def test_a_common_voice_table_that_was_saved_again_with_quotes(tmp_path, separator):
+    text = '"client_id" "path" "sentence" "accents"\n"ann" "a.mp3" "Yes,no" "scots"'.replace(" ", separator)
+    corpus = read_corpus(make(tmp_path, "clips/a.mp3", validated_tsv=text))
+    assert outline(corpus, "group") == [("a", "scots", "ann")]
+
+
+def test_a_split_that_is_not_known_is_counted(tmp_path):
+    make(tmp_path, "a.wav", "b.wav", t_csv="path,label,split\na.wav,on,Test set\nb.wav,on,spare")
+    assert outline(corpus := read_corpus(tmp_path), "split") == [("a", "on", "test"), ("b", "on", None)]
+    assert "may be trained on: 1. The first is on line 3" in corpus.notes[0]
+
+
 def test_common_voice_spontaneous_speech(tmp_path):
     rows = ['ann\ta.mp3\t"Hm\tscots\ttrain', "bo\tb.mp3\t\twelsh\ttest", "bo\tc.mp3\t\twelsh\tunassigned"]
     table = make(tmp_path, *(f"audios/{x}.mp3" for x in "abcd")) / "ss-corpus-en.tsv"
@@ -223,7 +236,7 @@ def test_an_empty_folder_stops_training_only_if_its_label_has_no_clips_anywhere(
     assert "Yes is empty" in problem
 
 
-LABELS = "0.500000\t1.500000\tdog bark\n\\\t100.0\t900.0\n2\t2\tdog bark\n3,25\t4\tcafé\r\n5.0\t6.0\t\n"
+LABELS = "0.500000\t1.500000\tdog bark\n\\\t100.0\t900.0\n2\t2\tdog bark\n3,25\t4E+00\tcafé\r\n5.0\t6.0\t\n"
 
 
 @pytest.mark.parametrize("name", ["yard.txt", "yard.wav.txt", "Yard_labels.txt", "Labels 1.txt"])

@@ -14,7 +14,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ehtnn.audio.samples import Floats
-from ehtnn.cache import private_cache
+from ehtnn.cache import private_cache, verified, with_checksum
 from ehtnn.errors import DataError
 from ehtnn.inference.engines import choose_engine
 from ehtnn.inference.stages import RunnerPool
@@ -58,11 +58,13 @@ class Embedder:
         with threadpool_limits(1, "blas"), ThreadPoolExecutor(usable_cores()) as threads:
             while batch := [(self.key(windows), windows) for windows in islice(clips, _CLIPS_AT_ONCE)]:
                 marks, keys = ",".join("?" * len(batch)), [key for key, _ in batch]
-                rows = dict(cache.execute(f"SELECT key, value FROM rows WHERE key IN ({marks})", keys))
+                stored = cache.execute(f"SELECT key, value FROM rows WHERE key IN ({marks})", keys)
+                rows = {key: row for key, entry in stored if (row := verified(entry))}
                 if missing := {key: windows for key, windows in batch if key not in rows}:
                     made = dict(zip(missing, threads.map(self._encode, missing.values()), strict=True))
+                    entries = ((key, with_checksum(row)) for key, row in made.items())
                     with cache:
-                        cache.executemany("INSERT OR REPLACE INTO rows VALUES (?, ?)", made.items())
+                        cache.executemany("INSERT OR REPLACE INTO rows VALUES (?, ?)", entries)
                     rows |= made
                 yield from map(rows.__getitem__, keys)
 

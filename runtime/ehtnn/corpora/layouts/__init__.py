@@ -42,7 +42,13 @@ def read_file(path: Path, columns: Columns) -> Corpus:
             f"{path} is one recording. Give a folder with a folder for each label, or a table; "
             f"or save its Audacity labels as {path.stem}.txt beside it."
         )
-    return replace(_read_table(open_table(path), columns), left_out={})  # Its notes count rows, not files.
+    table = open_table(path)
+    if path.suffix.lower() == ".txt" and not table.names_audio() and not table.has_columns(("path",)):
+        raise DataError(
+            f"{path} is neither a table of clips nor a label file beside its recording. "
+            "A label file has a start, an end and a label on each line, with tabs between them."
+        )
+    return replace(_read_table(table, columns), left_out={})  # Its notes count rows, not files.
 
 
 def read_folder(folder: Folder, columns: Columns, besides: Collection[Path] = ()) -> Corpus:

@@ -16,11 +16,11 @@ from ehtnn.corpora.source import Folder, name_key
 from ehtnn.errors import DataError
 from ehtnn.tree import RESERVED_LABELS
 
-_SECONDS = r"(\d{1,9}(?:[.,]\d+)?)"
+_SECONDS = r"(\d{1,9}(?:[.,]\d+)?(?:[eE][+-]?0*\d)?)"
 _REGION = re.compile(rf"{_SECONDS}\s+{_SECONDS}(?:\s+([^\t]*))?")
 # With spaces for tabs and whole numbers, a line could be a transcript's offsets in samples, as TIMIT's are.
 _SURELY_A_REGION = re.compile(
-    rb"^ *(?:[\d.,]+ *\t *[\d.,]+\s|\d+[.,]\d+ +\d+[.,]\d+ +[^\d\s-])", re.MULTILINE
+    rb"^ *(?:\d[\d.,eE+-]* *\t *\d[\d.,eE+-]*\s|\d+[.,]\d+ +\d+[.,]\d+ +[^\d\s-])", re.MULTILINE
 )
 _NAME_ENDING = re.compile(r"(?:[ ._-]labels?)?\.txt$")
 _HEAD_BYTES, _LONGEST_LINE = 1_024, 131_072
@@ -112,6 +112,6 @@ def _regions(path: Path) -> Iterable[tuple[float, float, str]]:
                         f"{path}, line {number}: give a start and a later end in seconds, and a label, "
                         "with a tab between them."
                     )
-                yield start, end, match[3] or ""
+                yield start, end, " ".join((match[3] or "").rstrip("\0").split())
     except UnicodeError as error:
         raise DataError(f"{path} is not text in UTF-8. Save it as that.") from error

@@ -15,7 +15,7 @@ def read(table: Table, columns: Columns) -> Corpus | None:
         return None
     corpus = read_public_table(table, columns, "category", {"filename": "path"}, lambda _: _PLACES)
     clips = [
-        clip._replace(group=clip.metadata.get("src_file") or "".join(clip.file.stem.split("-")[1:2]) or None)
+        clip._replace(group="".join(clip.file.stem.split("-")[1:2]) or clip.metadata.get("src_file") or None)
         for clip in corpus.clips
     ]
     return replace(corpus, clips=clips)

@@ -17,5 +17,5 @@ def read(table: Table, columns: Columns) -> Corpus | None:
 
 
 def _places(clip: Clip) -> list[str]:
-    fold = f"fold{clip.metadata.get('fold', '')}"
+    fold = "fold" + clip.metadata.get("fold", "").removesuffix(".0")
     return [f"audio/{fold}", fold, "audio", ""]  # Kaggle's copy has no audio folder.
