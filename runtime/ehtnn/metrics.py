@@ -19,7 +19,7 @@ class ClassScore:
     precision: float
     f1: float
     taken_for: dict[str, int]
-    """Its row of the confusion matrix, without the zeros and the right answers."""
+    """Its row of the confusion matrix, without the zeros and the correct predictions."""
 
 
 @dataclass(frozen=True)
@@ -37,13 +37,13 @@ class Scores:
 
 def score(truth: Sequence[str], predictions: Sequence[Prediction]) -> Scores:
     """Means are over the classes in `truth`."""
-    right = [actual == heard.label for actual, heard in zip(truth, predictions, strict=True)]
-    clips, claimed = Counter(truth), Counter(heard.label for heard in predictions)
+    right = [actual == predicted.label for actual, predicted in zip(truth, predictions, strict=True)]
+    clips, claimed = Counter(truth), Counter(predicted.label for predicted in predictions)
     hits = Counter(actual for actual, correct in zip(truth, right, strict=True) if correct)
     mistakes: dict[str, Counter[str]] = defaultdict(Counter)
-    for actual, heard in zip(truth, predictions, strict=True):
-        if actual != heard.label:
-            mistakes[actual][heard.label] += 1
+    for actual, predicted in zip(truth, predictions, strict=True):
+        if actual != predicted.label:
+            mistakes[actual][predicted.label] += 1
     classes = {
         label: ClassScore(
             clips=count,
@@ -55,7 +55,7 @@ def score(truth: Sequence[str], predictions: Sequence[Prediction]) -> Scores:
         for label, count in sorted(clips.items())
     }
     worst = min(classes, key=lambda label: classes[label].recall)
-    confidence = np.array([heard.confidence for heard in predictions])
+    confidence = np.array([predicted.confidence for predicted in predictions])
     bins = np.minimum(confidence * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
     return Scores(
         clips=len(truth),

@@ -43,7 +43,7 @@ PRINTED = {
     "docs/listening.md": ["go "],
     "docs/raspberry-pi.md": ["lights off"],
     "docs/recipes.md": ["lights off"],
-    "docs/runtime.md": [*COMMANDS, "Event("],
+    "docs/runtime.md": [*COMMANDS, "Event(", "['yes', 'no', 'up']\n['left', 'on']"],
     "docs/speed.md": ["float32"],
     "docs/training.md": ['"drink"', "blinds up", "lights.zip"],
     "docs/trees.md": ["expected_depth", "next-run"],

@@ -26,7 +26,7 @@ def describe_bundle(manifest: Manifest, files: Mapping[str, Mapping[str, bytes]]
         return f"[{item.name}] {', '.join(filter(None, facts))}"
 
     mode = manifest.mode
-    lines = [f"Hears {mode.kind}, in windows of {mode.window_seconds:g} s at {manifest.sample_rate} Hz."]
+    lines = [f"Classifies {mode.kind}, in windows of {mode.window_seconds:g} s at {manifest.sample_rate} Hz."]
     detector, proposer = manifest.detector, manifest.proposer
     lines.append(f"A stream reports a label at a confidence of {detector.threshold:g} or more.")
     if mode.unsure_below:

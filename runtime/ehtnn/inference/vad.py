@@ -16,7 +16,7 @@ MARGIN_DB = 4.0  # Speech is at least this far above the background...
 _RANGE_DB = 22.0  # ...and no further than this below its own peak.
 TRIM_MARGIN_SECONDS = 0.2
 _SYLLABLE_FRAMES, _STEADY_DB = 10, 1.2
-_PITCH_HZ, _VOICED_CORRELATION = (70, 400), 0.4
+_PITCH_HZ, _VOICED_CORRELATION = (70, 400), 0.5
 _GAP_FRAMES = 7  # Longer than the closure of a p, t or k, so that a cut prefers the gap between words.
 
 
@@ -73,16 +73,17 @@ def spoken_samples(samples: Floats, sample_rate: int) -> int:
 
 
 def is_voiced(samples: Floats, sample_rate: int) -> bool:
-    """Whether the loudest 40 ms repeat at a voice's pitch, as a vowel does and a click or breath cannot."""
+    """Whether any loud frame repeats at a voice's pitch, as a vowel does and a click or a breath cannot."""
     meter, levels = level_meter(sample_rate), levels_db(samples, sample_rate)
     if not len(levels):
         return False
-    frame = samples[int(levels.argmax()) * meter.hop_size :][: meter.fft_size]
-    power = np.abs(np.fft.rfft(frame - frame.mean(), 2 * len(frame))) ** 2
-    power[: round(meter.min_hz * 2 * len(frame) / sample_rate)] = 0  # Hum is periodic too.
+    size = meter.fft_size
+    frames = samples[meter.hop_size * _loud_frames(levels)[:, None] + np.arange(size)]
+    power = np.abs(np.fft.rfft(frames - frames.mean(axis=1, keepdims=True), 2 * size)) ** 2
+    power[:, : round(meter.min_hz * 2 * size / sample_rate)] = 0  # Hum is periodic too.
     correlation = np.fft.irfft(power)
     shortest, longest = (sample_rate // hertz for hertz in reversed(_PITCH_HZ))
-    return bool(correlation[shortest:longest].max() > _VOICED_CORRELATION * correlation[0])
+    return bool((correlation[:, shortest:longest] > _VOICED_CORRELATION * correlation[:, :1]).any())
 
 
 def speech_span(samples: Floats, sample_rate: int) -> tuple[int, int]:

@@ -17,6 +17,7 @@ import ehtnn
 from ehtnn.errors import UsageError, nearest
 from ehtnn.model import Model
 from ehtnn.settings_file import read_settings
+from ehtnn.streaming.detector import OTHER_LABELS
 from ehtnn.streaming.stream import Stream
 
 
@@ -29,7 +30,7 @@ class Service:
     sentences: Mapping[str, str]
     """By label, what to send in place of the recognised text."""
     language: str
-    sensitivity: float
+    sensitivity: Mapping[str, float]
 
     @staticmethod
     def of(
@@ -37,7 +38,7 @@ class Service:
         wake: Sequence[str],
         sentences: Mapping[str, str],
         language: str,
-        sensitivity: float,
+        sensitivity: float | Mapping[str, float],
     ) -> "Service":
         """With no `wake` labels named, all can wake. A named one is a command only if it has a sentence.
 
@@ -53,13 +54,14 @@ class Service:
         wake_labels = list(dict.fromkeys(map(spelt, wake)))
         texts = {spelt(label): text for label, text in sentences.items()}
         commands = {*labels.values()}.difference(wake_labels).union(texts)
+        by_label = sensitivity if isinstance(sensitivity, Mapping) else {OTHER_LABELS: sensitivity}
         return Service(
             models,
             wake_labels or list(labels.values()),
             commands,
             texts,
             _language_tag(language),
-            sensitivity,
+            {label if label == OTHER_LABELS else spelt(label): x for label, x in by_label.items()},
         )
 
     def wake_names(self, names: Sequence[str] | None) -> dict[str, str]:
@@ -76,10 +78,13 @@ class Service:
     def streams(self, labels: Collection[str], sample_rate: int) -> list[Stream]:
         """A new stream of each model that has one of `labels`."""
         return [
-            model.stream(sample_rate=sample_rate, sensitivity=self.sensitivity, labels=own)
+            model.stream(sample_rate=sample_rate, sensitivity=self._sensitivity_of(own), labels=own)
             for model in self.models
             if (own := [label for label in model.manifest.event_labels if label in labels])
         ]
+
+    def _sensitivity_of(self, labels: Collection[str]) -> dict[str, float]:
+        return {label: x for label, x in self.sensitivity.items() if label in labels or label == OTHER_LABELS}
 
     def text_of(self, event: ehtnn.Event) -> str:
         return self.sentences.get(event.label) or event.text or event.label

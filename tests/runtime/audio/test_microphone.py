@@ -285,6 +285,22 @@ def test_a_callback_runs_on_its_own_thread_and_its_error_is_not_lost(plug_in):
     assert threading.active_count() == threads and not device.is_open
 
 
+def test_a_callback_can_change_the_active_labels(plug_in):
+    device, found = plug_in(), []
+
+    def on_event(event):
+        found.append(event.label)
+        listener.close() if event.label == "high" else listener.set_labels("high")
+
+    listener = tone_model()[0].listen(on_event=on_event, labels="mid")
+    with pytest.raises(ehtnn.UsageError, match="Open the microphone first"):
+        listener.set_labels(None)
+    with listener:
+        device.play(scene(8, {1: "high", 2.5: "mid", 4: "mid", 5.5: "high"}))
+        listener.wait()
+    assert found == ["mid", "high"]
+
+
 def test_asyncio_waits_without_blocking_and_a_timeout_loses_nothing(plug_in):
     device = plug_in()
 

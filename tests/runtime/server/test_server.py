@@ -327,3 +327,11 @@ def test_it_announces_itself_only_when_asked(monkeypatch, discovery):
             asyncio.wait_for(run.run_server(SimpleNamespace(close=list), "tcp://x:1", discovery), 0.2)
         )
     assert announced == [("_wyoming._tcp.local.", ["192.0.2.7"], 10_400)] * discovery
+
+
+def test_a_sensitivity_by_label_goes_to_the_model_that_has_the_label():
+    models = [ehtnn.load(), tone_model()[0]]
+    words, tones = Service.of(models, [], {}, "en", {"YES": 0, "*": 1}).streams(["yes", "low"], RATE)
+    assert words._detector.threshold("yes") > 0.9 > 0.1 > tones._detector.threshold("low")
+    with pytest.raises(ehtnn.UsageError, match="No model has the label 'yess'"):
+        Service.of(models, [], {}, "en", {"yess": 0})

@@ -13,7 +13,7 @@ from ehtnn.cli.actions import Actions
 from ehtnn.cli.commands.answers import answer_record
 from ehtnn.cli.commands.inputs import input_options, open_input
 from ehtnn.cli.commands.options import engine_option, json_option, model_option
-from ehtnn.cli.commands.sensitivity import label_sensitivity_option
+from ehtnn.cli.commands.sensitivity import sensitivity_option
 from ehtnn.cli.takes import EventSaver
 from ehtnn.cli.terminal import LevelMeter, printable
 from ehtnn.model import load
@@ -27,7 +27,7 @@ from ehtnn.tree import UNKNOWN
 @model_option
 @engine_option
 @input_options
-@label_sensitivity_option
+@sensitivity_option
 @click.option(
     "--wake", metavar="LABEL", multiple=True, help="Count others only for a while after one of these."
 )

@@ -4,14 +4,6 @@ import click
 
 from ehtnn.streaming.detector import DEFAULT_SENSITIVITY, OTHER_LABELS
 
-sensitivity_option = click.option(
-    "--sensitivity",
-    type=click.FloatRange(0, 1),
-    default=DEFAULT_SENSITIVITY,
-    show_default=True,
-    help="Higher misses fewer commands, and accepts more that are false.",
-)
-
 
 def _by_label(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, float]:
     pairs = (text.rpartition("=") for text in given)
@@ -19,7 +11,7 @@ def _by_label(context: click.Context, option: click.Parameter, given: tuple[str,
     return {label.strip() or OTHER_LABELS: number.convert(x, option, context) for label, _, x in pairs}
 
 
-label_sensitivity_option = click.option(
+sensitivity_option = click.option(
     "--sensitivity",
     metavar="[LABEL=]X",
     multiple=True,

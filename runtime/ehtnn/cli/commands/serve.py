@@ -29,7 +29,7 @@ def serve(
     wake: tuple[str, ...],
     sentences: Path | None,
     language: str,
-    sensitivity: float,
+    sensitivity: dict[str, float],
     max_connections: int,
     discovery: bool,
 ) -> None:
