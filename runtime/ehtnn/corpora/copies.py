@@ -5,7 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import cache
+from itertools import compress
 
 import numpy as np
 import soundfile
@@ -13,6 +13,7 @@ import soundfile
 from ehtnn.audio.samples import Floats
 from ehtnn.corpora.clip import Clip
 from ehtnn.corpora.clip_audio import read_samples, silence_problem
+from ehtnn.errors import AudioError
 
 _LOSSLESS = (".wav", ".flac", ".aif", ".aiff")
 _RATE, _PROBE_LENGTH = 16_000, 256
@@ -26,30 +27,31 @@ def digest_of(samples: Floats) -> bytes:
 def copies_among(clips: Sequence[Clip], others: Sequence[Clip]) -> set[int]:
     """The indices of the clips whose samples one of `others` has too.
 
-    Decoding a large corpus takes long, so only files that look alike in the middle are decoded.
+    Decoding a large corpus takes long, so only clips that look alike in the middle are decoded.
     """
-    probe = cache(_probe)
-    alike = {probe(str(x.location)) for x in others} & {probe(str(x.location)) for x in clips} - {None}
+    probes, other_probes = [*map(_probe, clips)], [*map(_probe, others)]
+    alike = {*probes} & {*other_probes} - {None}
 
-    def digests(side: Sequence[Clip]) -> Iterator[tuple[Hashable, bytes]]:
-        for clip, samples in read_samples((x for x in side if probe(str(x.location)) in alike), _RATE):
+    def digests(side: Sequence[Clip], own: list[int | None]) -> Iterator[tuple[Hashable, bytes]]:
+        for clip, samples in read_samples(compress(side, (probe in alike for probe in own)), _RATE):
             if isinstance(samples, np.ndarray) and not silence_problem(clip, samples):
                 yield (clip.location, clip.span), digest_of(samples)
 
-    known = {digest for _, digest in digests(others)}
-    copies = {place for place, digest in digests(clips) if digest in known}
+    known = {digest for _, digest in digests(others, other_probes)}
+    copies = {place for place, digest in digests(clips, probes) if digest in known}
     return {index for index, clip in enumerate(clips) if (clip.location, clip.span) in copies}
 
 
-def _probe(path: str) -> int | None:
-    """A hash of a file's length and middle: of its samples where seeking is exact, or else of its bytes."""
-    if not os.path.isfile(path):
+def _probe(clip: Clip) -> int | None:
+    """A hash of a length and a middle: of the clip's samples where seeking is exact, or else of its file."""
+    if not os.path.isfile(path := str(clip.location)):
         return None
-    with suppress(OSError, soundfile.LibsndfileError), open(path, "rb", buffering=0) as file:
+    with suppress(OSError, AudioError, soundfile.LibsndfileError), open(path, "rb", buffering=0) as file:
         if path.lower().endswith(_LOSSLESS):
             with soundfile.SoundFile(os.dup(file.fileno())) as sound:
-                sound.seek(sound.frames // 2)
-                return hash((sound.frames, sound.read(_PROBE_LENGTH, "float32").tobytes()))
+                place = clip.within(sound.frames, sound.samplerate)
+                sound.seek(place.start + (length := place.stop - place.start) // 2)
+                return hash((length, sound.read(_PROBE_LENGTH, "float32").tobytes()))
         file.seek((size := file.seek(0, os.SEEK_END)) // 2)
         return hash((size, file.read(_PROBE_LENGTH)))
     return None

@@ -45,10 +45,15 @@ class Corpus:
         ]
 
     def without_test_list(self) -> "Corpus":
-        """Without the corpus's own test split, and without copies of its clips under other names."""
+        """Without the corpus's own test split, and without copies of its clips under other names.
+
+        Raises `DataError` if it has no other clips.
+        """
         clips, tested = self._sides()
         if not tested:
             return self
+        if not clips:
+            raise DataError("Every clip is in the test split, which is never trained on. Add training clips.")
         notes = [*self.notes, f"The {len(tested)} clips on the corpus's test list were not used."]
         if copies := copies_among(clips, tested):
             rest = [clip for index, clip in enumerate(clips) if index not in copies]

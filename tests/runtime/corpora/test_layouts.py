@@ -250,6 +250,13 @@ def test_audacity_label_files(tmp_path, name, folder):
         assert [note[-3:] for note in corpus.notes[:2]] == [" 1.", " 1."]
 
 
+def test_label_files_beside_a_test_split(tmp_path):
+    with pytest.raises(DataError, match="Every clip is in the test split"):
+        read_corpus(make(tmp_path, "test/dog/a.wav")).without_test_list()
+    corpus = read_corpus(make(tmp_path, "b.wav", b_txt="1\t2\tdog"))
+    assert outline(corpus, "split") == [("a", "dog", "test"), ("b", "dog", "train")]
+
+
 def test_label_files_among_label_folders_and_transcripts(tmp_path):
     make(tmp_path, "cat/a.wav", "dog/b.wav", "dog/c.wav", "monday/d.wav", "monday/e.wav")
     make(tmp_path, cat__a_txt="0 46797 Miaow", dog__c_txt="1\t2\tdog", monday__d_txt="1\t2\tcow")

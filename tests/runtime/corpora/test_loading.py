@@ -35,7 +35,12 @@ def as_flac(source, target):
     soundfile.write(target.with_suffix(".flac"), soundfile.read(source, dtype="int16")[0], RATE)
 
 
-@pytest.mark.parametrize("copy", [shutil.copy, os.symlink, as_flac])
+def as_region(source, target):
+    soundfile.write(target, np.pad(soundfile.read(source, dtype="int16")[0], RATE), RATE)
+    target.with_suffix(".txt").write_text("1\t2\ton")
+
+
+@pytest.mark.parametrize("copy", [shutil.copy, os.symlink, as_flac, as_region])
 def test_a_copy_of_a_test_clip_is_not_trained_on_and_both_sides_say_so(tmp_path, copy):
     (write_tones(tmp_path / "train", 1, 0.4, ["on", "off"]).parent / "test/on").mkdir(parents=True)
     copy(tmp_path / "train/on/3.wav", tmp_path / "test/on/other.wav")

@@ -36,8 +36,12 @@ def read(folder: Folder, read_inner: Callable[[Folder], Corpus]) -> Corpus | Non
             if split == "train" or len(folder.branches) == 1:
                 raise
             # Otherwise it is a test set without answers, whose files are counted as left out.
-    if others:
+    try:
         rest = read_inner(folder.where(lambda name: name.partition("/")[0] not in splits))
+    except NoLabels:
+        if others:
+            raise
+    else:
         clips = [clip if clip.split else clip._replace(split="train") for clip in rest.clips]
         parts.insert(0, replace(rest, clips=clips))
     return joined(parts)
