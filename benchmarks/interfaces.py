@@ -3,16 +3,18 @@
 It needs Linux and the `wyoming` extra, and with --train-data the `train` extra.
 """
 
-import asyncio
-import os
+import socket
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from itertools import cycle, islice
+from concurrent.futures import ThreadPoolExecutor
+from io import BytesIO
+from itertools import cycle, islice, product
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import click
 import numpy as np
@@ -35,7 +37,7 @@ _BARE = [
     "-c",
     "import numpy, soundfile, ai_edge_litert.interpreter",
 ]
-_STREAM_SECONDS, _CLIENT_SECONDS, _START_UPS = 300, 60, 15
+_STREAM_SECONDS, _CLIENT_SECONDS, _LIVE_SECONDS, _START_UPS = 300, 60, 15, 15
 
 Row = list[str]
 
@@ -92,36 +94,53 @@ def _python(clips: Sequence[Floats], talk: Floats) -> Iterator[Row]:
 
 
 def _server(talk: Floats, folder: Path) -> Iterator[Row]:
+    """Each client's CPU time in the server, beside a bare stream on the same chunks at the same pace."""
     from wyoming.audio import AudioChunk, AudioStart, AudioStop
-    from wyoming.client import AsyncUnixClient
+    from wyoming.event import read_event, write_event
     from wyoming.ping import Ping, Pong
 
-    socket, chunks = folder / "server.sock", pcm_chunks(talk[: _CLIENT_SECONDS * RATE], 1_280)
+    def paced(chunks: Sequence[bytes], seconds_each: float) -> Iterator[bytes]:
+        began = time.monotonic()
+        for number, chunk in enumerate(chunks):
+            if seconds_each:
+                time.sleep(max(0, began + number * seconds_each - time.monotonic()))
+            yield chunk
 
-    async def client() -> None:
-        async with AsyncUnixClient(socket) as connection:
-            sound = (AudioChunk(RATE, 2, 1, chunk).event() for chunk in chunks)
-            for event in (AudioStart(RATE, 2, 1).event(), *sound, AudioStop().event(), Ping().event()):
-                await connection.write_event(event)
-            while (reply := await connection.read_event()) and not Pong.is_type(reply.type):
+    def wire(message: Any) -> bytes:
+        write_event(message.event(), content := BytesIO())
+        return content.getvalue()
+
+    def client(messages: Sequence[bytes], seconds_each: float) -> None:
+        with socket.socket(socket.AF_UNIX) as connection, connection.makefile("rb") as replies:
+            connection.connect(address)
+            connection.sendall(wire(AudioStart(RATE, 2, 1)))
+            for message in paced(messages, seconds_each) if seconds_each else [b"".join(messages)]:
+                connection.sendall(message)
+            connection.sendall(wire(AudioStop()) + wire(Ping()))
+            while (reply := read_event(replies)) and not Pong.is_type(reply.type):
                 pass
 
-    async def clients(count: int) -> None:
-        await asyncio.gather(*(client() for _ in range(count)))
-
-    def cpu_of(process: int) -> float:
-        ticks = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()[11:13]
-        return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
-
-    with subprocess.Popen([*EHTNN, "serve", "--uri", f"unix://{socket}"], stderr=subprocess.PIPE) as server:
+    model, address = ehtnn.load(), str(folder / "server.sock")
+    with subprocess.Popen([*EHTNN, "serve", "--uri", f"unix://{address}"], stderr=subprocess.PIPE) as server:
         try:
             assert server.stderr and server.stderr.readline().startswith(b"Serving")
-            for count, repeats in ((1, 8), (32, 1)):
-                before = cpu_of(server.pid)
-                for _ in range(repeats):
-                    asyncio.run(clients(count))
-                cpu = (cpu_of(server.pid) - before) / (count * repeats * _CLIENT_SECONDS)
-                yield [f"serve, for each of {count} clients, 80 ms chunks", f"{1e6 * cpu:,.0f}"]
+            cpu_clock = ~server.pid << 3 | 2  # Linux's id for another process's CPU clock.
+            for milliseconds, count, is_live in product((10, 80), (1, 32), (False, True)):
+                seconds = _LIVE_SECONDS if is_live else _CLIENT_SECONDS
+                chunks = pcm_chunks(talk[: seconds * RATE], RATE * milliseconds // 1_000)
+                messages = [wire(AudioChunk(RATE, 2, 1, x, n * milliseconds)) for n, x in enumerate(chunks)]
+                seconds_each, turns = is_live * milliseconds / 1_000, []
+                for _ in range(5 if count == 1 and not is_live else 1):
+                    began, stream = time.thread_time(), model.stream()
+                    for chunk in paced(chunks, seconds_each) if is_live else chunks:
+                        stream.feed(chunk)
+                    bare, began = time.thread_time() - began, time.clock_gettime(cpu_clock)
+                    with ThreadPoolExecutor(count) as clients:
+                        list(clients.map(client, [messages] * count, [seconds_each] * count))
+                    turns.append(((time.clock_gettime(cpu_clock) - began) / count, bare))
+                served, bare = 1e6 * np.median(turns, axis=0) / seconds
+                name = f"serve, each of {count}, {milliseconds} ms chunks{' in real time' * is_live}"
+                yield [name, f"{served:,.0f}, or {served / bare:.2f} of a bare stream's {bare:,.0f}"]
         finally:
             server.terminate()
 

@@ -1,9 +1,9 @@
 """Damaged input is read or refused. Any other exception, or a warning, fails."""
 
-import asyncio
 import io
 import json
 import shutil
+import socket
 from contextlib import suppress
 from pathlib import Path
 
@@ -100,34 +100,15 @@ def test_rules_and_sentences(tmp_path):
     assert min(outcomes(read_file, mutations(b'low = "dim it"\n"mid" = "b"\n', 500, JSON_PIECES))) > 5
 
 
-class Client:
-    """The writing end of a connection."""
-
-    def __init__(self):
-        self.received, self.transport = [], self
-        self.write, self.writelines = self.received.append, self.received.extend
-
-    async def drain(self):
-        pass
-
-    def get_write_buffer_size(self):
-        return 0
-
-    def close(self):
-        self.transport = None
-
-
+@pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
 def test_wyoming_messages():
-    async def converse(content):
-        reader, client = asyncio.StreamReader(), Client()
-        reader.feed_data(content)
-        reader.feed_eof()
-        await connections(reader, client)
-        assert client.transport is None
-        return b"".join(client.received)
-
-    async def main():
-        return [await converse(content) for content in mutations(whole, 1_500, JSON_PIECES)]
+    def converse(content):
+        ours, theirs = socket.socketpair()
+        with ours, ours.makefile("rb") as replies:
+            ours.sendall(content)
+            ours.shutdown(socket.SHUT_WR)
+            connections.serve(theirs, "")
+            return replies.read()
 
     layout = {"rate": 16_000, "width": 2, "channels": 1, "timestamp": 5}
     messages = [("detect", {"names": ["low"]}), ("ping", {"text": "a"}), ("audio-start", layout)]
@@ -138,9 +119,9 @@ def test_wyoming_messages():
     ]
     whole, connections = (
         "\n".join([*lines, ""]).encode(),
-        Connections(Service.of([tone_model()[0]], [], {}, "en", 0.5), 4),
+        Connections(Service.of([tone_model()[0]], [], {}, "en", {}), 4),
     )
-    replies = asyncio.run(main())
+    replies = [converse(content) for content in mutations(whole, 1_500, JSON_PIECES)]
     assert any(b"not-detected" in reply for reply in replies) and any(
         b"malformed" in reply for reply in replies
     )

@@ -15,9 +15,11 @@ import ehtnn
 from ehtnn.audio.samples import MAX_CHANNELS, Samples
 from ehtnn.server.handover import Handover, Handovers, PcmFormat
 from ehtnn.server.service import Service
+from ehtnn.tree import UNKNOWN
 
 COMMAND_SECONDS = 15  # As long as Home Assistant waits when its own VAD ends a command.
 _LOOK_BACK_SECONDS = 2
+_WAKE_TAIL_SECONDS = 0.4  # Unknown speech that ends this early is the last of the wake word.
 _SAMPLE_TYPES = {2: "<i2", 4: "<i4"}
 _START = attrgetter("start")
 
@@ -25,10 +27,12 @@ _START = attrgetter("start")
 class _Streams:
     """PCM in one format, fed to a stream of each model that has one of the labels."""
 
-    def __init__(self, service: Service, labels: Collection[str], pcm_format: PcmFormat) -> None:
+    def __init__(
+        self, service: Service, labels: Collection[str], pcm_format: PcmFormat, report_unknown: bool
+    ) -> None:
         if pcm_format.width not in _SAMPLE_TYPES or pcm_format.channels not in range(1, MAX_CHANNELS + 1):
             raise ehtnn.AudioError(f"Send PCM of width 2 or 4, in 1 to {MAX_CHANNELS} channels.")
-        self._streams = service.streams(labels, pcm_format.rate)
+        self._streams = service.streams(labels, pcm_format.rate, report_unknown=report_unknown)
         self.format, self._partial_frame = pcm_format, b""
         self.bytes_fed = 0
 
@@ -92,7 +96,7 @@ class _Detecting:
 
 
 class _Transcribing:
-    """From `audio-start` to `audio-stop`: one `transcript`, as soon as a command ends. Empty means none."""
+    """From `audio-start` to `audio-stop`: one `transcript`, as soon as speech ends. Empty is no command."""
 
     def __init__(self, streams: _Streams, service: Service, lead_in: bytes) -> None:
         self.streams, self._service, self._lead_in = streams, service, lead_in
@@ -103,7 +107,8 @@ class _Transcribing:
         if self._has_answered:
             return []
         audio, self._lead_in = self._lead_in + audio, b""
-        if events := self.streams.feed(audio[: self._most_bytes - self.streams.bytes_fed]):
+        events = self.streams.feed(audio[: self._most_bytes - self.streams.bytes_fed])
+        if any(event.label != UNKNOWN or event.end > _WAKE_TAIL_SECONDS for event in events):
             return self._answer(events)
         return self.stop() if self.streams.bytes_fed >= self._most_bytes else []
 
@@ -112,7 +117,8 @@ class _Transcribing:
 
     def _answer(self, events: list[ehtnn.Event]) -> list[Event]:
         self._has_answered = True
-        return [Transcript(self._service.text_of(events[0]) if events else "").event()]
+        texts = (self._service.text_of(event) for event in events if event.label != UNKNOWN)
+        return [Transcript(next(texts, "")).event()]
 
 
 class Conversation:
@@ -163,7 +169,7 @@ class Conversation:
 
     def _begin(self, pcm_format: PcmFormat, origin_ms: int) -> _Detecting | _Transcribing:
         if self._wake_names is None:
-            streams = _Streams(self._service, self._service.commands, pcm_format)
+            streams = _Streams(self._service, self._service.commands, pcm_format, report_unknown=True)
             return _Transcribing(streams, self._service, self._handovers.claim(self._host, pcm_format))
-        streams = _Streams(self._service, self._wake_names, pcm_format)
+        streams = _Streams(self._service, self._wake_names, pcm_format, report_unknown=False)
         return _Detecting(streams, self._wake_names, origin_ms, self._handovers, self._host)

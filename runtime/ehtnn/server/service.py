@@ -31,6 +31,7 @@ class Service:
     """By label, what to send in place of the recognised text."""
     language: str
     sensitivity: Mapping[str, float]
+    """By label, with "*" for the others."""
 
     @staticmethod
     def of(
@@ -38,7 +39,7 @@ class Service:
         wake: Sequence[str],
         sentences: Mapping[str, str],
         language: str,
-        sensitivity: float | Mapping[str, float],
+        sensitivity: Mapping[str, float],
     ) -> "Service":
         """With no `wake` labels named, all can wake. A named one is a command only if it has a sentence.
 
@@ -54,15 +55,9 @@ class Service:
         wake_labels = list(dict.fromkeys(map(spelt, wake)))
         texts = {spelt(label): text for label, text in sentences.items()}
         commands = {*labels.values()}.difference(wake_labels).union(texts)
-        by_label = sensitivity if isinstance(sensitivity, Mapping) else {OTHER_LABELS: sensitivity}
-        return Service(
-            models,
-            wake_labels or list(labels.values()),
-            commands,
-            texts,
-            _language_tag(language),
-            {label if label == OTHER_LABELS else spelt(label): x for label, x in by_label.items()},
-        )
+        by_label = {x if x == OTHER_LABELS else spelt(x): value for x, value in sensitivity.items()}
+        offered = wake_labels or list(labels.values())
+        return Service(models, offered, commands, texts, _language_tag(language), by_label)
 
     def wake_names(self, names: Sequence[str] | None) -> dict[str, str]:
         """The wake labels that a client names, in any letter case, each with the client's own spelling.
@@ -75,16 +70,19 @@ class Service:
             raise UsageError(f"There is no wake word {names[0]!r}. {nearest(names[0], self.wake_labels)}")
         return found
 
-    def streams(self, labels: Collection[str], sample_rate: int) -> list[Stream]:
-        """A new stream of each model that has one of `labels`."""
+    def streams(self, labels: Collection[str], sample_rate: int, *, report_unknown: bool) -> list[Stream]:
+        """A new stream of each model that has one of `labels`. They need no wake word first."""
         return [
-            model.stream(sample_rate=sample_rate, sensitivity=self._sensitivity_of(own), labels=own)
+            model.stream(
+                sample_rate=sample_rate,
+                labels=own,
+                sensitivity={x: value for x, value in self.sensitivity.items() if x in (*own, OTHER_LABELS)},
+                wake=(),
+                report_unknown=report_unknown,
+            )
             for model in self.models
             if (own := [label for label in model.manifest.event_labels if label in labels])
         ]
-
-    def _sensitivity_of(self, labels: Collection[str]) -> dict[str, float]:
-        return {label: x for label, x in self.sensitivity.items() if label in labels or label == OTHER_LABELS}
 
     def text_of(self, event: ehtnn.Event) -> str:
         return self.sentences.get(event.label) or event.text or event.label

@@ -24,7 +24,7 @@ class StreamOptions(TypedDict, total=False):
     A mapping sets it by label, and its key "*" stands for the labels that it does not name.
     """
     wake: str | Iterable[str] | None
-    """One or several labels after which, for `wake_seconds`, the others count."""
+    """One or several labels after which, for `wake_seconds`, the others count. With `()` they always do."""
     wake_seconds: float
     labels: str | Iterable[str] | None
     """Report only these, and the wake labels. The default is every label."""
@@ -56,7 +56,7 @@ class Detector:
         if not self._wake_seconds > 0:
             raise UsageError(f"wake_seconds is {self._wake_seconds}. Give a number above zero.")
         self.reports_unknown = options.get("report_unknown", False)
-        if self.reports_unknown and not self.wake_labels:
+        if self.reports_unknown and options.get("wake") is None:
             raise UsageError("Unknown speech is reported only after a wake word. Name one, with wake.")
         self.set_labels(options.get("labels"))
         self.reset()

@@ -41,7 +41,7 @@ NO = SAID[3 * RATE // 2 : 3 * RATE]
 
 @pytest.fixture(scope="module")
 def service():
-    return Service.of([ehtnn.load(), tone_model()[0]], [], {"NO": "turn off the light"}, "en", 0.5)
+    return Service.of([ehtnn.load(), tone_model()[0]], [], {"NO": "turn off the light"}, "en", {})
 
 
 @asynccontextmanager
@@ -111,7 +111,7 @@ def test_wake_words_of_several_models(service):
 def test_transcripts_are_sentences_or_empty_in_any_layout():
     async def main():
         async with serving(
-            Service.of([ehtnn.load()], ["yes"], {"NO": "turn off the light"}, "en", 0.5)
+            Service.of([ehtnn.load()], ["yes"], {"NO": "turn off the light"}, "en", {})
         ) as uri:
             six = np.repeat(NO, 3)[:, None] * [0, 1, -1, 0, 0, 0]
             assert await transcript(uri, six, rate=48_000, channels=6, size=100_001) == "turn off the light"
@@ -123,7 +123,7 @@ def test_transcripts_are_sentences_or_empty_in_any_layout():
 
 
 def tones(wake=("low",)):
-    return Service.of([tone_model()[0]], wake, {}, "en", 0.5)
+    return Service.of([tone_model()[0]], wake, {}, "en", {})
 
 
 def test_the_transcript_comes_once_and_does_not_wait_for_audio_stop():
@@ -139,6 +139,33 @@ def test_the_transcript_comes_once_and_does_not_wait_for_audio_stop():
             assert (await client.read_event()).data == {"text": ""}
 
     asyncio.run(main())
+
+
+def test_speech_that_is_no_command_gets_an_empty_transcript_within_a_second():
+    async def main():
+        async with serving(tones()) as uri, AsyncClient.from_uri(uri) as client:
+            await stream_to(client, scene(2.4, {1: "low"}), Transcribe())
+            assert (await client.read_event()).data == {"text": ""}
+
+    asyncio.run(main())
+
+
+def test_the_tail_of_a_wake_word_does_not_end_the_command():
+    async def main():
+        async with serving(tones()) as uri, AsyncClient.from_uri(uri) as client:
+            await stream_to(client, scene(2, {0.1: "low"}, length=0.2), Transcribe())
+            await client.write_event(Describe().event())
+            assert (await client.read_event()).type == "info"
+            await stream_to(client, scene(2, {0.5: "mid"}))
+            assert (await client.read_event()).data == {"text": "mid"}
+
+    asyncio.run(main())
+
+
+def test_a_sensitivity_is_set_in_the_model_that_has_the_label():
+    service = Service.of([ehtnn.load(), tone_model()[0]], [], {}, "en", {"YES": 0, "*": 1})
+    words, tones = (x._detector for x in service.streams(service.commands, RATE, report_unknown=False))
+    assert words.threshold("yes") > 0.9 and tones.threshold("low") < 0.5
 
 
 def test_a_command_that_began_before_the_detection_arrived_is_not_lost():
@@ -169,7 +196,7 @@ def test_a_wake_word_that_the_server_lacks_is_an_error():
     ("given", "tag"), [("English", "en"), ("german", "de"), ("EN", "en"), ("pt_BR", "pt-BR"), ("kab", "kab")]
 )
 def test_a_language_is_offered_by_its_tag(given, tag):
-    info = Info.from_event(Service.of([tone_model()[0]], [], {}, given, 0.5).info)
+    info = Info.from_event(Service.of([tone_model()[0]], [], {}, given, {}).info)
     assert info.asr[0].models[0].languages == info.wake[0].models[0].languages == [tag]
 
 
@@ -233,7 +260,7 @@ def test_a_stalled_client_stays_until_the_server_is_full_and_is_then_told(servic
 @pytest.mark.skipif(sys.platform != "linux", reason="counts descriptors in /proc")
 def test_500_connections_leave_nothing_behind():
     async def main():
-        async with serving(Service.of([tone_model()[0]], [], {}, "en", 0.5), most=64) as uri:
+        async with serving(Service.of([tone_model()[0]], [], {}, "en", {}), most=64) as uri:
             before = len(os.listdir("/proc/self/fd"))
             for _ in range(20):
                 said = ["low", "mid", "high", "low", "mid"] * 5

@@ -61,7 +61,7 @@ def listen(
         lambda rate: loaded.stream(
             sample_rate=rate,
             sensitivity=sensitivity,
-            wake=wake,
+            wake=wake or None,
             wake_seconds=wake_seconds,
             report_unknown=report_unknown,
         ),
