@@ -162,12 +162,6 @@ def test_the_tail_of_a_wake_word_does_not_end_the_command():
     asyncio.run(main())
 
 
-def test_a_sensitivity_is_set_in_the_model_that_has_the_label():
-    service = Service.of([ehtnn.load(), tone_model()[0]], [], {}, "en", {"YES": 0, "*": 1})
-    words, tones = (x._detector for x in service.streams(service.commands, RATE, report_unknown=False))
-    assert words.threshold("yes") > 0.9 and tones.threshold("low") < 0.5
-
-
 def test_a_command_that_began_before_the_detection_arrived_is_not_lost():
     said = scene(4, {1: "low", 2: "mid"})
     cut = round(2.5 * RATE)
@@ -358,7 +352,8 @@ def test_it_announces_itself_only_when_asked(monkeypatch, discovery):
 
 def test_a_sensitivity_by_label_goes_to_the_model_that_has_the_label():
     models = [ehtnn.load(), tone_model()[0]]
-    words, tones = Service.of(models, [], {}, "en", {"YES": 0, "*": 1}).streams(["yes", "low"], RATE)
+    service = Service.of(models, [], {}, "en", {"YES": 0, "*": 1})
+    words, tones = service.streams(["yes", "low"], RATE, report_unknown=False)
     assert words._detector.threshold("yes") > 0.9 > 0.1 > tones._detector.threshold("low")
     with pytest.raises(ehtnn.UsageError, match="No model has the label 'yess'"):
         Service.of(models, [], {}, "en", {"yess": 0})
