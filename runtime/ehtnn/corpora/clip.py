@@ -22,7 +22,6 @@ SPLIT_NAMES: dict[str, Split] = {
     **dict.fromkeys(("val", "valid", "validation", "dev"), "validation"),
     **dict.fromkeys(("test", "testing", "eval", "evaluation"), "test"),
 }
-_SAME_SECONDS = 0.03
 
 
 class Clip(NamedTuple):
@@ -58,16 +57,10 @@ class Clip(NamedTuple):
         return self.parts or (self.label,)
 
     def within(self, file_samples: int, sample_rate: int) -> slice:
-        """Where it lies in a file of that length. Raises `AudioError` if its span cannot be of this file."""
+        """Where it lies in a file of that length. Raises `AudioError` if the file ends before it."""
         if self.span is None:
             return slice(0, file_samples)
         start, end = (round(min(seconds * sample_rate, file_samples)) for seconds in self.span)
-        (first, last), file_seconds = self.span, file_samples / sample_rate
-        if first > 2 * _SAME_SECONDS and abs(last - first - file_seconds) < _SAME_SECONDS:
-            raise AudioError(
-                f"{self.file}: it is as long as its span, {first:g} to {last:g} seconds, so it seems to be "
-                "cut out already. If so, remove the columns start and end."
-            )
         if start == file_samples:
             raise AudioError(f"{self.file}: it ends before the clip's start at {self.span[0]:g} seconds.")
         return slice(start, end)

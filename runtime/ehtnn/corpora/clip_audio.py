@@ -16,6 +16,7 @@ from ehtnn.errors import AudioError
 from ehtnn.tree import RESERVED_LABELS, SILENCE
 
 SHORTEST_CLIP_SECONDS, LONGEST_CLIP_SECONDS = 0.05, 1_200
+_SAME_SECONDS = 0.03
 
 
 def by_file(clips: Iterable[Clip]) -> list[list[Clip]]:
@@ -78,6 +79,12 @@ def read_samples(clips: Iterable[Clip], sample_rate: int) -> Iterator[tuple[Clip
 
 def checked_place(clip: Clip, file_samples: int, sample_rate: int) -> slice:
     """Where a clip lies in its file. Raises `AudioError` if it is not there, too short or too long."""
+    start, end = clip.span or (0, 0)
+    if start > 2 * _SAME_SECONDS and abs(end - start - file_samples / sample_rate) < _SAME_SECONDS:
+        raise AudioError(
+            f"{clip.file}: it is as long as its span, {start:g} to {end:g} seconds, so it seems to be "
+            "cut out already. If so, remove the columns start and end."
+        )
     place = clip.within(file_samples, sample_rate)
     check_length(clip, (place.stop - place.start) / sample_rate)
     return place
