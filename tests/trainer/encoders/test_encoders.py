@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -59,7 +60,7 @@ def run(corpus, toy_whisper):
 
 
 @pytest.mark.parametrize("engine", ["litert", "onnx"])
-def test_an_encoder_is_the_trunk_of_a_tree_that_hears_new_takes_at_any_length_and_gain(run, corpus, engine):
+def test_an_encoder_is_the_trunk_of_a_tree_that_labels_new_clips_at_any_length_and_gain(run, corpus, engine):
     model = ehtnn.load(run, engine=engine)
     assert model.manifest.trees["label"].root.height == 3
     assert evaluate(model, corpus / "test").scores.accuracy > 0.8
@@ -130,6 +131,52 @@ def test_a_tree_of_nodes_gives_just_the_probes_probabilities():
     assert [chances[label] for label in "abcde"] == pytest.approx(odds / odds.sum(), rel=1e-4)
 
 
+@pytest.mark.parametrize("cue", ["voice", "distance"])
+def test_a_phrase_that_training_never_saw_is_unknown_though_its_voice_is_the_users(cue, monkeypatch):
+    """The negatives are in other voices. Early layers hold the voice, and the last two the word."""
+    from ehtnn.bundle.manifest import Mode
+    from ehtnn.inference.router import route
+    from ehtnn_trainer.encoders import nodes
+    from helpers import label_tree
+
+    random, tree = np.random.default_rng(0), label_tree(["_unknown_", ["a", "b"]])
+    voice, words = random.normal(size=60), random.normal(size=(83, 60))
+
+    def embeddings(word, is_user, count):
+        rows = random.normal(0, 0.5, (count, 4, 60))
+        rows[:, :2] += is_user * 2 * voice + 0.5 * word
+        rows[:, 2:] += word + is_user * 0.3 * voice
+        return rows
+
+    rows = np.concatenate(
+        [*(embeddings(x, 0, 1) for x in words[3:]), *(embeddings(x, 1, 15) for x in words[:2])]
+    )
+    examples = Examples.of(rows, np.repeat([0, 1, 2], [80, 15, 15]), range(110), 3)
+    split = SimpleNamespace(training=[], held_out=[])
+    counts = {"label": {"_unknown_": 80, "a": 15, "b": 15}}
+    dataset = SimpleNamespace(
+        examples=split, split=split, mode=Mode("events", 1), counts=counts, speaker_counts={}
+    )
+    monkeypatch.setattr(
+        nodes, "find_checkpoint", lambda _: SimpleNamespace(layers=4, hub=None, frontend=None)
+    )
+    monkeypatch.setattr(nodes, "pooled_encoder", lambda *_: None)
+    monkeypatch.setattr(
+        nodes, "EmbeddingExtractor", lambda *_: SimpleNamespace(examples=lambda *_: [examples])
+    )
+    fitted = nodes.fit_encoder_nodes(dataset, {"label": tree.root}, Recipe())
+    first, last = fitted.provenance["encoder_layers"]
+
+    def labels(word):
+        features = embeddings(word, 1, 10)[:, first - 1 : last].reshape(10, -1).astype("f")
+        logits = {name: np.array(fitted.networks[name](features)).tolist() for name in tree.decisions}
+        return {route({"": tree}, lambda node, i=i: logits[node][i]).label for i in range(10)}
+
+    assert (labels(words[0]), labels(words[1])) == ({"a"}, {"b"})
+    # The second lies on the probe's side for "a", and far from its clips.
+    assert labels(words[2] if cue == "voice" else words[0] + 7 * words[2] - 2 * words[1]) == {"_unknown_"}
+
+
 def test_the_layer_is_chosen_by_unseen_speakers_and_not_by_knowing_voices():
     """The last layers tell speakers apart, and so their labels. Only layer 2 holds the label itself."""
     random = np.random.default_rng(0)
@@ -144,13 +191,13 @@ def test_the_layer_is_chosen_by_unseen_speakers_and_not_by_knowing_voices():
 def test_a_teacher_labels_speech_by_itself_and_leaves_a_small_model(
     corpus, toy_whisper, tmp_path, monkeypatch
 ):
-    from ehtnn_trainer.encoders import pieces, teacher
+    from ehtnn_trainer.encoders import chunks, teacher
 
-    monkeypatch.setattr(pieces, "_FEWEST_PIECES", 30)
-    monkeypatch.setattr(pieces, "_MOST_MADE", 50)
-    lessons, prepare = [], teacher.distillation_targets
+    monkeypatch.setattr(chunks, "_FEWEST_CHUNKS", 30)
+    monkeypatch.setattr(chunks, "_MOST_SPLICES", 50)
+    targets, prepare = [], teacher.distillation_targets
     monkeypatch.setattr(
-        teacher, "distillation_targets", lambda *a: lessons.append(prepare(*a)) or lessons[-1]
+        teacher, "distillation_targets", lambda *a: targets.append(prepare(*a)) or targets[-1]
     )
     write_whistles(tmp_path / "few", dict.fromkeys(COUNTS, 6), 3)
     write_whistles(tmp_path / "speech", dict.fromkeys(COUNTS, 30), 4)
@@ -163,8 +210,8 @@ def test_a_teacher_labels_speech_by_itself_and_leaves_a_small_model(
     assert model.manifest.provenance["taught_pieces"] == 30 + 120 + 50
     assert (
         np.mean(
-            lessons[0].soft_labels[0][30:150].argmax(axis=1)
-            == _true_labels(lessons[0].chunks[30:150], tmp_path / "speech")
+            targets[0].soft_labels[0][30:150].argmax(axis=1)
+            == _true_labels(targets[0].chunks[30:150], tmp_path / "speech")
         )
         > 0.7
     )
@@ -180,7 +227,7 @@ def _true_labels(pieces, folder):
     return [sorted(COUNTS).index(labels[item.digest]) for item in pieces]
 
 
-def test_the_teachers_answers_and_hints_reach_the_loss_only_where_they_exist():
+def test_the_teachers_soft_labels_and_hints_reach_the_loss_only_where_they_exist():
     from ehtnn.tree import Node
     from ehtnn_trainer.training.losses import tree_losses
 

@@ -1,4 +1,4 @@
-"""What each layer of an encoder makes of each clip. It is the slow part, so every result is cached."""
+"""The embedding of each clip at each layer of an encoder. It is the slow part, so every result is cached."""
 
 import hashlib
 import sqlite3
@@ -72,7 +72,7 @@ class Embedder:
     def _encode(self) -> Callable[[Sequence[Floats]], bytes]:
         network, frontend = pooled_encoder(self._checkpoint, range(self._layers)), self._frontend
         if keras.backend.backend() == "tensorflow" and not usable_gpu():
-            # On a CPU, the int8 file is twice as fast as Keras, and it is what the nodes will hear in use.
+            # On a CPU, the int8 file is twice as fast as Keras, and it is what the nodes will read in use.
             from ehtnn_exporter.conversion.converters import convert
 
             content = convert(network, "tflite", INT8_WEIGHTS, ())

@@ -14,11 +14,11 @@ from ehtnn.audio.samples import Floats
 from ehtnn_exporter.progress import progress
 
 _FOLDS = 4
-_LAYERS_HEARD = 2
+_POOLED_LAYERS = 2
 _MOST_CHOOSING, _MOST_FITTING = 2_500, 30_000
 _SHRINKAGE = 3.0
-_FREEDOMS = (0.001, 0.01)
-"""Candidates for scikit-learn's C."""
+_C_VALUES = (0.001, 0.01)
+"""The inverse strengths of L2 regularisation that are tried."""
 _SCALES = np.geomspace(0.25, 200, 60)
 _SMOOTHING = 0.01
 _NEVER = -30.0
@@ -81,11 +81,15 @@ def side_by_side(embeddings: np.ndarray, layers: range, rows: np.ndarray | slice
     return chosen.reshape(len(chosen), len(layers) * chosen.shape[2]).astype(np.float32)
 
 
-def fit_probes(columns: Sequence[Examples]) -> list[Probe]:
-    """One for each label column, all on the same layers, so that they can share an encoder."""
+def fit_probes(columns: Sequence[Examples], *, deepest: bool = False) -> list[Probe]:
+    """One for each label column, all on the same layers, so that they can share an encoder.
+
+    Cross-validation chooses the layers, unless the `deepest` are asked for.
+    """
     depth = columns[0].embeddings.shape[1]
     # The first third of an encoder knows sounds, and neither words nor accents.
-    candidates = [range(max(0, end - _LAYERS_HEARD), end) for end in range(depth // 3 + 1, depth + 1)]
+    ends = range(depth if deepest else depth // 3 + 1, depth + 1)
+    candidates = [range(max(0, end - _POOLED_LAYERS), end) for end in ends]
     fewer = [column.at_most(_MOST_CHOOSING) for column in columns]
     trials = {
         layers: [_cross_validate(column, layers) for column in fewer]
@@ -93,26 +97,26 @@ def fit_probes(columns: Sequence[Examples]) -> list[Probe]:
     }
     layers = min(trials, key=lambda each: sum(loss for loss, _, _ in trials[each]))
     probes = []
-    for column, few, (_, freedom, scale) in zip(columns, fewer, trials[layers], strict=True):
+    for column, few, (_, c, scale) in zip(columns, fewer, trials[layers], strict=True):
         examples = column.at_most(_MOST_FITTING)
         # The scale was found for this balance of the clips against the penalty.
-        (probe,) = _fit(examples, layers, [freedom * len(few.rows) * (1 - 1 / _FOLDS) / len(examples.rows)])
+        (probe,) = _fit(examples, layers, [c * len(few.rows) * (1 - 1 / _FOLDS) / len(examples.rows)])
         probes.append(Probe(layers, scale * probe.kernel, scale * probe.bias))
     return probes
 
 
 def _cross_validate(examples: Examples, layers: range) -> tuple[float, float, float]:
-    """The least log loss on unseen speakers, with the freedom and the scale of logits that give it."""
-    logits = np.full((len(_FREEDOMS), len(examples.rows), examples.label_count), np.nan)
+    """The least log loss on unseen speakers, with the C and the scale of logits that give it."""
+    logits = np.full((len(_C_VALUES), len(examples.rows), examples.label_count), np.nan)
     for training, validation in _folds(examples):
         part = examples.take(training)
         if len(set(part.labels)) > 1:
             validation = validation[np.isin(examples.labels[validation], part.labels)]
             features = examples.take(validation).features(layers)
-            logits[:, validation] = [probe.logits(features) for probe in _fit(part, layers, _FREEDOMS)]
+            logits[:, validation] = [probe.logits(features) for probe in _fit(part, layers, _C_VALUES)]
     scored = ~np.isnan(logits[0, :, 0])
     if not scored.any():
-        return 0.0, _FREEDOMS[-1], 1.0
+        return 0.0, _C_VALUES[-1], 1.0
     labels, weights = examples.labels[scored], examples.weights[scored]
     prior = np.log(np.bincount(labels, weights, examples.label_count) + 1e-9)
 
@@ -125,7 +129,7 @@ def _cross_validate(examples: Examples, layers: range) -> tuple[float, float, fl
         return float(-np.average(each, weights=weights))
 
     return min(
-        (loss(i, x), _FREEDOMS[i], x) for i, x in itertools.product(range(len(_FREEDOMS)), _SCALES.tolist())
+        (loss(i, x), _C_VALUES[i], x) for i, x in itertools.product(range(len(_C_VALUES)), _SCALES.tolist())
     )
 
 
@@ -142,7 +146,7 @@ def _folds(examples: Examples) -> list[tuple[np.ndarray, np.ndarray]]:
         ]
 
 
-def _fit(examples: Examples, layers: range, freedoms: Sequence[float]) -> list[Probe]:
+def _fit(examples: Examples, layers: range, c_values: Sequence[float]) -> list[Probe]:
     """Logistic regression, after damping the directions in which clips of one label differ most."""
     features, labels, weights = examples.features(layers), examples.labels, examples.weights
     centre, spread = features.mean(axis=0), features.std(axis=0) + np.float32(1e-4)
@@ -156,9 +160,9 @@ def _fit(examples: Examples, layers: range, freedoms: Sequence[float]) -> list[P
         return (rows - rows @ shrunk @ directions.T) / np.float32(np.sqrt(_SHRINKAGE))
 
     features, probes = damped(features), []
-    for freedom in freedoms:
+    for c in c_values:
         with catch_warnings(action="ignore"):
-            fitted = LogisticRegression(C=freedom, max_iter=200, tol=1e-3).fit(features, places, weights)
+            fitted = LogisticRegression(C=c, max_iter=200, tol=1e-3).fit(features, places, weights)
         rows, offsets = fitted.coef_.astype(np.float32), fitted.intercept_
         if len(present) == 2:
             rows, offsets = np.concatenate([-rows, rows]) / 2, np.concatenate([-offsets, offsets]) / 2

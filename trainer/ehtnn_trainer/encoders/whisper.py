@@ -99,13 +99,13 @@ def _gelu(x: Tensor) -> Tensor:
     return (x * 0.5) * (ops.erf(x * sqrt(0.5)) + 1.0)
 
 
-def pooled_encoder(checkpoint: Checkpoint, layers_heard: range) -> keras.Model:
+def pooled_encoder(checkpoint: Checkpoint, pooled_layers: range) -> keras.Model:
     """From a spectrogram to the means over time of those layers, counted from 0, side by side."""
     spectrogram = keras.Input((None, checkpoint.bands, 1))
-    states = [*islice(hidden_states(checkpoint, whisper_input(spectrogram)), layers_heard.stop)]
+    states = [*islice(hidden_states(checkpoint, whisper_input(spectrogram)), pooled_layers.stop)]
     # A few frames have huge values, and would rule a plain mean.
     levelled = (
-        layers.LayerNormalization(epsilon=1e-5, center=False, scale=False)(states[i]) for i in layers_heard
+        layers.LayerNormalization(epsilon=1e-5, center=False, scale=False)(states[i]) for i in pooled_layers
     )
     means = [layers.GlobalAveragePooling2D()(state) for state in levelled]
     return keras.Model(spectrogram, ops.concatenate(means, -1), name=ENCODER)

@@ -1,4 +1,4 @@
-"""Recordings as an encoder hears them: in the runtime's windows, and a few of them also in noise."""
+"""Embeddings of recordings, in the runtime's windows. A small dataset also gets augmented copies."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -21,7 +21,7 @@ _SNR_DB = (10, 35)
 _SPEEDS = (14_400, 15_200, 16_000, 16_800, 17_600)
 
 
-class Hearing:
+class EmbeddingExtractor:
     def __init__(self, checkpoint: Checkpoint, mode: Mode, most_layers: int | None) -> None:
         self.embed = Embedder(checkpoint, most_layers)
         mode = mode if mode.windows == "first" else replace(mode, windows="trimmed", focus_seconds=None)
@@ -42,7 +42,7 @@ class Hearing:
         def sounds() -> Iterator[Floats]:
             random = np.random.default_rng(0)
             yield from map(Recording.samples, recordings)
-            yield from (_in_another_room(item.samples(), random) for item in copied)
+            yield from (_augmented(item.samples(), random) for item in copied)
 
         embeddings = self.embed(map(self.windows, sounds()), len(everything))
         speakers = [item.clip.group or item.digest for item in everything]
@@ -50,7 +50,7 @@ class Hearing:
         return [Examples.of(embeddings, labels, speakers, len(root.labels)) for labels, root in by_tree]
 
 
-def _in_another_room(samples: Floats, random: np.random.Generator) -> Floats:
+def _augmented(samples: Floats, random: np.random.Generator) -> Floats:
     samples = np.pad(convert(samples, int(random.choice(_SPEEDS)), SAMPLE_RATE), SAMPLE_RATE // 5)
     level = float(np.abs(samples).max()) / 5 * 10 ** (-random.uniform(*_SNR_DB) / 20)
     return samples + synthetic.noise(len(samples), level, random)
