@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
-from typing import TYPE_CHECKING, Unpack
+from itertools import chain
+from math import inf
+from typing import TYPE_CHECKING, TypeGuard, Unpack, cast
 
 import numpy as np
 
@@ -29,6 +32,8 @@ if TYPE_CHECKING:
     from ehtnn.streaming.listener import Listener
     from ehtnn.streaming.stream import Stream
 
+_CLIP_WINDOWS = 1.5
+
 
 class Model:
     """Made by `load`. Any number of threads and streams can share one."""
@@ -38,6 +43,9 @@ class Model:
         self.engine = engine
         self.sample_rate = manifest.sample_rate
         self._wiring = Wiring(manifest)
+        # An utterance's windows already cover it, and "first" and "parts" are meant to ignore the rest.
+        is_scanned = manifest.mode.kind != "utterances" and manifest.mode.windows in ("speech", "trimmed")
+        self._longest_clip = _CLIP_WINDOWS * manifest.window_size if is_scanned else inf
         self.runners = RunnerPool(open_stage)
         """`runners[stage](tensor)` runs one stage, from any thread."""
 
@@ -52,26 +60,68 @@ class Model:
         """Label one clip: a file's path or bytes, a (samples,) or (samples, channels) array, or 16-bit PCM.
 
         Samples need their `sample_rate` in hertz. `top` also ranks that many labels, and runs every node.
+        A recording that is longer than a window is also streamed, and gets the label of its best event.
         """
         if top is not None and top < 0:
             raise UsageError(f"top is {top}. Give the number of labels to rank.")
-        # The test for PathLike is slow, so arrays skip it.
-        if not isinstance(audio, np.ndarray) and (
-            isinstance(audio, (str, os.PathLike))
-            or (isinstance(audio, bytes) and (sample_rate is None or audio.startswith(FILE_SIGNATURES)))
-        ):
+        if _is_file(audio, sample_rate):
             with closing(read_chunks(audio, self.sample_rate)) as chunks:
-                samples = condensed(self.manifest, chunks)
-        elif sample_rate is None:
-            raise UsageError("Samples need their rate, as in classify(samples, sample_rate=16_000).")
+                samples, events = self._scan(chunks, top)
         else:
-            samples = convert(audio, sample_rate, self.sample_rate)
-        return self._predict_clip(samples, self.logit_source(select_windows(self.manifest, samples)), top)
+            samples, events = self._converted(audio, sample_rate), []
+            if len(samples) > self._longest_clip:
+                samples, events = self._scan(iter([samples]), top)
+        prediction = self._predict_clip(
+            samples, self.logit_source(select_windows(self.manifest, samples)), top
+        )
+        return _best(prediction, events) if events else prediction
+
+    def timeline(
+        self, audio: FilePath | Samples, *, sample_rate: int | None = None, **options: Unpack[StreamOptions]
+    ) -> list[Event]:
+        """What a stream with these options reports in a recording, which is given as for `classify`.
+
+        Events are in order of start, and hold no samples. A sound is one event, with its whole span.
+        """
+        from ehtnn.streaming.timeline import Timeline
+
+        options["endings"] = True
+        timeline = Timeline(self.stream(**options))
+        if _is_file(audio, sample_rate):
+            with closing(read_chunks(audio, self.sample_rate)) as chunks:
+                deque(timeline.passing(chunks), maxlen=0)
+        else:
+            deque(timeline.passing([self._converted(audio, sample_rate)]), maxlen=0)
+        return timeline.events
 
     def explain(self, samples: Floats) -> tuple[Prediction, dict[str, Sequence[float]]]:
-        """The label for samples at the model's rate, and every node's logits, from one pass."""
+        """What `classify` says of samples at the model's rate, and every node's logits for the clip."""
         logits = self.all_logits(select_windows(self.manifest, samples))
-        return self._predict_clip(samples, logits.__getitem__, 0), logits
+        prediction = self._predict_clip(samples, logits.__getitem__, 0)
+        _, events = self._scan(iter([samples]), 0)
+        return _best(prediction, events) if events else prediction, logits
+
+    def _converted(self, audio: FilePath | Samples, sample_rate: int | None) -> Floats:
+        if sample_rate is None:
+            raise UsageError("Samples need their rate, as in classify(samples, sample_rate=16_000).")
+        return convert(cast("Samples", audio), sample_rate, self.sample_rate)
+
+    def _scan(self, chunks: Iterator[Floats], top: int | None) -> tuple[Floats, list[Event]]:
+        """A recording as one clip; and its events, if it is so long that the clip's windows may miss one."""
+        if self._longest_clip == inf:
+            return condensed(self.manifest, chunks), []
+        head = next(chunks)
+        while len(head) <= self._longest_clip:
+            if (more := next(chunks, None)) is None:
+                return head, []
+            head = np.concatenate([head, more])
+        chunks = chain(iter([head]), chunks)
+        del head
+        from ehtnn.streaming.timeline import Timeline
+
+        stream = self.stream(endings=True)
+        stream.top, timeline = top, Timeline(stream)
+        return condensed(self.manifest, timeline.passing(chunks)), timeline.events
 
     def all_logits(self, windows: Sequence[Floats]) -> dict[str, Sequence[float]]:
         """Every node's raw logits for one clip's windows, to calibrate or check a model with."""
@@ -125,6 +175,20 @@ class Model:
 
         microphone = open_microphone(self.sample_rate, device, channel)
         return Listener(microphone, lambda rate: self.stream(sample_rate=rate, **options), on_event)
+
+
+def _is_file(audio: FilePath | Samples, sample_rate: int | None) -> TypeGuard[FilePath | bytes]:
+    # The test for PathLike is slow, so arrays skip it.
+    return not isinstance(audio, np.ndarray) and (
+        isinstance(audio, (str, os.PathLike))
+        or (isinstance(audio, bytes) and (sample_rate is None or audio.startswith(FILE_SIGNATURES)))
+    )
+
+
+def _best(prediction: Prediction, events: list[Event]) -> Prediction:
+    from ehtnn.streaming.timeline import best_prediction
+
+    return best_prediction(prediction, events)
 
 
 def load(

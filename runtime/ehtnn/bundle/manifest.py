@@ -98,9 +98,9 @@ class LabelTree:
 
 @dataclass(frozen=True)
 class Mode:
-    """The window policy. An event fits in one window; an utterance takes several, with pooled logits."""
+    """The window policy. An event fits in one window. Utterances and sounds take several, and pool them."""
 
-    kind: Literal["events", "utterances"]
+    kind: Literal["events", "utterances", "sounds"]
     window_seconds: float
     _: KW_ONLY
     pooling: Literal["mean", "max"] | None = None
@@ -132,8 +132,21 @@ class VadSettings:
     """With less, a label is reported only if no background speech is near it. Zero turns that off."""
 
 
-ProposerSettings: TypeAlias = VadSettings
-PROPOSER_SETTINGS: Mapping[str, type[ProposerSettings]] = {kind.kind: kind for kind in [VadSettings]}
+@dataclass(frozen=True)
+class SlidingSettings:
+    """The proposer for sounds, which offers a window at every hop."""
+
+    kind: ClassVar[str] = "sliding"
+    hop_seconds: float = 0.25
+    decay: float = 0.75
+    """The share of a label's evidence that outlasts a hop."""
+
+
+ProposerSettings: TypeAlias = VadSettings | SlidingSettings
+PROPOSER_SETTINGS: Mapping[str, type[ProposerSettings]] = {
+    VadSettings.kind: VadSettings,
+    SlidingSettings.kind: SlidingSettings,
+}
 
 
 @dataclass(frozen=True)
@@ -142,7 +155,10 @@ class DetectorSettings:
     """The confidence at which a stream reports a label that has no threshold of its own."""
     label_thresholds: Mapping[str, float] = field(default_factory=dict)
     refractory_seconds: float = 0.5
-    """After an event, its label is not reported for a span that ends within this long of it."""
+    """After an event, its label is not reported for a span that ends within this long of it.
+
+    A sound lasts until it has paused for this long.
+    """
     false_accepts_an_hour: Mapping[str, float] = field(default_factory=dict)
     """The expected rate at the stored thresholds, for the labels whose rate was measured."""
 
@@ -183,6 +199,12 @@ class Manifest:
     @cached_property
     def window_size(self) -> int:
         return round(self.mode.window_seconds * self.sample_rate)
+
+    @cached_property
+    def hop_size(self) -> int:
+        """Of a model of sounds."""
+        assert isinstance(self.proposer, SlidingSettings)
+        return round(self.proposer.hop_seconds * self.sample_rate)
 
     @cached_property
     def focus_size(self) -> int:

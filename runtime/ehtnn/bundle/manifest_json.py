@@ -31,6 +31,7 @@ from ehtnn.tree import Node
 FORMAT_VERSION = 2
 SCHEMA_PATH = Path(__file__).with_name("manifest.schema.json")
 MAX_DEPTH = 100
+_MAX_HOPS = 20
 _MAX_WINDOW_SAMPLES, _MAX_WINDOW_FRAMES = 1_000_000, 10_000
 
 Record = TypeVar("Record")
@@ -170,6 +171,12 @@ def _parse_tree(item: Mapping[str, Any]) -> LabelTree:
 def _check_references(manifest: Manifest) -> None:
     _require(
         manifest.window_size <= _MAX_WINDOW_SAMPLES, f"a window has over {_MAX_WINDOW_SAMPLES:,} samples"
+    )
+    is_sliding = manifest.proposer.kind == "sliding"
+    _require(is_sliding == (manifest.mode.kind == "sounds"), "sounds and the sliding proposer go together")
+    _require(
+        not is_sliding or manifest.window_size / _MAX_HOPS <= manifest.hop_size <= manifest.window_size,
+        f"a window must be from 1 to {_MAX_HOPS} hops long",
     )
     for name, frontend in manifest.frontends.items():
         _require(

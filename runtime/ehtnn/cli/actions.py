@@ -49,7 +49,7 @@ class Actions:
                 continue
             facts = {
                 f"EHTNN_{name.upper()}": str(getattr(event, name))
-                for name in ("label", "confidence", "start")
+                for name in ("label", "confidence", "start", "duration")
             }
             try:
                 # Its output goes to standard error, so that standard output holds only events.

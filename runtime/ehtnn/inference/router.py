@@ -5,10 +5,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import product
 from math import exp, tanh
 from operator import add
-from typing import NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from ehtnn.bundle.manifest import Decision, LabelTree
 from ehtnn.tree import RESERVED_LABELS, Node
+
+if TYPE_CHECKING:
+    from ehtnn.streaming.events import Event
 
 LogitSource: TypeAlias = Callable[[str], Sequence[float]]
 UNSURE, TOO_LITTLE_SPEECH = "unsure", "too little speech"
@@ -29,6 +32,8 @@ class Prediction(NamedTuple):
     """For an utterance: `UNSURE` or `TOO_LITTLE_SPEECH` if the label is only a guess."""
     text: str | None = None
     """For a sentence, the words that were recognised."""
+    events: tuple["Event", ...] = ()
+    """For a recording that holds several events, all of them. The label is the best one's."""
 
 
 def probabilities(decision: Decision, logits: Sequence[float]) -> list[float]:

@@ -10,6 +10,8 @@ from ehtnn.audio.samples import Floats
 from ehtnn.bundle.manifest import Decision, FromFrontEnd, FromStage, Manifest
 from ehtnn.frontend import FrontEnd
 from ehtnn.inference.engines import Runner
+from ehtnn.inference.evidence import telling_windows
+from ehtnn.inference.router import LogitSource
 
 _POOL_SIZE = 8
 
@@ -111,11 +113,14 @@ def clip_source(manifest: Manifest, passes: Sequence[WindowPass]) -> Callable[[s
         trees = manifest.trees.values()
         part_of = {node: part for tree, part in zip(trees, passes, strict=True) for node in tree.decisions}
         return lambda node: part_of[node].logits(node)
-    return partial(_pooled_logits, passes, manifest.mode.pooling)
+    sources: Sequence[LogitSource] = [window.logits for window in passes]
+    if manifest.mode.kind == "sounds":
+        sources = telling_windows(manifest, sources)
+    return partial(_pooled_logits, sources, manifest.mode.pooling)
 
 
-def _pooled_logits(passes: Sequence[WindowPass], pooling: str | None, node: str) -> list[float]:
-    rows = np.array([window.logits(node) for window in passes])
+def _pooled_logits(sources: Sequence[LogitSource], pooling: str | None, node: str) -> list[float]:
+    rows = np.array([logits(node) for logits in sources])
     if pooling == "max":
         # Logits are defined up to a constant, so each window's are brought to a common level first.
         return (rows - rows.mean(axis=1, keepdims=True)).max(axis=0).tolist()

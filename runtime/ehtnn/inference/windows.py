@@ -10,12 +10,20 @@ from ehtnn.inference.crops import focused, loudest_start, loudest_window
 from ehtnn.inference.vad import cut_at_pauses, speech_span, trimmed
 
 _MAX_WINDOWS = 32
+_MAX_SOUND_WINDOWS = _MAX_WINDOWS // 2
 _PAUSE_POWER_RATIO = 0.01
 
 
 def select_windows(manifest: Manifest, samples: Floats) -> list[Floats]:
-    """For an event, its one window. For an utterance, half-overlapping windows over the speech."""
+    """For an event, its one window. For an utterance, half-overlapping windows over the speech.
+
+    For sounds, the windows that a stream would offer.
+    """
     size, rate, mode = manifest.window_size, manifest.sample_rate, manifest.mode
+    if mode.kind == "sounds":
+        hop = manifest.hop_size
+        padded = np.pad(loudest_window(samples, rate, size * _MAX_SOUND_WINDOWS), (size - hop, size - 1))
+        return [padded[at : at + size] for at in range(0, len(padded) - size + 1, hop)] or [samples]
     if mode.windows == "first":
         return [samples[:size]]
     if mode.windows == "parts":

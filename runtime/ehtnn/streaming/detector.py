@@ -1,12 +1,14 @@
 """The last step of a stream: which labelled candidates are reported."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from math import exp, inf
 from numbers import Real
 from typing import TypedDict, Unpack
 
 from ehtnn.bundle.manifest import Manifest
 from ehtnn.errors import UsageError
+from ehtnn.inference.evidence import HYSTERESIS
 from ehtnn.streaming.events import Event
 from ehtnn.tree import RESERVED_LABELS
 
@@ -30,6 +32,8 @@ class StreamOptions(TypedDict, total=False):
     """Report only these, and the wake labels. The default is every label."""
     report_unknown: bool
     """Report speech after a wake label that matched nothing, as `_unknown_`."""
+    endings: bool
+    """Report each sound again when it has ended, with `Event.ended` set. Words have no second report."""
 
 
 def moved_threshold(threshold: float, sensitivity: float) -> float:
@@ -58,12 +62,14 @@ class Detector:
         self.reports_unknown = options.get("report_unknown", False)
         if self.reports_unknown and options.get("wake") is None:
             raise UsageError("Unknown speech is reported only after a wake word. Name one, with wake.")
+        self._reports_endings = options.get("endings", False)
         self.set_labels(options.get("labels"))
         self.reset()
 
     def reset(self) -> None:
         """Forget earlier events."""
         self._last_end: dict[str, float] = {}
+        self._sounds: dict[str, Event] = {}
         self._woke_at = self.last_event_end = -inf
 
     def set_labels(self, labels: str | Iterable[str] | None) -> None:
@@ -85,6 +91,11 @@ class Detector:
     def accepts(self, event: Event, min_confidence: float = 0.0) -> bool:
         """Whether to report a labelled candidate. Call it once for each, in the order of their offers."""
         label = event.label
+        if (sound := self._sounds.get(label)) and event.end <= sound.end + self._settings.refractory_seconds:
+            if event.confidence >= HYSTERESIS * self.threshold(label):
+                confidence = max(sound.confidence, event.confidence)
+                self._sounds[label] = replace(sound, end=event.end, confidence=confidence)
+            return False
         if (
             label in RESERVED_LABELS
             or not self.is_active(label)
@@ -97,7 +108,15 @@ class Detector:
         elif not self.is_awake(event.start):
             return False
         self._last_end[label] = self.last_event_end = event.end
+        if self._manifest.mode.kind == "sounds":
+            self._sounds[label] = event
         return True
+
+    def endings(self, now: float) -> list[Event]:
+        """Close the sounds that have paused for long enough, and return them if that was asked for."""
+        pause = self._settings.refractory_seconds
+        ended = [self._sounds.pop(label) for label, x in [*self._sounds.items()] if now > x.end + pause]
+        return [replace(sound, ended=True) for sound in ended if self._reports_endings]
 
     def accepts_unknown(self, start: float) -> bool:
         """Whether to report unmatched speech that starts at this time. No event may have come of it."""

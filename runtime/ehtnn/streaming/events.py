@@ -22,3 +22,10 @@ class Event:
     top: tuple[tuple[str, float], ...] = ()
     doubt: str | None = None
     text: str | None = None
+    ended: bool = False
+    """True for the second report of a sound, which has its whole span and its highest confidence."""
+
+    @property
+    def duration(self) -> float:
+        """In seconds. At a sound's onset, it is only as much as has passed."""
+        return round(self.end - self.start, 3)

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 # By the `kind` in the manifest: the module and the class. Only the one that a model needs is imported.
 _PROPOSERS = {
     "vad": ("ehtnn.streaming.vad", "VadProposer"),
+    "sliding": ("ehtnn.streaming.sliding", "SlidingProposer"),
 }
 
 
@@ -35,6 +36,8 @@ class Candidate(NamedTuple):
     columns: Mapping[str, str] | None = None
     """A sentence's slots, which replace the trees' columns."""
     text: str | None = None
+    confidence: float | None = None
+    """Replaces the route's own, for a proposer that gathers evidence over several spans."""
 
 
 class Proposer(Protocol):

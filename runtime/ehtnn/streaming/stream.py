@@ -1,6 +1,7 @@
 """The loop of a stream: a proposer offers spans, the tree labels them, and a detector picks the events."""
 
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable
+from math import inf
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -24,6 +25,8 @@ class Stream:
         self._model, self._input_rate, self._detector = model, sample_rate, detector
         self.on_candidate: Callable[[Event, float], object] | None = None
         """Called with the arguments of each `Detector.accepts`, to try other detectors in the same pass."""
+        self.top: int | None = None
+        """How many labels an event ranks, if not as many as the model says."""
         self._restart(0.0)
 
     def reset(self) -> None:
@@ -48,7 +51,7 @@ class Stream:
     def skip(self, seconds: float) -> list[Event]:
         """Flush, and let time pass for audio that was lost."""
         self._waiting += self._converter.feed(np.zeros(0, np.float32), last=True).tobytes()
-        events = self._advance() + self._detect(self._proposer.flush())
+        events = self._advance() + self._detect(self._proposer.flush()) + self._detector.endings(inf)
         self._restart(self._origin + self._samples_fed / self._model.sample_rate + seconds)
         return events
 
@@ -83,7 +86,9 @@ class Stream:
                 if self._detector.accepts_unknown(start):
                     events.append(Event(UNKNOWN, 1.0, start, end, (), {}, candidate.samples))
                 continue
-            label, confidence, path, columns, top, doubt, _ = self._model.predict(candidate.logits)
+            events += self._detector.endings(end)
+            label, confidence, path, columns, top, doubt, *_ = self._model.predict(candidate.logits, self.top)
+            confidence = confidence if candidate.confidence is None else candidate.confidence
             columns = columns if candidate.columns is None else candidate.columns
             event = Event(
                 label, confidence, start, end, path, columns, candidate.samples, top, doubt, candidate.text

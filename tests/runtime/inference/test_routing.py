@@ -61,7 +61,7 @@ def test_a_short_word_is_found_in_a_long_clip_despite_a_louder_click(start):
     samples[3 * RATE : 3 * RATE + 640] += tone("low", 0.04, level=0.9)
     model, calls = tone_model()
     assert model.classify(samples, sample_rate=RATE).label == "high"
-    assert calls["n0"] == 1
+    assert calls["n0"] <= 4  # The clip's window, and the three of the word's segment.
 
 
 @pytest.mark.parametrize(("pooling", "label"), [("mean", "high"), ("max", "low")])

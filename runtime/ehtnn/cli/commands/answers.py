@@ -16,3 +16,8 @@ def answer_record(result: "Prediction | Event") -> dict[str, Any]:
     }
     always = {"label": result.label, "confidence": result.confidence, "path": result.path}
     return always | {key: value for key, value in optional.items() if value}
+
+
+def event_record(event: "Event") -> dict[str, Any]:
+    ending = {"ended": True, "duration": event.duration} if event.ended else {}
+    return answer_record(event) | {"start": event.start, "end": event.end} | ending
