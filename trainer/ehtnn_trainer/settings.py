@@ -254,8 +254,8 @@ class TrainingSettings(_Validated):
 class DetectionSettings(_Validated):
     """How the model windows audio, and when it reports a label."""
 
-    mode: str | None = _setting(_one_of("events", "utterances"))
-    """An event fits in one window. An utterance is covered by several, whose logits are averaged."""
+    mode: str | None = _setting(_one_of("events", "utterances", "sounds"))
+    """A spoken event fits in one window, and an utterance takes several. Sounds get a sliding window."""
     window_seconds: float | None = _setting(_number(0.25, 10))
     """The window's length. The default follows the length of the speech in the clips."""
     focus_seconds: float | None = _setting(_number(0.25, 10))

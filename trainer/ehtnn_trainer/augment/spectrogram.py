@@ -23,6 +23,56 @@ _MASK_BANDS = _MASK_FRAMES = 9
 _CURVE_TERMS = 6
 
 
+class Effects:
+    """On mel power shaped (clips, frames, bands). `strength` scales VTLP and equalisation."""
+
+    def __init__(self, frontend: FrontEnd, frames: int, strength: float) -> None:
+        self._strength, self._times = strength, np.arange(frames, dtype=np.float32)
+        self._bands = np.arange(frontend.bands, dtype=np.float32)
+        self._terms = np.arange(1, _CURVE_TERMS + 1, dtype=np.float32)
+        self._cosines = np.cos(np.pi * self._terms[:, None] * (self._bands + 0.5) / frontend.bands)
+        white = np.random.default_rng(0).standard_normal(frontend.hop_size * (4_000 + frames), np.float32)
+        self._hiss = frontend.power(white)
+        self._hiss /= self._hiss.mean(axis=0)
+
+    def __call__(self, power: Floats, random: np.random.Generator) -> Floats:
+        """VTLP, a random equaliser, and for some clips reverberation."""
+        power = self._vtlp(power, random)
+        power *= self._random_curves(len(power), self._strength * self._terms**-0.5, random)
+        self._add_reverb(power, random)
+        return power
+
+    def hiss(self, count: int, random: np.random.Generator) -> Floats:
+        """Gaussian noise, with a mean power of 1 in every band."""
+        frames = len(self._times)
+        return self._hiss[random.integers(len(self._hiss) - frames, size=(count, 1)) + np.arange(frames)]
+
+    def colours(self, count: int, spread: float, random: np.random.Generator) -> Floats:
+        """Gains for noise, shaped (count, 1, bands). `spread` is in nats."""
+        return self._random_curves(count, spread / self._terms, random)
+
+    def _vtlp(self, power: Floats, random: np.random.Generator) -> Floats:
+        """A longer or shorter vocal tract, and formants moved a little against each other."""
+        count, bands = len(power), self._bands
+        tract = _uniform(random, -1, 1, count, 1) * np.minimum(1, 0.4 + 2 * bands / len(bands))
+        ripple = _uniform(random, -0.4, 0.4, count, 1) * np.sin(
+            bands / 5 + _uniform(random, 0, 2 * np.pi, count, 1)
+        )
+        source = np.clip(bands + self._strength * _WARP_BANDS * (tract + ripple), 0, bands[-1])
+        blend = np.maximum(0, 1 - np.abs(source[:, None, :] - bands[:, None]))
+        return np.exp(np.log(power + np.float32(1e-20)) @ blend)
+
+    def _random_curves(self, count: int, spread: Floats, random: np.random.Generator) -> Floats:
+        """Smooth gains over the bands, shaped (count, 1, bands)."""
+        return np.exp((random.standard_normal((count, 1, _CURVE_TERMS), np.float32) * spread) @ self._cosines)
+
+    def _add_reverb(self, power: Floats, random: np.random.Generator) -> None:
+        rooms = np.flatnonzero(random.random(len(power)) < _REVERB_CHANCE)
+        delay = self._times[:, None] - self._times
+        decay = np.exp(-np.minimum(np.abs(delay) / _uniform(random, 0.5, 3, len(rooms), 1, 1), 20))
+        power[rooms] += (decay * (delay > 0) * _uniform(random, 0, 0.4, len(rooms), 1, 1)) @ power[rooms]
+
+
 class Augmenter:
     def __init__(
         self,
@@ -38,11 +88,7 @@ class Augmenter:
         self._bank, self._noise_clips, self._frontend = bank, noise_clips, frontend
         self._times = np.arange(frames, dtype=np.float32)
         self._bands = np.arange(frontend.bands, dtype=np.float32)
-        self._terms = np.arange(1, _CURVE_TERMS + 1, dtype=np.float32)
-        self._cosines = np.cos(np.pi * self._terms[:, None] * (self._bands + 0.5) / frontend.bands)
-        white = np.random.default_rng(0).standard_normal(frontend.hop_size * (4_000 + frames), np.float32)
-        self._hiss = frontend.power(white)
-        self._hiss /= self._hiss.mean(axis=0)
+        self._effects = Effects(frontend, frames, strength)
 
     def __call__(self, clips: NDArray[Any], random: np.random.Generator) -> Floats:
         """Log-mel windows shaped (clips, frames, bands), each changed in its own way."""
@@ -51,13 +97,11 @@ class Augmenter:
         power = self._bank.cut(clips, offsets, random)
         if len(talk := np.flatnonzero(self._is_talk[clips])):
             self._cut_out_words(power, talk[random.random(len(talk)) < _CUT_OUT_CHANCE], random)
-        power = self._warp_bands(power, random)
-        power *= self._random_curves(len(clips), self._strength * self._terms**-0.5, random)
-        self._add_reverb(power, random)
+        power = self._effects(power, random)
         self._add_noise(power, random)
         peak = 10 ** (_uniform(random, *_PEAK_POWER_DB, len(clips), 1, 1) / 10)
         power *= peak / (power.max(axis=(1, 2), keepdims=True) + np.float32(self._frontend.floor))
-        return self._mask(self._frontend.compress(power), random)
+        return self._spec_augment(self._frontend.compress(power), random)
 
     def _time_offsets(self, count: int, random: np.random.Generator) -> Floats:
         """A shift, a change of speed, and a slow wobble in speed."""
@@ -79,44 +123,20 @@ class Augmenter:
         outside = np.maximum(0, np.maximum(2 * (start - self._times), self._times - end))
         power[rows] *= np.exp(-np.minimum(outside * _uniform(random, 0.7, 3, len(rows), 1), 16))[:, :, None]
 
-    def _warp_bands(self, power: Floats, random: np.random.Generator) -> Floats:
-        """A longer or shorter vocal tract, and formants moved a little against each other."""
-        count, bands = len(power), self._bands
-        tract = _uniform(random, -1, 1, count, 1) * np.minimum(1, 0.4 + 2 * bands / len(bands))
-        ripple = _uniform(random, -0.4, 0.4, count, 1) * np.sin(
-            bands / 5 + _uniform(random, 0, 2 * np.pi, count, 1)
-        )
-        source = np.clip(bands + self._strength * _WARP_BANDS * (tract + ripple), 0, bands[-1])
-        blend = np.maximum(0, 1 - np.abs(source[:, None, :] - bands[:, None]))
-        return np.exp(np.log(power + np.float32(1e-20)) @ blend)
-
-    def _random_curves(self, count: int, spread: Floats, random: np.random.Generator) -> Floats:
-        """Smooth gains over the bands, shaped (count, 1, bands)."""
-        return np.exp((random.standard_normal((count, 1, _CURVE_TERMS), np.float32) * spread) @ self._cosines)
-
-    def _add_reverb(self, power: Floats, random: np.random.Generator) -> None:
-        rooms = np.flatnonzero(random.random(len(power)) < _REVERB_CHANCE)
-        delay = self._times[:, None] - self._times
-        decay = np.exp(-np.minimum(np.abs(delay) / _uniform(random, 0.5, 3, len(rooms), 1, 1), 20))
-        power[rooms] += (decay * (delay > 0) * _uniform(random, 0, 0.4, len(rooms), 1, 1)) @ power[rooms]
-
     def _add_noise(self, power: Floats, random: np.random.Generator) -> None:
         """Coloured hiss, or half the time the corpus's own noise if it has some."""
         chance, below_peak = _LISTENING_NOISE if len(self._noise_clips) else _NOISE
         noisy = np.flatnonzero(random.random(len(power)) < chance)
-        frames = len(self._times)
-        noise = self._hiss[
-            random.integers(len(self._hiss) - frames, size=(len(noisy), 1)) + np.arange(frames)
-        ]
+        noise = self._effects.hiss(len(noisy), random)
         if len(self._noise_clips):
             clips = random.choice(self._noise_clips, len(noisy) // 2)
             noise[: len(clips)] = self._bank.cut(clips, self._times - self._times.mean(), random)
-        noise *= self._random_curves(len(noisy), 1.5 / self._terms, random)
+        noise *= self._effects.colours(len(noisy), 1.5, random)
         ratio = 10 ** (-_uniform(random, *below_peak, len(noisy)) / 10)
         gain = ratio * power[noisy].sum(axis=2).max(axis=1) / (noise.sum(axis=2).max(axis=1) + 1e-6)
         power[noisy] += noise * gain[:, None, None]
 
-    def _mask(self, frames: Floats, random: np.random.Generator) -> Floats:
+    def _spec_augment(self, frames: Floats, random: np.random.Generator) -> Floats:
         def stripes(axis: Floats, widest: int) -> Any:
             start = _uniform(random, 0, len(axis), _MASKS, len(frames), 1)
             return (

@@ -2,8 +2,8 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from ehtnn.bundle.manifest import Mode, ProposerSettings
@@ -55,6 +55,8 @@ class Dataset:
     """How many of the training clips are ehtnn's own negatives."""
     unlabelled: Sequence[Recording] = ()
     """For a teacher to label."""
+    generated: Mapping[str, int] = field(default_factory=dict)
+    """For each reserved label, how many examples the family has besides the clips."""
 
     @property
     def speaker_counts(self) -> dict[str, dict[str, int]]:
@@ -68,7 +70,10 @@ class Dataset:
     @property
     def counts(self) -> dict[str, dict[str, int]]:
         """Training clips by column and label."""
-        return count_values(self.split.training, self.columns)
+        counts = count_values(self.split.training, self.columns)
+        return {
+            x: dict(sorted((Counter(own) + Counter(self.generated)).items())) for x, own in counts.items()
+        }
 
     @cached_property
     def examples(self) -> Split:

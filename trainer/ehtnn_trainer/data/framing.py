@@ -40,6 +40,8 @@ def choose_mode(
     windowing: Windowing,
 ) -> Mode:
     """Speech that nearly always fits in 2.5 seconds is an event, and gets the window that just holds it."""
+    if settings.mode == "sounds":
+        raise RecipeError('mode = "sounds" cannot go with encoder, teacher, nodes, windows or focus_seconds.')
     spoken = [item for item in recordings if item.label not in RESERVED_LABELS]
     needed = window_holding(spoken)
     # A column's value is said once, anywhere in the sentence, so a window must hold all of it.

@@ -7,10 +7,11 @@ from ehtnn_trainer.data.dataset import Pool
 from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.families.base import Family
 from ehtnn_trainer.families.keras_families import EncoderProbes, SmallCnn, ThesisCnns
+from ehtnn_trainer.families.sounds import Sounds
 from ehtnn_trainer.recipe import Recipe
 from ehtnn_trainer.settings import TrainingSettings, names_of
 
-BY_DATA: Sequence[type[Family]] = (SmallCnn,)
+BY_DATA: Sequence[type[Family]] = (Sounds, SmallCnn)
 """In order of preference. The last suits any data, and reads the most settings."""
 _BY_REQUEST: Sequence[type[Family]] = (EncoderProbes, ThesisCnns)
 FAMILIES = {family.name: family for family in [*BY_DATA, *_BY_REQUEST]}

@@ -6,7 +6,7 @@ from typing import Any
 
 import keras
 
-from ehtnn.bundle.manifest import Stage
+from ehtnn.bundle.manifest import DetectorSettings, Stage
 from ehtnn.frontend import FrontEnd
 
 FRONTEND = "log_mel"
@@ -34,3 +34,5 @@ class Fitted:
     """By clip and node, if training has them already."""
     wanted_mixes: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     """By column: a label mix that the networks were not trained for, which offsets must then give."""
+    detector: DetectorSettings | None = None
+    """Thresholds that training has set on the networks' own probabilities, which then get no temperature."""

@@ -15,8 +15,7 @@ from keras import ops
 from ehtnn_exporter.progress import progress
 from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.training.checkpoints import load_checkpoint, save_checkpoint
-from ehtnn_trainer.training.dataloader.batches import Batches
-from ehtnn_trainer.training.dataloader.feeding import feed
+from ehtnn_trainer.training.dataloader.feeding import BatchSource, feed
 from ehtnn_trainer.training.distribution import choose_devices, training_copy
 from ehtnn_trainer.training.fitted import History
 from ehtnn_trainer.training.losses import Loss
@@ -41,7 +40,7 @@ class Plan(NamedTuple):
 
 def fit(
     model: keras.Model,
-    batches: Batches,
+    batches: BatchSource,
     plan: Plan,
     checkpoint: Path,
     held_out_accuracy: Callable[[], float | None],
@@ -93,7 +92,7 @@ def fit(
     return history
 
 
-def _start(learner: keras.Model, batches: Batches, plan: Plan, checkpoint: Path) -> tuple[int, History]:
+def _start(learner: keras.Model, batches: BatchSource, plan: Plan, checkpoint: Path) -> tuple[int, History]:
     """The steps that are done already, and their history."""
     warm_up = round(_WARM_UP_SHARE * plan.steps)
     schedule = keras.optimizers.schedules.CosineDecay(

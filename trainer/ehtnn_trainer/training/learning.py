@@ -64,7 +64,7 @@ def learn(job: Job, fit: Callable[[Job], Fitted], seed: int, detection: Detectio
             {name: history.curve for name, history in fitted.histories.items() if history.curve}
         ),
     }
-    detector = DetectorSettings(detection.min_confidence or 0.0)
+    detector = fitted.detector or DetectorSettings(detection.min_confidence or 0.0)
     manifest = Manifest(
         {FRONTEND: fitted.frontend},
         fitted.stages,
@@ -82,17 +82,23 @@ def learn(job: Job, fit: Callable[[Job], Fitted], seed: int, detection: Detectio
     logits = fitted.held_out_logits or [
         *progress(float_logits(trained, clips), "Calibrating", total=len(dataset.split.held_out), unit="clip")
     ]
-    return _calibrated(trained, logits, dataset, detection)
+    return _calibrated(trained, logits, dataset, detection, temperatures=not fitted.detector)
 
 
 def _calibrated(
-    trained: Trained, logits: Sequence[Logits], dataset: Dataset, detection: DetectionSettings
+    trained: Trained,
+    logits: Sequence[Logits],
+    dataset: Dataset,
+    detection: DetectionSettings,
+    temperatures: bool,
 ) -> Trained:
     """Temperatures first, since thresholds are of the confidence that they give."""
     manifest, held_out = trained.manifest, dataset.split.held_out
     truth = [item.label for item in held_out]
     trees = {
         column: calibrate(tree, [item.clip.value(index) for item in held_out], logits)
+        if temperatures
+        else tree
         for index, (column, tree) in enumerate(manifest.trees.items())
     }
     manifest = with_gate_threshold(replace(manifest, trees=trees), truth, logits)

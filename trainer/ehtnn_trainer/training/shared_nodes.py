@@ -42,7 +42,7 @@ _LEARNING_RATE, _PRETRAINED_LEARNING_RATE = 0.01, 0.004
 _GENTLEST_RATE = 0.0007
 _MOST_STOPPED = 0.05
 _ADDED_NEGATIVES_WEIGHT = 4
-_UPDATE_RATE_SHARE = 0.4
+UPDATE_RATE_SHARE = 0.4
 _FEWEST_UPDATE_STEPS = 2_000
 _SAMPLE_CLIPS = 256
 
@@ -92,7 +92,7 @@ def fit_shared_nodes(
     facts: dict[str, Any] = {"own_network": job.network is not None, "from_general_trunk": pretrained}
     if job.earlier and (fewer := warm_start_steps(steps, settings.update_share)):
         warm_start(load_trained(job.earlier), job.roots, built.networks)
-        steps, rate, facts["warm_started"] = fewer, _UPDATE_RATE_SHARE * rate, True
+        steps, rate, facts["warm_started"] = fewer, UPDATE_RATE_SHARE * rate, True
     elif pretrained:
         load_pretrained(built.networks.get(TRUNK) or built.networks[trees[0].name], built.networks.get(GATE))
     if pretrained and gated:
@@ -107,7 +107,7 @@ def fit_shared_nodes(
     clips = [(item.digest, item.clip.values) for item in training]
     network = network_fingerprint(built.joint)
     key = fingerprint(clips, chunks, trees, mode, settings, network, steps, version("ehtnn"))
-    accuracy = _accuracy_meter(built.joint, dataset.examples.held_out, trees, windows)
+    accuracy = accuracy_meter(built.joint, dataset.examples.held_out, trees, mode, batches.frames)
     preparation = time.process_time() - began
     history = fit(built.joint, batches, plan, job.checkpoints / key, accuracy)
     history.seconds += preparation
@@ -137,15 +137,15 @@ def _label_mixes(dataset: Dataset, given: Mapping[str, float] | str) -> dict[str
     return {column: expected_mix(counts, given) for column, counts in dataset.counts.items()}
 
 
-def _accuracy_meter(
-    model: keras.Model, held_out: Sequence[Recording], roots: Sequence[Node], windows: Callable[..., Floats]
+def accuracy_meter(
+    model: keras.Model, held_out: Sequence[Recording], roots: Sequence[Node], mode: Mode, frames: int
 ) -> Callable[[], float | None]:
     """For the learning curve: the share of values that are right, on one window of some held-out clips."""
     sample = _sample(held_out)
     truth = label_numbers(sample, roots)
     if not (truth >= 0).any():
         return lambda: None
-    inputs = windows(sample)
+    inputs = _windows(sample, mode, frames)
 
     def accuracy() -> float:
         outputs = model.predict_on_batch(inputs)

@@ -1,20 +1,36 @@
 """Making batches ahead of the device, on as many threads as there are cores to spare."""
 
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from itertools import pairwise
+from typing import Protocol
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
+from ehtnn.audio.samples import Floats
 from ehtnn_trainer.cores import in_threads, usable_cores
-from ehtnn_trainer.training.dataloader.batches import Batch, Batches
+from ehtnn_trainer.training.dataloader.batches import Batch
 from ehtnn_trainer.training.device import usable_gpu
 
 _MOST_THREADS = 12
 
 
+class BatchSource(Protocol):
+    """A batch for each step. `hardness` is the state of hard negative mining, which a checkpoint keeps."""
+
+    size: int
+    hardness: np.ndarray
+
+    def __getitem__(self, step: int) -> Batch: ...
+
+    def mine(self, predict: Callable[[Floats], Mapping[str, Floats]], step: int, /) -> None: ...
+
+    def set_hardness(self, hardness: np.ndarray) -> None: ...
+
+
 def feed(
-    batches: Batches, steps: range, breaks: Collection[int], at_break: Callable[[int], None]
+    batches: BatchSource, steps: range, breaks: Collection[int], at_break: Callable[[int], None]
 ) -> Iterator[tuple[Batch, float]]:
     """Each step's batch, and the seconds that it was waited for. None is made early across a break."""
     count = min(max(1, usable_cores() - 1), _MOST_THREADS) if usable_gpu() else 1

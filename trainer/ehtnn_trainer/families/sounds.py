@@ -1,0 +1,75 @@
+"""The family for sounds: the small CNN on a sliding window, with speech and empty rooms as negatives."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ehtnn.bundle.manifest import Mode, SlidingSettings
+from ehtnn.tree import RESERVED_LABELS, SILENCE, UNKNOWN
+from ehtnn_trainer.data.dataset import Dataset, Pool
+from ehtnn_trainer.data.decoding import Recording
+from ehtnn_trainer.families.keras_families import KerasFamily, SmallCnn
+from ehtnn_trainer.sounds.features import Codes, load_negatives
+from ehtnn_trainer.training.job import Job
+
+if TYPE_CHECKING:
+    from ehtnn_trainer.training.fitted import Fitted
+
+_WINDOW_SECONDS, _HOPS_A_WINDOW = 1.0, 4
+_NEGATIVE_SECONDS = 5
+_ASIDE_EVERY, _FEWEST_TO_SPARE = 4, 24
+
+
+class Sounds(KerasFamily):
+    name = "sounds"
+    description = "small CNNs that label sounds in a sliding window"
+    reads = SmallCnn.reads - {"teacher", "encoder_layers", "focus_seconds", "windows"}
+
+    def suits(self, pool: Pool) -> bool:
+        return self.settings.detection.mode == "sounds"
+
+    def mode(self, pool: Pool) -> Mode:
+        detection = self.settings.detection
+        return Mode("sounds", detection.window_seconds or _WINDOW_SECONDS, pooling="mean", top=detection.top)
+
+    def proposer(self, pool: Pool, mode: Mode) -> SlidingSettings:
+        return SlidingSettings(mode.window_seconds / _HOPS_A_WINDOW)
+
+    def segmented(self, pool: Pool) -> Pool:
+        """Long negatives are cut up. If there are enough, a quarter is set aside for the thresholds."""
+        seconds = _NEGATIVE_SECONDS * self.mode(pool).window_seconds
+        kept = [item for item in pool.recordings if item.label not in RESERVED_LABELS]
+        aside: list[Recording] = []
+        for label in RESERVED_LABELS:
+            chunks = [x for item in pool.recordings if item.label == label for x in _chunks(item, seconds)]
+            if len(chunks) >= _FEWEST_TO_SPARE:
+                aside += chunks[::_ASIDE_EVERY]
+                del chunks[::_ASIDE_EVERY]
+            kept += chunks
+        return replace(pool, recordings=kept, talk=aside)
+
+    def with_negatives(self, dataset: Dataset) -> Dataset:
+        count = len(self._shipped["speech"]) + len(self._shipped["music"])
+        return replace(dataset, generated={SILENCE: count or len(dataset.split.training), UNKNOWN: count})
+
+    def suggestions(self, dataset: Dataset, *, is_weak: bool) -> list[str]:
+        if any(item.label in RESERVED_LABELS for item in dataset.split.training):
+            return []
+        return ["Other sounds can pass for a label. Give recordings of the room's usual ones with --noise."]
+
+    def fit(self, job: Job) -> "Fitted":
+        from ehtnn_trainer.sounds.fitting import fit_sounds
+
+        return fit_sounds(job, self.settings, self._shipped["speech"], self._shipped["music"])
+
+    @cached_property
+    def _shipped(self) -> Mapping[str, Codes]:
+        most = 0 if self.settings.training.from_scratch else None
+        return {kind: load_negatives(kind)[:most] for kind in ("speech", "music")}
+
+
+def _chunks(item: Recording, seconds: float) -> list[Recording]:
+    count = int(item.seconds // seconds)
+    size = item.seconds / max(1, count)
+    return [item.piece(i * size, (i + 1) * size) for i in range(count)] if count > 1 else [item]

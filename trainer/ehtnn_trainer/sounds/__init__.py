@@ -1,0 +1,1 @@
+"""The family for sounds: a small CNN that labels a sliding window."""
