@@ -46,7 +46,7 @@ class Pronouncer:
         self, overrides: Mapping[str, Iterable[Sequence[str]]] | None = None, phones: Sequence[str] = PHONES
     ) -> None:
         self._overrides = {_key(word): variants for word, variants in (overrides or {}).items()}
-        self._phones = list(phones)
+        self.phones = tuple(phones)
         self._known: dict[str, Word] = {}
 
     def words(self, text: str) -> list[Word]:
@@ -82,9 +82,9 @@ class Pronouncer:
 
     def _phone(self, phone: str, word: str) -> str:
         for form in (phone, phone.rstrip("012"), phone.rstrip("012").upper()):  # CMUdict marks stress.
-            if form in self._phones:
+            if form in self.phones:
                 return form
-        raise UsageError(f"{phone!r}, given for {word!r}, is not a phone. {nearest(phone, self._phones)}")
+        raise UsageError(f"{phone!r}, given for {word!r}, is not a phone. {nearest(phone, self.phones)}")
 
     def _read(self, token: str) -> Word:
         readings = [[self._overridden(w) or self._english(w) for w in words] for words in readings_of(token)]
@@ -101,7 +101,7 @@ class Pronouncer:
     def _english(self, word: str) -> Word:
         decomposed = unicodedata.normalize("NFD", word.lower().translate(_LETTERS))
         plain = "".join(character for character in decomposed if not unicodedata.combining(character))
-        if not set(PHONES) <= set(self._phones):
+        if not set(PHONES) <= set(self.phones):
             raise _unpronounceable(word, "the trunk's phones are not English")
         if not re.fullmatch("[a-z']+", plain):
             raise _unpronounceable(word, "the built-in rules read only the Latin alphabet")
