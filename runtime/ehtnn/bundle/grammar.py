@@ -12,6 +12,7 @@ from ehtnn.errors import BundleError
 
 MAX_ARCS = 5_000_000
 NONE = -1
+_HIGHEST_COST = 100
 _ARRAYS = ("first_arcs", "targets", "phones", "outputs", "finals")
 
 
@@ -21,6 +22,10 @@ class Output(NamedTuple):
     text: str
     slot: str | None = None
     value: Any = None
+    cost: float = 0.0
+    """In nats, against any path that has these words."""
+    is_decoy: bool = False
+    """A sentence that has these words is refused."""
 
 
 class Intent(NamedTuple):
@@ -83,6 +88,7 @@ class Grammar:
             and _within(finals, NONE, len(intents))
             and finals[0] == NONE
             and all(isinstance(word.text, str) and isinstance(word.slot, str | None) for word in words)
+            and all(isinstance(word.cost, float) and 0 <= word.cost <= _HIGHEST_COST for word in words)
             and all(isinstance(name, str) and isinstance(slots, dict) for name, slots in intents)
         )
         if not sound:

@@ -65,7 +65,7 @@ def meanings(grammar):
             )
         for arc in range(*grammar.first_arcs[node : node + 2]):
             step = (grammar.targets[arc], outputs + (grammar.outputs[arc],) * int(grammar.outputs[arc] >= 0))
-            if step not in seen:
+            if step not in seen and not any(grammar.words[index].is_decoy for index in step[1]):
                 seen.add(step)
                 pending.append(step)
     return found
@@ -106,7 +106,7 @@ def test_wildcards_and_homophones_are_named(compiled):
     lists = "lists: {song: {wildcard: true}, room: {values: [hall, haul]}}"
     result = compiled(one("play [{song}] in {room}", lists))
     assert set(meanings(result.grammar)) == {"play in hall"}
-    assert "{song}" in result.notes[0] and "'haul' sounds like 'hall'" in result.notes[1]
+    assert "{song}" in result.notes[0] and "'haul' is taken for 'hall'" in result.notes[1]
 
 
 def test_another_language_needs_every_word_in_the_lexicon(compiled):

@@ -10,12 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ehtnn.bundle.grammar import MAX_ARCS, NONE, Grammar, Output
+from ehtnn.creating.grammars.opposites import PREFIX_COST, has_negating_prefix, opposites_of
 from ehtnn.creating.grammars.templates import read_templates
 from ehtnn.creating.grammars.word_graph import Choice, too_large, word_graph
-from ehtnn.creating.pronouncing import Pronouncer, Word
+from ehtnn.creating.pronouncing import PHONES, Pronouncer, Word
 from ehtnn.errors import UsageError
 
 _MOST_VARIANTS = 6
+_TIE = 1e-5  # Settles which of two readings with the same phones is taken.
 _OUTSIDE = -1  # In a prefix tree, the node before its first arcs and the one after its last.
 
 
@@ -92,27 +94,39 @@ class _Speller:
     def tree(self, choices: Sequence[Choice]) -> _Tree:
         nodes: dict[tuple[int, int], int] = {}
         ends: dict[tuple[int, int], int] = {}
-        for spoken, output in choices:
+        for spoken, output in [*choices, *self._decoys(choices)]:
+            output = output._replace(cost=self._cost(output))
             index = self._indices.setdefault(json.dumps(output), len(self.outputs))
             if index == len(self.outputs):
                 self.outputs.append(output)
             reachable = False
-            for *stem, last in self._pronounce(spoken):
+            for *stem, last in self._pronounce(spoken, output.is_decoy):
                 node = _OUTSIDE
                 for phone in stem:
                     node = nodes.setdefault((node, phone), len(nodes))
                 taken = self.outputs[ends.setdefault((node, last), index)]
                 reachable |= taken.value == output.value
-            if not reachable:
-                self.notes[f"{output.text!r} sounds like {taken.text!r}, which is used."] = None
+            if not reachable and not output.is_decoy:
+                self.notes[f"{output.text!r} is taken for {taken.text!r}."] = None
         rows = [(source, target, phone, NONE) for (source, phone), target in nodes.items()]
         rows += [(source, _OUTSIDE, phone, index) for (source, phone), index in ends.items()]
         table = np.array(rows, np.int32)
         return _Tree(table[table[:, 0] == _OUTSIDE], table[table[:, 0] != _OUTSIDE], len(nodes))
 
-    def _pronounce(self, text: str) -> list[tuple[int, ...]]:
+    def _decoys(self, choices: Sequence[Choice]) -> list[Choice]:
+        if self._language != "en" or not set(PHONES) <= self._columns.keys():
+            return []
+        texts = (text for choice in choices for text in opposites_of(choice.spoken))
+        return [Choice(text, Output(text, is_decoy=True)) for text in texts]
+
+    def _cost(self, output: Output) -> float:
+        """Literal words come before lists, "percent" before "%", and anything before a decoy."""
+        rank = bool(output.slot) + 2 * (not output.text[-1:].isalpha()) + 50 * output.is_decoy
+        return _TIE * rank + PREFIX_COST * (self._language == "en" and has_negating_prefix(output.text))
+
+    def _pronounce(self, text: str, is_decoy: bool) -> list[tuple[int, ...]]:
         if text not in self._known:
-            for word in self._pronouncer.words(text):
+            for word in () if is_decoy else self._pronouncer.words(text):
                 if self._language != "en" and word.source != "user":
                     raise UsageError(
                         f"The sentences are in {self._language!r}, and the built-in pronunciations are English. "

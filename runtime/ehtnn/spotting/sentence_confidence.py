@@ -1,0 +1,66 @@
+"""Whether a sentence that the search found is what was said.
+
+A grammar always has a nearest sentence, so four things must all hold: its phones fit, no other meaning
+fits as well, and the near talker says nothing just before it, or just after.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+BEFORE, AFTER = 20, 9
+"""Frames of context."""
+# For each of `measures`: a bias, and then a weight for each value. `benchmarks/sentence_tuning.py` fits them.
+WEIGHTS = ((0.7, -2.8, -0.26, -1.5, 2.3), (0.7, 1.0), (3.4, -1.5), (3.3, -3.8))
+_ALLOWED_COST = 2.5  # For a phone, in the search for the worst stretch.
+_CLEAR_MARGIN = 6.0
+_NEAR_DB, _NEAR_SLOPE_DB = 4.0, 1.5
+_LAG = 3  # A phone's spike comes up to this many frames after its sound.
+
+
+class Alignment(NamedTuple):
+    """A sentence's best path. Each array has a value for every frame of the sentence and of its context."""
+
+    costs: NDArray[np.float64]
+    """Nats by which the path falls short of the frame's best phone."""
+    speech: NDArray[np.float64]
+    """The probability of a phone, in frames where the path has none."""
+    levels: NDArray[np.float64]
+    """Power, in dB."""
+    starts: NDArray[np.intp]
+    """The frames in which its phones start."""
+    slots: list[slice]
+    """For each slot that was spoken, a range of `starts`."""
+    margin: float
+    """The lead over any other intent or slot value, in nats."""
+
+
+def measures(alignment: Alignment) -> list[list[float]]:
+    """The values that each of the four tests weighs."""
+    costs, speech, levels, starts, slots, margin = alignment
+    first, stop = starts[0], starts[-1] + 1
+    by_phone = np.diff(costs[:stop].cumsum()[starts], prepend=costs[:first].sum())
+    excess = np.append(0, by_phone - _ALLOWED_COST).cumsum()
+    worst_stretch = (excess - np.minimum.accumulate(excess)).max()
+    worst_slot = max((by_phone[slot].sum() / (len(by_phone[slot]) + 2) for slot in slots), default=0.0)
+
+    recent = np.lib.stride_tricks.sliding_window_view(np.pad(levels, (_LAG, 0), "edge"), _LAG + 1).max(axis=1)
+    above = recent - np.percentile(recent[first:stop], 70) + _NEAR_DB
+    near = speech * _sigmoid(above / _NEAR_SLOPE_DB)
+    return [
+        [by_phone.mean(), worst_stretch, worst_slot, np.log(len(starts))],
+        [min(margin, _CLEAR_MARGIN)],
+        [near[max(0, first - BEFORE) : first].sum()],
+        [near[stop : stop + AFTER].sum()],
+    ]
+
+
+def confidence_of(alignment: Alignment) -> float:
+    """From 0 to 1."""
+    tests = zip(WEIGHTS, measures(alignment), strict=True)
+    return float(_sigmoid(np.array([np.dot(weights, [1, *values]) for weights, values in tests])).prod())
+
+
+def _sigmoid(logits: NDArray[np.float64]) -> NDArray[np.float64]:
+    return 0.5 + 0.5 * np.tanh(logits / 2)
