@@ -21,7 +21,7 @@ from ehtnn.spotting.sentence_confidence import AFTER, BEFORE, Alignment, confide
 
 LONGEST_FRAMES = 500
 _LONGEST_PAUSE = 40  # Inside a sentence that is not yet complete.
-_WORST_COST, _FLOOR = 10.0, -14.0
+_WORST_COST, _SURELY_BLANK, _FLOOR = 10.0, 5.0, -14.0
 _LIKELY = 0.5
 _LEAD = 1.0  # By which an unfinished sentence must beat a complete one, to be waited for.
 _TIE = 1e-6  # Of two intents with the same phones, the first is taken.
@@ -113,11 +113,14 @@ class SentenceSearch:
         costs = np.minimum(costs - costs.min(axis=1, keepdims=True), _WORST_COST)
         gains = np.minimum(costs[:, :1], self._settings.filler_cost) - costs
         speech, found = 1 - np.exp(log_posteriors[:, 0]), []
+        is_blank = costs[:, 1:].min(axis=1) > _SURELY_BLANK
         for at in range(len(costs)):
             self._now += 1
             level = 0.0 if levels is None else float(levels[at])
-            self._history.append(_Frame(costs[at], speech[at], level, *self._advance(gains[at])))
-            self._note_complete()
+            pointers = self._idle() if is_blank[at] else self._advance(gains[at])
+            self._history.append(_Frame(costs[at], speech[at], level, *pointers))
+            if not is_blank[at]:
+                self._note_complete()
             if self._candidate and self._has_ended(self._candidate.token):
                 found.append(self._decide(self._candidate))
         return found
@@ -125,6 +128,13 @@ class SentenceSearch:
     def finish(self) -> list[Sentence]:
         """The sentence that was waiting for its endpoint when the input ended, if any."""
         return [self._decide(self._candidate)] if self._candidate else []
+
+    def _idle(self) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+        """A frame with no trace of a phone moves no token."""
+        alive = self._tokens[:, _LAST] > self._now - _LONGEST_PAUSE
+        self._tokens, rows = self._tokens.compress(alive, axis=0), self._rows[alive]
+        self._tokens[:, _HELD], self._rows = 0, np.arange(len(rows))
+        return rows.astype(np.int16), np.full(len(rows), NONE, np.int32), np.zeros(len(rows), np.int16)
 
     def _advance(self, gains: NDArray[np.float64]) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
         """Each token stays at its node, on its phone or the blank, or takes an arc. A new one must move."""

@@ -42,7 +42,6 @@ def frames(*parts, level=NEAR_DB):
     logits = 7 * np.eye(len(PHONES) + 1)[columns] + np.random.default_rng(0).normal(
         0, 0.3, (len(columns), 40)
     )
-    logits[:, 0] += 2
     return np.column_stack([logits - np.logaddexp.reduce(logits, axis=1, keepdims=True), levels])
 
 

@@ -120,7 +120,7 @@ class _Speller:
         return [Choice(text, Output(text, is_decoy=True)) for text in texts]
 
     def _cost(self, output: Output) -> float:
-        """Literal words come before lists, "percent" before "%", and anything before a decoy."""
+        """Prefers literal words to lists, "percent" to "%", and anything to a decoy."""
         rank = bool(output.slot) + 2 * (not output.text[-1:].isalpha()) + 50 * output.is_decoy
         return _TIE * rank + PREFIX_COST * (self._language == "en" and has_negating_prefix(output.text))
 
@@ -129,7 +129,7 @@ class _Speller:
             for word in () if is_decoy else self._pronouncer.words(text):
                 if self._language != "en" and word.source != "user":
                     raise UsageError(
-                        f"The sentences are in {self._language!r}, and the built-in pronunciations are English. "
+                        f"The sentences are in {self._language!r}, but the built-in lexicon is English. "
                         f"Give the phones of {word.text!r}, and of every other word, with --lexicon."
                     )
                 self.words.setdefault(word.text.lower(), word)
