@@ -73,7 +73,6 @@ class Benchmarks:
     every_scene: bool
     using: str
     peers: Sequence[str]
-    peer_hours: float
     speakers: int
     cpu_seconds: int
     memory_hours: float
@@ -91,15 +90,13 @@ class Benchmarks:
         if WAKE_WORD not in self._scored or not self.peers:
             raise click.ClickException(f'This needs a peer, and recordings of "{WAKE_WORD}".')
         bundle = self._phrase_model(self.using)
-        hours = self.peer_hours if self.hours is None else min(self.hours, self.peer_hours)
-        count = sum(1 for _ in self._audio.negatives(hours, self.every_scene))
-        ours = self._run_negatives(bundle)[:count]
+        ours = self._run_negatives(bundle)
         curves = {
             "ehtnn": our_curve(ehtnn.load(bundle).manifest, self._phrase_trials(bundle, SIX_SCENES), ours)
         }
         for name in self.peers:
             phrases = self._audio.phrases({WAKE_WORD: self._scored[WAKE_WORD]}, SIX_SCENES)
-            negatives = (pcm for _, pcm in self._audio.negatives(hours, self.every_scene))
+            negatives = (pcm for _, pcm in self._audio.negatives(self.hours, self.every_scene))
             curves[name] = peer_curve(name, phrases, negatives, self.cache)
         return comparison(curves, sum(stream.seconds for stream in ours) / 3_600)
 
@@ -326,13 +323,6 @@ def _cpu_seconds() -> float:
     type=click.Choice(list(WAKE_WORD_ENGINES)),
     multiple=True,
     default=list(WAKE_WORD_ENGINES),
-)
-@click.option(
-    "--peer-hours",
-    type=click.FloatRange(0),
-    default=4.0,
-    show_default=True,
-    help="Of negatives, in the comparison with the peers.",
 )
 @click.option(
     "--speakers",
