@@ -6,12 +6,13 @@ from pathlib import Path
 
 import click
 
+from ehtnn.bundle.atomic import check_destination
 from ehtnn.bundle.reader import MANIFEST_NAME
+from ehtnn.bundle.writer import BUNDLE_FILES
 from ehtnn.cli.terminal import table
-from ehtnn_exporter.atomic import check_destination
+from ehtnn.errors import ExportError
 from ehtnn_exporter.environment import require_keras
-from ehtnn_exporter.errors import ExportError
-from ehtnn_exporter.options import BUNDLE_FILES, BUNDLE_FOLDER, FLOAT_FOLDER, FORMATS, INT8, PRECISIONS
+from ehtnn_exporter.options import BUNDLE_FOLDER, FLOAT_FOLDER, FORMATS, INT8, PRECISIONS
 from ehtnn_exporter.packing import repack
 
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace a model that is already there.")

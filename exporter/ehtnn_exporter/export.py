@@ -12,19 +12,18 @@ import numpy as np
 
 import ehtnn
 from ehtnn.audio.samples import Floats
+from ehtnn.bundle.atomic import replacing
 from ehtnn.bundle.manifest import Manifest, SelfTest, StageFile
 from ehtnn.bundle.manifest_json import rounded
 from ehtnn.bundle.self_test import self_test_sound
-from ehtnn.errors import UsageError
+from ehtnn.bundle.writer import BUNDLE_FILES, write_bundle
+from ehtnn.errors import ExportError, UsageError
 from ehtnn.inference.engines import choose_engine
 from ehtnn.model import Model
-from ehtnn_exporter.atomic import replacing
 from ehtnn_exporter.conversion.calibration import stage_inputs
 from ehtnn_exporter.conversion.converters import convert, quietly
 from ehtnn_exporter.conversion.fidelity import Fidelity, Logits, clip_logits, compare, likeliest_culprit
-from ehtnn_exporter.errors import ExportError
-from ehtnn_exporter.options import BUNDLE_FILES, FLOAT32, FORMATS, INT8, INT8_WEIGHTS, PRECISIONS
-from ehtnn_exporter.packing import write_bundle
+from ehtnn_exporter.options import FLOAT32, FORMATS, INT8, INT8_WEIGHTS, PRECISIONS
 from ehtnn_exporter.progress import progress
 from ehtnn_exporter.reference import float_logits
 from ehtnn_exporter.trained import Trained

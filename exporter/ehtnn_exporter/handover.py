@@ -11,7 +11,7 @@ from pathlib import Path
 
 import keras
 
-from ehtnn_exporter.errors import ExportError
+from ehtnn.errors import ExportError
 from ehtnn_exporter.options import FLOAT_FOLDER
 from ehtnn_exporter.trained import Trained, save_trained
 

@@ -1,32 +1,16 @@
-"""Writing a bundle's files, and packing a finished bundle again. Neither needs Keras."""
+"""Packing a finished bundle again, which needs no Keras."""
 
 import re
-import zipfile
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import ehtnn
-from ehtnn.bundle.manifest import Manifest
-from ehtnn.bundle.manifest_json import dump_manifest
+from ehtnn.bundle.atomic import replacing
 from ehtnn.bundle.reader import MANIFEST_NAME, open_bundle
+from ehtnn.bundle.writer import BUNDLE_FILES, write_bundle
+from ehtnn.errors import ExportError
 from ehtnn.inference.engines import choose_engine
-from ehtnn_exporter.atomic import replacing
-from ehtnn_exporter.errors import ExportError
-from ehtnn_exporter.options import BUNDLE_FILES
-
-
-def write_bundle(manifest: Manifest, files: Mapping[str, bytes], path: Path, *, as_zip: bool) -> None:
-    """To a new folder or zip. `files` are the contents of those that the manifest names."""
-    contents = {**files, MANIFEST_NAME: dump_manifest(manifest).encode()}
-    if as_zip:
-        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
-            for name, content in contents.items():
-                archive.writestr(name, content)
-    else:
-        path.mkdir()
-        for name, content in contents.items():
-            (path / name).write_bytes(content)
 
 
 def repack(

@@ -10,12 +10,11 @@ import keras
 import numpy as np
 
 from ehtnn.audio.samples import Floats
+from ehtnn.bundle.atomic import replacing
 from ehtnn.bundle.manifest import Manifest
 from ehtnn.bundle.manifest_json import dump_manifest, parse_manifest
 from ehtnn.bundle.reader import MANIFEST_NAME
-from ehtnn.errors import BundleError
-from ehtnn_exporter.atomic import replacing
-from ehtnn_exporter.errors import ExportError
+from ehtnn.errors import BundleError, ExportError
 from ehtnn_exporter.options import FLOAT_FILES
 
 _CLIPS_NAME = "check-clips.npz"

@@ -15,6 +15,7 @@ from ehtnn.errors import (
 
 if TYPE_CHECKING:
     from ehtnn.audio.microphone import input_devices
+    from ehtnn.creating.create import create
     from ehtnn.inference.router import Prediction
     from ehtnn.model import Model, load
     from ehtnn.streaming.events import Event
@@ -37,6 +38,7 @@ __all__ = [
     "Prediction",
     "Stream",
     "UsageError",
+    "create",
     "input_devices",
     "load",
 ]
@@ -44,7 +46,7 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     """Imports wait for their first use, so that the command can set up the process before NumPy starts."""
-    homes = (
+    homes: tuple[str, ...] = (
         "tree",
         "inference.router",
         "model",
@@ -53,6 +55,7 @@ def __getattr__(name: str) -> Any:
         "audio.microphone",
         "streaming.listener",
     )
+    homes = ("creating.create",) if name == "create" else homes
     for home in homes if name in __all__ else ():
         if hasattr(module := import_module(f"ehtnn.{home}"), name):
             return globals().setdefault(name, getattr(module, name))

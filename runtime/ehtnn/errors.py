@@ -34,6 +34,10 @@ class DependencyError(EhtnnError):
     """A package or system library that has to be installed first."""
 
 
+class ExportError(EhtnnError):
+    """A run that cannot be read, or a bundle that must not be written."""
+
+
 class MicrophoneError(EhtnnError):
     """An input device that cannot be opened, or that stopped."""
 

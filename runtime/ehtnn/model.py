@@ -6,15 +6,17 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
+from functools import cached_property
 from itertools import chain
 from math import inf
-from typing import TYPE_CHECKING, TypeGuard, Unpack, cast
+from typing import TYPE_CHECKING, Any, TypeGuard, Unpack, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ehtnn.audio.files import FILE_SIGNATURES, FilePath, read_chunks
 from ehtnn.audio.samples import Floats, Samples, convert, is_inaudible
-from ehtnn.bundle.manifest import Manifest
+from ehtnn.bundle.manifest import LabelTree, Manifest
 from ehtnn.bundle.reader import DEFAULT_MODEL, Source, open_bundle
 from ehtnn.bundle.self_test import check_self_test, self_test_sound
 from ehtnn.errors import BundleError, EhtnnError, UsageError
@@ -27,6 +29,7 @@ from ehtnn.tree import SILENCE
 
 # Streams are imported when one is opened, so that classifying a file starts sooner.
 if TYPE_CHECKING:
+    from ehtnn.spotting.spotter import Spotter
     from ehtnn.streaming.detector import StreamOptions
     from ehtnn.streaming.events import Event
     from ehtnn.streaming.listener import Listener
@@ -38,7 +41,14 @@ _CLIP_WINDOWS = 1.5
 class Model:
     """Made by `load`. Any number of threads and streams can share one."""
 
-    def __init__(self, manifest: Manifest, open_stage: Callable[[str], Runner], engine: str) -> None:
+    def __init__(
+        self,
+        manifest: Manifest,
+        open_stage: Callable[[str], Runner],
+        engine: str,
+        arrays: Mapping[str, NDArray[Any]] | None = None,
+    ) -> None:
+        self.arrays = arrays or {}
         self.manifest = manifest
         self.engine = engine
         self.sample_rate = manifest.sample_rate
@@ -48,6 +58,13 @@ class Model:
         self._longest_clip = _CLIP_WINDOWS * manifest.window_size if is_scanned else inf
         self.runners = RunnerPool(open_stage)
         """`runners[stage](tensor)` runs one stage, from any thread."""
+
+    @cached_property
+    def spotter(self) -> Spotter:
+        """The trunk and the phrases, for a model whose proposer is a keyword search."""
+        from ehtnn.spotting.spotter import Spotter
+
+        return Spotter(self.manifest, self.arrays, self.runners)
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -130,14 +147,18 @@ class Model:
 
     def logit_source(self, windows: Sequence[Floats]) -> LogitSource:
         """Gives a node's logits, pooled over the windows. A stage runs when it is first needed."""
+        if self.manifest.spots_clips:
+            return self.spotter.logits(self.spotter.clip_matches(self.spotter.trunk.clip_rows(windows[0])))
         if len(windows) == 1:
             return WindowPass(self._wiring, self.runners, windows[0]).logits
         return clip_source(self.manifest, [WindowPass(self._wiring, self.runners, item) for item in windows])
 
-    def predict(self, logits: LogitSource, top: int | None = None) -> Prediction:
+    def predict(
+        self, logits: LogitSource, top: int | None = None, trees: Mapping[str, LabelTree] | None = None
+    ) -> Prediction:
         """Route the trees, and rank `top` labels."""
         mode = self.manifest.mode
-        prediction = route(self.manifest.trees, logits, mode.top if top is None else top)
+        prediction = route(trees or self.manifest.trees, logits, mode.top if top is None else top)
         return prediction._replace(doubt=UNSURE) if prediction.confidence < mode.unsure_below else prediction
 
     def _predict_clip(self, samples: Floats, logits: LogitSource, top: int | None) -> Prediction:
@@ -208,10 +229,13 @@ def load(
                     "Use the bundle that `ehtnn build` makes.",
                 )
         chosen = choose_engine(manifest.formats, engine)
-        files = bundle.stage_files(chosen.file_format)
+        files, arrays = bundle.stage_files(chosen.file_format), bundle.arrays()
     if label_mix is not None:
         manifest = manifest.with_label_mix(label_mix)
-    loaded = Model(manifest, lambda stage: chosen.open(files[stage]), chosen.name)
+    loaded = Model(manifest, lambda stage: chosen.open(files[stage]), chosen.name, arrays)
+    if manifest.spots_clips:
+        loaded.spotter  # noqa: B018  It tests the trunk as it opens.
+        return loaded
     try:
         logits = loaded.all_logits([self_test_sound(manifest)])
     except EhtnnError:

@@ -11,12 +11,12 @@ from keras import layers
 
 import ehtnn
 from ehtnn.bundle.manifest import Decision, FromFrontEnd, FromStage, Hub, Manifest, Mode, Stage
+from ehtnn.errors import ExportError
 from ehtnn.frontend import FrontEnd
 from ehtnn.inference import engines
 from ehtnn_exporter.conversion import converters
 from ehtnn_exporter.conversion.calibration import calibration_windows
 from ehtnn_exporter.conversion.fidelity import compare
-from ehtnn_exporter.errors import ExportError
 from ehtnn_exporter.export import export
 from ehtnn_exporter.trained import CheckClip, Trained, load_trained, save_trained
 from helpers import RATE, TONES, label_tree, scene, tone

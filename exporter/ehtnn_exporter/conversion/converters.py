@@ -23,18 +23,23 @@ from ehtnn.inference.engines import import_onnxruntime
 from ehtnn.writing import write_bytes
 from ehtnn_exporter.options import FLOAT32, INT8, INT8_WEIGHTS
 
-_INPUT_NAME = "input"
+_INPUT_NAMES = ("input", "state")
 _ONNX_OPSET = 17
 
 
 def _as_function(network: keras.Model, given: Sequence[keras.Variable] = ()) -> Any:
     """The `given` weights are further inputs."""
 
-    def call(x: Any, *weights: Any) -> Any:
-        with keras.StatelessScope(list(zip(given, weights, strict=True))):
-            return keras.tree.flatten(network(x, training=False))
+    count = len(network.inputs)
 
-    specs = [tf.TensorSpec((1, *network.inputs[0].shape[1:]), tf.float32, _INPUT_NAME)]
+    def call(*tensors: Any) -> Any:
+        with keras.StatelessScope(list(zip(given, tensors[count:], strict=True))):
+            return keras.tree.flatten(
+                network([*tensors[:count]] if count > 1 else tensors[0], training=False)
+            )
+
+    names = zip(network.inputs, _INPUT_NAMES, strict=False)
+    specs = [tf.TensorSpec((1, *source.shape[1:]), tf.float32, name) for source, name in names]
     specs += [tf.TensorSpec(weight.shape, name=f"kernel{i}") for i, weight in enumerate(given)]
     return tf.function(call, specs, autograph=False)
 
@@ -56,13 +61,13 @@ def to_onnx(network: keras.Model, precision: str, calibration: Sequence[Floats])
     import tf2onnx
 
     # The converter holds dozens of copies of each constant, so an encoder's kernels are put in afterwards.
-    convolutions = [layer for layer in network.layers if isinstance(layer, keras.layers.Conv2D)]
-    kernels = [layer.kernel for layer in convolutions] if precision == INT8_WEIGHTS else []
+    weighty = [x for x in network.layers if isinstance(x, (keras.layers.Conv2D, keras.layers.Dense))]
+    kernels = [layer.kernel for layer in weighty] if precision == INT8_WEIGHTS else []
     function = _as_function(network, kernels)
     graph, _ = tf2onnx.convert.from_function(function, function.input_signature, opset=_ONNX_OPSET)
-    for kernel, source in zip(kernels, graph.graph.input[1:], strict=True):
+    for kernel, source in zip(kernels, graph.graph.input[len(network.inputs) :], strict=True):
         _store_as_int8(graph.graph, source.name, kernel.numpy())
-    del graph.graph.input[1:]
+    del graph.graph.input[len(network.inputs) :]
     return _quantised_onnx(graph, calibration) if precision == INT8 else graph.SerializeToString()
 
 
@@ -70,7 +75,7 @@ def _store_as_int8(graph: Any, name: str, kernel: Floats) -> None:
     """Behind a cast and a product, which ONNX Runtime works out once, unlike a DequantizeLinear."""
     from onnx import TensorProto, helper, numpy_helper
 
-    scale = np.abs(kernel).max(axis=(0, 1, 2), initial=1e-12) / 127
+    scale = np.abs(kernel).max(axis=tuple(range(kernel.ndim - 1)), initial=1e-12) / 127
     graph.initializer.append(numpy_helper.from_array(np.rint(kernel / scale).astype(np.int8), f"{name}/int8"))
     graph.initializer.append(numpy_helper.from_array(scale, f"{name}/scale"))
     graph.node.insert(0, helper.make_node("Mul", [f"{name}/float", f"{name}/scale"], [name]))

@@ -54,6 +54,8 @@ class Stage:
     outputs: tuple[str, ...]
     files: Mapping[str, StageFile] = field(default_factory=dict)
     hub: Hub | None = None
+    state: int | None = None
+    """For the trunk: the size of a second input, which it returns changed as its last output."""
 
 
 @dataclass(frozen=True)
@@ -133,6 +135,40 @@ class VadSettings:
 
 
 @dataclass(frozen=True)
+class Phrase:
+    """One pronunciation of a label. The weights of its node are the array "phrase<i>"."""
+
+    label: str
+    phones: tuple[str, ...]
+    floor: float
+    """The keyword search offers a span whose score reaches this."""
+    threshold: float
+    """The node's score at which the root gives even odds."""
+    wait_rows: int = 1
+    """How long after its last phone it is decided, for its context and its rivals to be seen."""
+    needs_pause: bool = False
+    """It also occurs in conversation, so it counts only if the near talker says nothing around it."""
+
+
+@dataclass(frozen=True)
+class ArrayFile:
+    path: str
+    sha256: str
+
+
+@dataclass(frozen=True)
+class KeywordSettings:
+    """The proposer that offers spans whose phones match, on a streaming trunk."""
+
+    kind: ClassVar[str] = "keywords"
+    stage: str
+    phones: tuple[str, ...]
+    """The trunk's classes after the blank."""
+    phrases: tuple[Phrase, ...] = ()
+    arrays: ArrayFile | None = None
+
+
+@dataclass(frozen=True)
 class SlidingSettings:
     """The proposer for sounds, which offers a window at every hop."""
 
@@ -142,8 +178,9 @@ class SlidingSettings:
     """The share of a label's evidence that outlasts a hop."""
 
 
-ProposerSettings: TypeAlias = VadSettings | SlidingSettings
+ProposerSettings: TypeAlias = KeywordSettings | VadSettings | SlidingSettings
 PROPOSER_SETTINGS: Mapping[str, type[ProposerSettings]] = {
+    KeywordSettings.kind: KeywordSettings,
     VadSettings.kind: VadSettings,
     SlidingSettings.kind: SlidingSettings,
 }
@@ -179,6 +216,8 @@ class SelfTest:
     )
     tolerance: float = 0.0
     logits: Mapping[str, Mapping[str, list[float]]] = field(default_factory=dict)
+    posteriors: tuple[float, ...] = ()
+    """With a trunk: the mean of each of its log posteriors over one second of that sound."""
 
 
 @dataclass(frozen=True)
@@ -214,6 +253,11 @@ class Manifest:
     def decisions(self) -> dict[str, Decision]:
         """Every tree's nodes, by name."""
         return {name: decision for tree in self.trees.values() for name, decision in tree.decisions.items()}
+
+    @cached_property
+    def spots_clips(self) -> bool:
+        """Whether the nodes read the scores of phrases, and not the outputs of networks of their own."""
+        return any(self.stages[decision.stage].state for decision in self.decisions.values())
 
     @cached_property
     def formats(self) -> tuple[str, ...]:

@@ -12,14 +12,18 @@ import fastjsonschema
 
 from ehtnn.bundle.manifest import (
     PROPOSER_SETTINGS,
+    ArrayFile,
     Decision,
     DetectorSettings,
     FromFrontEnd,
     FromStage,
     Hub,
+    KeywordSettings,
     LabelTree,
     Manifest,
     Mode,
+    Phrase,
+    ProposerSettings,
     SelfTest,
     Stage,
     StageFile,
@@ -99,9 +103,14 @@ def parse_manifest(text: bytes | str) -> Manifest:
         stages={name: _parse_stage(item) for name, item in document["stages"].items()},
         trees={name: _parse_tree(item) for name, item in document["trees"].items()},
         mode=_record(Mode, document["mode"]),
-        proposer=_record(PROPOSER_SETTINGS[document["proposer"]["kind"]], document["proposer"]),
+        proposer=_parse_proposer(document["proposer"]),
         detector=_record(DetectorSettings, document["detector"]),
-        self_test=SelfTest(tuple(map(tuple, test["sweeps"])), test["tolerance"], test["logits"]),
+        self_test=SelfTest(
+            tuple(map(tuple, test["sweeps"])),
+            test["tolerance"],
+            test["logits"],
+            tuple(test.get("posteriors", ())),
+        ),
         provenance=document["provenance"],
     )
     _check_references(manifest)
@@ -143,7 +152,16 @@ def _parse_stage(item: Mapping[str, Any]) -> Stage:
         outputs=tuple(item["outputs"]),
         files={name: _record(StageFile, file) for name, file in item["files"].items()},
         hub=_record(Hub, item["hub"]) if "hub" in item else None,
+        state=int(item["state"]) if "state" in item else None,
     )
+
+
+def _parse_proposer(item: Mapping[str, Any]) -> ProposerSettings:
+    if item["kind"] != KeywordSettings.kind:
+        return _record(PROPOSER_SETTINGS[item["kind"]], item)
+    phrases = (_record(Phrase, {**phrase, "phones": tuple(phrase["phones"])}) for phrase in item["phrases"])
+    arrays = _record(ArrayFile, item["arrays"]) if "arrays" in item else None
+    return KeywordSettings(item["stage"], tuple(item["phones"]), tuple(phrases), arrays)
 
 
 def _parse_tree(item: Mapping[str, Any]) -> LabelTree:
@@ -194,6 +212,29 @@ def _check_references(manifest: Manifest) -> None:
     _require(node_count == len(manifest.decisions), "two trees use the same node name")
     for name, decision in manifest.decisions.items():
         _check_output(manifest, decision, f"node {name!r}")
+    _check_trunk(manifest)
+
+
+def _check_trunk(manifest: Manifest) -> None:
+    proposer, stateful = manifest.proposer, [name for name, stage in manifest.stages.items() if stage.state]
+    if not isinstance(proposer, KeywordSettings):
+        _require(not stateful, "a stage has a state, which only a keyword search can keep")
+        return
+    _require(stateful == [proposer.stage], "the keyword search's trunk must be the one stage with a state")
+    source = manifest.stages[proposer.stage].input
+    frontend = manifest.frontends[source.frontend] if isinstance(source, FromFrontEnd) else None
+    _require(
+        frontend is not None and frontend.padding == "none" and frontend.hop_size <= frontend.fft_size,
+        "the trunk must read a front end with overlapping frames and no padding",
+    )
+    readers = {decision.stage == proposer.stage for decision in manifest.decisions.values()}
+    _require(len(readers) == len(manifest.trees) == 1, "a keyword search needs one tree, of one kind of node")
+    labels = set(manifest.event_labels)
+    for phrase in proposer.phrases:
+        _require(phrase.label in labels, f"the phrase {phrase.label!r} is no label of the tree")
+        _require(
+            set(phrase.phones) <= set(proposer.phones), f"{phrase.label!r} has a phone that the trunk lacks"
+        )
 
 
 def _check_source(manifest: Manifest, name: str) -> None:

@@ -6,11 +6,14 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TypeAlias
+from typing import IO, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
 
 import ehtnn_models
 from ehtnn.audio.files import FilePath
-from ehtnn.bundle.manifest import Manifest
+from ehtnn.bundle.manifest import ArrayFile, KeywordSettings, Manifest, StageFile
 from ehtnn.bundle.manifest_json import parse_manifest
 from ehtnn.cache import cache_path
 from ehtnn.errors import BundleError, suggestion
@@ -40,11 +43,44 @@ class Bundle:
         room = MAX_MODEL_BYTES
         for name, stage in self.manifest.stages.items():
             file = stage.files[file_format]
-            contents[name] = self._read(file.path, room)
+            contents[name] = self.checked(file, room)
             room -= len(contents[name])
-            if hashlib.sha256(contents[name]).hexdigest() != file.sha256:
-                raise BundleError(f"{file.path} does not match its checksum")
         return contents
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        """The weights of phrases and the tables of a grammar, if it has any."""
+        proposer = self.manifest.proposer
+        if not isinstance(proposer, KeywordSettings) or proposer.arrays is None:
+            return {}
+        return read_arrays(self.checked(proposer.arrays), proposer.arrays.path)
+
+    def checked(self, file: StageFile | ArrayFile, limit: int = MAX_MODEL_BYTES) -> bytes:
+        content = self._read(file.path, limit)
+        if hashlib.sha256(content).hexdigest() != file.sha256:
+            raise BundleError(f"{file.path} does not match its checksum")
+        return content
+
+
+def read_arrays(content: bytes, name: str) -> dict[str, NDArray[Any]]:
+    """An `.npz` file's arrays. Nothing is unpickled, and it may expand no further than a zipped bundle."""
+    import zipfile
+    import zlib
+
+    try:
+        with np.load(io.BytesIO(content), allow_pickle=False) as stored:
+            size = sum(member.file_size for member in stored.zip.infolist())
+            _check_size(name, size, min(MAX_MODEL_BYTES, _MAX_ZIP_EXPANSION * len(content)))
+            return {key: np.asarray(value) for key, value in stored.items()}
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        ValueError,
+        TypeError,
+        RuntimeError,
+        MemoryError,
+    ) as error:
+        raise BundleError(f"{name} holds no valid arrays ({error})") from error
 
 
 def shipped_models() -> dict[str, Path]:

@@ -1,17 +1,19 @@
 """A bundle's known input and output, which show that an engine computes what the exporter saw."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from ehtnn.audio.samples import Floats
-from ehtnn.bundle.manifest import Manifest
-from ehtnn.errors import BundleError
+from ehtnn.bundle.manifest import KeywordSettings, Manifest
+from ehtnn.errors import BundleError, EhtnnError
+
+_POSTERIOR_TOLERANCE = 1.0
 
 
-def self_test_sound(manifest: Manifest) -> Floats:
-    """One window of linear sweeps, each (start hertz, end hertz, amplitude), under a Hann envelope."""
-    size = manifest.window_size
+def self_test_sound(manifest: Manifest, size: int = 0) -> Floats:
+    """One window, or `size` samples, of sweeps (start hertz, end hertz, amplitude) in a Hann envelope."""
+    size = size or manifest.window_size
     progress = np.arange(size) / size
     seconds = progress * size / manifest.sample_rate
     sound = sum(
@@ -31,3 +33,19 @@ def check_self_test(manifest: Manifest, file_format: str, logits: Mapping[str, S
                 f"node {node!r} gives a wrong answer for the bundle's test sound on this machine",
                 "Try another engine, or export again with --precision float32.",
             )
+
+
+def check_trunk(manifest: Manifest, settings: KeywordSettings, rows_of: Callable[[Floats], Floats]) -> int:
+    """Returns the width of the trunk's rows."""
+    classes, expected = len(settings.phones) + 1, manifest.self_test.posteriors
+    try:
+        means = rows_of(self_test_sound(manifest, manifest.sample_rate)).mean(axis=0)
+    except EhtnnError:
+        raise
+    except Exception as error:  # Each engine has exception types of its own, with no common root.
+        raise BundleError(f"the engine cannot run its trunk ({str(error).strip()})") from error
+    if not len(expected) == classes < len(means) - 1:
+        raise BundleError("the trunk does not give one posterior a phone")
+    if not np.allclose(means[:classes], expected, rtol=0, atol=_POSTERIOR_TOLERANCE):
+        raise BundleError("the trunk gives a wrong answer for the bundle's test sound", "Try another engine.")
+    return len(means)

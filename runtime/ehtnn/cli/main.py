@@ -15,7 +15,7 @@ import click
 from ehtnn.cli.terminal import native_logs_hidden
 from ehtnn.errors import EhtnnError, nearest
 
-_BUILT_IN = ("bench", "classify", "inspect", "listen", "record", "serve")
+_BUILT_IN = ("bench", "classify", "create", "inspect", "listen", "record", "serve")
 # What `--help` lists. The summaries are here so that it imports none of the commands.
 _SUMMARIES = {
     "Make a model": {

@@ -1,4 +1,4 @@
-"""The inference libraries behind one interface: a model file becomes a function of one tensor."""
+"""The inference libraries behind one interface: a model file becomes a function of tensors."""
 
 import os
 import sys
@@ -23,8 +23,8 @@ from ehtnn.errors import (
     nearest,
 )
 
-Runner: TypeAlias = Callable[[Floats], Sequence[Floats]]
-"""One stage, ready to run. It belongs to one thread at a time."""
+Runner: TypeAlias = Callable[..., Sequence[Floats]]
+"""One stage, ready to run on its input, and its state if it has one. It belongs to one thread at a time."""
 
 
 @dataclass(frozen=True)
@@ -53,19 +53,20 @@ def _open_tflite(package: str, content: bytes) -> Runner:
         interpreter = import_module(f"{package}.interpreter").Interpreter(
             model_content=content, num_threads=1
         )
-    interpreter.allocate_tensors()
-    (details,) = interpreter.get_input_details()
-    source, shape = details["index"], tuple(details["shape"].tolist())
+    details, *others = interpreter.get_input_details()
+    source, shape = details["index"], tuple[int, ...]()  # Tensors are allocated once their shape is known.
     outputs = [output["index"] for output in interpreter.get_output_details()]
     set_tensor, invoke, get_tensor = interpreter.set_tensor, interpreter.invoke, interpreter.get_tensor
 
-    def run(tensor: Floats) -> list[Floats]:
+    def run(tensor: Floats, state: Floats | None = None) -> list[Floats]:
         nonlocal shape
         if tensor.shape != shape:
             interpreter.resize_tensor_input(source, tensor.shape, strict=True)
             interpreter.allocate_tensors()
             shape = tensor.shape
         set_tensor(source, tensor)
+        if state is not None:
+            set_tensor(others[0]["index"], state)
         invoke()
         results = []
         for index in outputs:  # A plain loop calls Python functions faster than `map` does.
@@ -91,10 +92,10 @@ def _open_onnx(content: bytes) -> Runner:
     # An ONNX file can name other files to take weights from. No path exists under the null device.
     options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.devnull)
     session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
-    (source,) = (item.name for item in session.get_inputs())
+    sources = [item.name for item in session.get_inputs()]
     outputs = [item.name for item in session.get_outputs()]
     run, run_options = session.run, onnxruntime.RunOptions()  # Given none, each call would make its own.
-    return lambda tensor: run(outputs, {source: tensor}, run_options)
+    return lambda *tensors: run(outputs, dict(zip(sources, tensors, strict=True)), run_options)
 
 
 # In order of preference.

@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from ehtnn.audio.samples import Floats
+from ehtnn.bundle.manifest import LabelTree
 from ehtnn.inference.router import LogitSource
 from ehtnn.streaming.detector import Detector
 
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 
 # By the `kind` in the manifest: the module and the class. Only the one that a model needs is imported.
 _PROPOSERS = {
+    "keywords": ("ehtnn.streaming.keywords", "KeywordProposer"),
     "vad": ("ehtnn.streaming.vad", "VadProposer"),
     "sliding": ("ehtnn.streaming.sliding", "SlidingProposer"),
 }
@@ -38,6 +40,8 @@ class Candidate(NamedTuple):
     text: str | None = None
     confidence: float | None = None
     """Replaces the route's own, for a proposer that gathers evidence over several spans."""
+    trees: Mapping[str, LabelTree] | None = None
+    """Those that `logits` is for, if they are not the ones that classify clips."""
 
 
 class Proposer(Protocol):

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 import ehtnn
 from ehtnn.cli.main import main
-from ehtnn_exporter.errors import ExportError
+from ehtnn.errors import ExportError
 from ehtnn_trainer import Recipe, evaluate, train
 from ehtnn_trainer.data import synthetic
 from ehtnn_trainer.networks import Network, normalise_level

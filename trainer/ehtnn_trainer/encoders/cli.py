@@ -5,12 +5,13 @@ from pathlib import Path
 
 import click
 
+from ehtnn.bundle.atomic import check_destination
 from ehtnn.bundle.reader import NODES_NAME, built_path, shipped_models
+from ehtnn.bundle.writer import BUNDLE_FILES
 from ehtnn.errors import UsageError, nearest
-from ehtnn_exporter.atomic import check_destination
 from ehtnn_exporter.cli import overwrite_option
 from ehtnn_exporter.environment import require_keras
-from ehtnn_exporter.options import BUNDLE_FILES, FORMATS
+from ehtnn_exporter.options import FORMATS
 from ehtnn_trainer.encoders.shipping import load_nodes
 
 
@@ -42,7 +43,7 @@ def build(name: str, output: Path | None, formats: tuple[str, ...], overwrite: b
     if output:
         check_destination(output, BUNDLE_FILES, overwrite)
     require_keras("Building a model")
-    from ehtnn_exporter.atomic import replacing
+    from ehtnn.bundle.atomic import replacing
     from ehtnn_exporter.handover import export_from_any_back_end
 
     click.echo(

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from ehtnn.errors import DataError
-from ehtnn_exporter.atomic import check_destination, replacing
-from ehtnn_exporter.errors import ExportError
-from ehtnn_exporter.options import BUNDLE_FILES, BUNDLE_FOLDER, FLOAT_FILES, FLOAT_FOLDER
+from ehtnn.bundle.atomic import check_destination, replacing
+from ehtnn.bundle.writer import BUNDLE_FILES
+from ehtnn.errors import DataError, ExportError
+from ehtnn_exporter.options import BUNDLE_FOLDER, FLOAT_FILES, FLOAT_FOLDER
 from ehtnn_trainer.evaluation.report.destination import REPORT_FILE
 
 CHECKPOINT_FOLDER = ".ehtnn-checkpoints"

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ehtnn.bundle.reader import MANIFEST_NAME
-from ehtnn_exporter.errors import ExportError
+from ehtnn.errors import ExportError
 from ehtnn_exporter.options import RECORD_NAME
 
 

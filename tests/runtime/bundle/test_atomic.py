@@ -2,9 +2,9 @@ import shutil
 
 import pytest
 
-from ehtnn_exporter.atomic import replacing
-from ehtnn_exporter.errors import ExportError
-from ehtnn_exporter.options import BUNDLE_FILES
+from ehtnn.bundle.atomic import replacing
+from ehtnn.bundle.writer import BUNDLE_FILES
+from ehtnn.errors import ExportError
 
 MODEL = ["manifest.json", "stage0.onnx"]
 

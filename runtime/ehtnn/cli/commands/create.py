@@ -1,0 +1,54 @@
+"""`ehtnn create`."""
+
+import shlex
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ehtnn.cli.terminal import printable
+from ehtnn.creating import create as creating
+from ehtnn.creating.pretrained import SHIPPED_TRUNK
+from ehtnn.creating.vocabulary import FALSE_ACCEPTS_AN_HOUR
+
+
+@click.command()
+@click.argument("phrases", nargs=-1, metavar="[PHRASE]...")
+@click.option("-o", "--output", type=Path, required=True, help="The new bundle: a folder, or a .zip.")
+@click.option(
+    "--clips", type=Path, multiple=True, metavar="DATA", help="Recordings, in a folder for each label."
+)
+@click.option(
+    "--model", metavar="BASE", help="A model whose labels are kept, and tuned to any clips of them."
+)
+@click.option("--pronounce", multiple=True, metavar="WORD=PHONES", help='As in "ehtnn=EY T AH N".')
+@click.option(
+    "--lexicon", type=Path, metavar="FILE", help="Pronunciations, as a word and its phones on each line."
+)
+@click.option(
+    "--false-accepts",
+    type=float,
+    default=FALSE_ACCEPTS_AN_HOUR,
+    show_default=True,
+    help="An hour of continuous speech, for all the labels together.",
+)
+@click.option(
+    "--trunk", type=Path, default=SHIPPED_TRUNK, metavar="FOLDER", help="One from `ehtnn pretrain`."
+)
+@click.option("--overwrite", is_flag=True, help="Replace a model that is already there.")
+def create(clips: tuple[Path, ...], pronounce: tuple[str, ...], **options: Any) -> None:
+    """Make a model from typed phrases, sentence templates or a few recordings. It needs no TensorFlow."""
+    pairs = [item.partition("=") for item in pronounce]
+    if not all(word.strip() and phones.strip() for word, _, phones in pairs):
+        raise click.BadParameter('give WORD=PHONES, as in "ehtnn=EY T AH N".', param_hint="--pronounce")
+    pronunciations = {word.strip(): phones for word, _, phones in pairs}
+    made = creating.create(clips=clips or None, pronunciations=pronunciations, **options)
+    width = max((len(printable(phrase.label)) for phrase in made.phrases), default=0)
+    if made.phrases:
+        click.echo(f"{'Label':{max(5, width)}}  False accepts an hour  Phones")
+    for label, rate in made.false_accepts_an_hour.items():
+        said = " | ".join(" ".join(phrase.phones) for phrase in made.phrases if phrase.label == label)
+        click.echo(f"{printable(label):{max(5, width)}}  {rate:21.2f}  {printable(said)}")
+    for warning in made.warnings:
+        click.echo(f"Warning: {printable(warning)}", err=True)
+    click.echo(f"Wrote {made.bundle}. Try it with: ehtnn listen --model {shlex.quote(str(made.bundle))}")

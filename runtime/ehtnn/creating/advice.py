@@ -1,0 +1,39 @@
+"""What a user should know of a model's phrases."""
+
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+from itertools import combinations
+
+from ehtnn.bundle.manifest import Phrase
+
+_MOST_NAMED = 5
+
+
+def warnings_about(phrases: Sequence[Phrase]) -> list[str]:
+    warnings = []
+    if paused := [*dict.fromkeys(repr(phrase.label) for phrase in phrases if phrase.needs_pause)]:
+        warnings.append(
+            f"Too short or too common to pick out of a sentence: {_listed(paused)}. Each counts only between "
+            "pauses, or just after a wake word. For a wake word, choose three syllables or more."
+        )
+    firsts = {phrase.label: phrase.phones for phrase in reversed(phrases)}
+    if alike := [
+        f"{a!r} and {b!r}" for b, a in combinations(firsts, 2) if _differ_by_one(firsts[a], firsts[b])
+    ]:
+        warnings.append(
+            f"These differ by one sound at most, and may be confused in noise: {_listed(alike)}. "
+            "Reword one of each pair, or give recordings of both with --clips."
+        )
+    return warnings
+
+
+def _differ_by_one(phones: Sequence[str], other: Sequence[str]) -> bool:
+    if abs(len(phones) - len(other)) > 1 or len({*phones} ^ {*other}) > 2:
+        return False
+    shared = sum(block.size for block in SequenceMatcher(None, phones, other).get_matching_blocks())
+    return max(len(phones), len(other)) - shared <= 1
+
+
+def _listed(items: Sequence[str]) -> str:
+    more = len(items) - _MOST_NAMED
+    return ", ".join(items[:_MOST_NAMED]) + f" and {more} more" * (more > 0)

@@ -1,0 +1,59 @@
+"""Fitted nodes and the trunk, as the manifest and files of a bundle."""
+
+import hashlib
+import io
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from math import exp
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ehtnn.bundle.manifest import ArrayFile, DetectorSettings, Manifest
+from ehtnn.creating.nodes import Node
+from ehtnn.creating.pretrained import Pretrained
+from ehtnn.spotting.spotter import LOWEST_GATE, phrase_tree
+from ehtnn.tree import Node as TreeNode
+
+_ARRAYS_NAME = "arrays.npz"
+_CLIP_FALSE_ACCEPTS = 30.0
+"""An hour. A clip is far likelier to hold a label than a stream's span is, so the root asks less of it."""
+
+
+def assemble(
+    pretrained: Pretrained,
+    nodes: Sequence[Node],
+    labels: TreeNode | str,
+    provenance: Mapping[str, Any],
+    formats: Sequence[str] = (),
+    more_arrays: Mapping[str, NDArray[Any]] | None = None,
+) -> tuple[Manifest, dict[str, bytes]]:
+    """`labels` is the tree below the root. With no `formats`, the bundle has all of the trunk's."""
+    base, settings = pretrained.model.manifest, pretrained.model.spotter.settings
+    formats, stage = formats or base.formats, base.stages[settings.stage]
+    arrays: dict[str, Any] = {f"phrase{number}": node.weights for number, node in enumerate(nodes)}
+    np.savez_compressed(content := io.BytesIO(), **arrays, **(more_arrays or {}))
+    rates = Counter[str]()
+    for node in nodes:
+        rates[node.phrase.label] += node.tail.rate_at(node.phrase.threshold)  # type: ignore[assignment]
+    margins = [
+        node.tail.threshold(_CLIP_FALSE_ACCEPTS / len(nodes)) - node.phrase.threshold for node in nodes
+    ]
+    gate = min(LOWEST_GATE, exp(max(-12.0, float(np.median(margins or [0])))))
+    manifest = replace(
+        base,
+        stages={settings.stage: replace(stage, files={name: stage.files[name] for name in formats})},
+        trees={"label": phrase_tree(labels, settings.stage, float(f"{gate:.3g}"))},
+        proposer=replace(
+            settings,
+            phrases=tuple(node.phrase for node in nodes),
+            arrays=ArrayFile(_ARRAYS_NAME, hashlib.sha256(content.getvalue()).hexdigest()),
+        ),
+        detector=DetectorSettings(
+            0.5, false_accepts_an_hour={x: round(rate, 3) for x, rate in rates.items()}
+        ),
+        provenance={**provenance, "trunk": base.provenance.get("trunk", {})},
+    )
+    return manifest, {**pretrained.files(formats), _ARRAYS_NAME: content.getvalue()}

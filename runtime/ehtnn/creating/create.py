@@ -1,0 +1,154 @@
+"""Making a model from typed phrases and a few recordings, with no framework and no network."""
+
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+from itertools import combinations
+from pathlib import Path
+from typing import NamedTuple
+
+from ehtnn.audio.files import FilePath
+from ehtnn.audio.samples import Floats
+from ehtnn.bundle.atomic import check_destination, replacing
+from ehtnn.bundle.manifest import KeywordSettings, Phrase
+from ehtnn.bundle.reader import Source
+from ehtnn.bundle.writer import BUNDLE_FILES, write_bundle
+from ehtnn.corpora import Data, label_key, load_clips
+from ehtnn.creating.advice import warnings_about
+from ehtnn.creating.assembling import assemble
+from ehtnn.creating.pretrained import SHIPPED_TRUNK, Pretrained
+from ehtnn.creating.pronouncing import Pronouncer, read_lexicon
+from ehtnn.creating.vocabulary import FALSE_ACCEPTS_AN_HOUR, Vocabulary, fit_vocabulary
+from ehtnn.errors import UsageError
+from ehtnn.model import load
+from ehtnn.spotting.evidence import MOST_PHONES
+from ehtnn.spotting.spotter import flat
+from ehtnn.tree import RESERVED_LABELS
+
+MOST_LABELS = 1_000
+_MOST_PRONUNCIATIONS = 3
+_LONGEST_LABEL = 256
+
+log = logging.getLogger("ehtnn.create")
+
+
+class Created(NamedTuple):
+    bundle: Path
+    phrases: Sequence[Phrase]
+    false_accepts_an_hour: Mapping[str, float]
+    """By label: what to expect in continuous speech, at the default sensitivity."""
+    warnings: Sequence[str]
+
+
+def create(
+    phrases: str | Sequence[str] = (),
+    output: FilePath = "model",
+    *,
+    clips: Data | None = None,
+    model: Source | None = None,
+    pronunciations: Mapping[str, str] | None = None,
+    lexicon: FilePath | None = None,
+    false_accepts: float = FALSE_ACCEPTS_AN_HOUR,
+    trunk: FilePath = SHIPPED_TRUNK,
+    overwrite: bool = False,
+) -> Created:
+    """Write a bundle to `output`, a folder or a zip.
+
+    Each of the typed `phrases` is a label. `clips` is a folder or table of labelled recordings, of which
+    `_unknown_` ones are negatives. `model` is a bundle whose labels are kept, and tuned to their clips.
+    `pronunciations` gives words their phones, as in {"ehtnn": "EY T AH N"}, and `lexicon` is a file of those.
+    `false_accepts` is the rate an hour that all the labels share. `trunk` is a folder from `ehtnn pretrain`.
+
+    Raises `UsageError` for text that cannot be pronounced, `DataError` for unusable clips, and `ExportError`
+    if `output` exists.
+    """
+    began, target = time.process_time(), Path(output)
+    if not 0 < false_accepts <= 1_000:
+        raise UsageError(f"false_accepts is {false_accepts}. Give a rate an hour, above 0 and up to 1,000.")
+    check_destination(target, BUNDLE_FILES, overwrite)
+    pretrained = Pretrained(Path(trunk))
+    overrides = dict(read_lexicon(Path(lexicon))) if lexicon else {}
+    overrides |= {word.casefold(): [tuple(said.split())] for word, said in (pronunciations or {}).items()}
+    pronouncer = Pronouncer(overrides=overrides, phones=pretrained.phones)
+    vocabulary = Vocabulary(kept=[] if model is None else _kept(model, pretrained))
+    for text in [phrases] if isinstance(phrases, str) else phrases:
+        vocabulary.typed[_label(text, vocabulary)] = _pronounced(text, pronouncer)
+    if clips is not None:
+        for label, recordings in _recordings(clips, pretrained.model.sample_rate).items():
+            vocabulary.recordings[label if label in RESERVED_LABELS else _label(label, vocabulary)] = (
+                recordings
+            )
+    if not 0 < len(vocabulary.labels) <= MOST_LABELS:
+        raise UsageError(
+            f'A model needs from 1 to {MOST_LABELS:,} labels. Give phrases such as "hey kitchen", or --clips '
+            "with a folder of recordings for each."
+        )
+    _refuse_homophones(vocabulary.typed)
+    nodes = fit_vocabulary(pretrained, vocabulary, false_accepts)
+    provenance = {
+        "ehtnn_version": version("ehtnn"),
+        "training_seconds": round(time.process_time() - began, 1),
+    }
+    manifest, files = assemble(pretrained, nodes, flat(vocabulary.labels), provenance)
+    with replacing(target, BUNDLE_FILES, overwrite) as new:
+        write_bundle(manifest, files, new, as_zip=target.suffix.lower() == ".zip")
+    made = [node.phrase for node in nodes]
+    return Created(target, made, manifest.detector.false_accepts_an_hour, warnings_about(made))
+
+
+def _label(text: str, vocabulary: Vocabulary) -> str:
+    """Another letter case or spacing means a label that the model has already."""
+    if text.strip() in RESERVED_LABELS or len(text) > _LONGEST_LABEL:
+        raise UsageError(
+            f"{text[:40]!r} cannot be a label. It is reserved, or over {_LONGEST_LABEL} characters."
+        )
+    return {label_key(label): label for label in vocabulary.labels}.get(
+        label_key(text), " ".join(text.split())
+    )
+
+
+def _pronounced(text: str, pronouncer: Pronouncer) -> list[tuple[str, ...]]:
+    found = pronouncer.phrase(text, most=_MOST_PRONUNCIATIONS)
+    if max(map(len, found)) > MOST_PHONES:
+        raise UsageError(f"{text!r} has over {MOST_PHONES} phones. Shorten it, or give it in --sentences.")
+    for word in pronouncer.words(text):
+        if word.source == "rules":
+            guess = " ".join(word.pronunciations[0])
+            log.info(
+                '%r is not in the lexicon. To correct it, add --pronounce "%s=%s".',
+                word.text,
+                word.text,
+                guess,
+            )
+    return found
+
+
+def _refuse_homophones(typed: Mapping[str, Sequence[tuple[str, ...]]]) -> None:
+    for (one, its), (other, theirs) in combinations(typed.items(), 2):
+        if its[0] == theirs[0]:
+            raise UsageError(f"{one!r} and {other!r} are pronounced alike. Remove or change one.")
+
+
+def _recordings(clips: Data, sample_rate: int) -> dict[str, list[Floats]]:
+    loaded, notes, skipped = load_clips(clips, sample_rate)
+    for note in [*notes, *skipped]:
+        log.warning("%s", note)
+    by_label = defaultdict(list)
+    for clip, samples in loaded:
+        by_label[clip.label].append(samples)
+    return by_label
+
+
+def _kept(source: Source, pretrained: Pretrained) -> list[tuple[Phrase, Floats]]:
+    base = load(source)
+    if not isinstance(base.manifest.proposer, KeywordSettings):
+        raise UsageError(
+            "That model has networks of its own and no phrases, so `create` cannot add to it. "
+            "Use `ehtnn update` on its run, or give all of its recordings with --clips."
+        )
+    (ours,) = pretrained.model.manifest.stages.values()
+    if not {*base.manifest.stages[base.manifest.proposer.stage].files.values()} <= {*ours.files.values()}:
+        raise UsageError("That model was made on another trunk. Give that one with --trunk, or make it anew.")
+    return [*zip(base.spotter.phrases, base.spotter.weights, strict=True)]

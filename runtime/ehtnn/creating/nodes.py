@@ -1,0 +1,153 @@
+"""Fitting and calibrating one phrase's node."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ehtnn.audio.samples import Floats
+from ehtnn.bundle.manifest import Phrase
+from ehtnn.creating.calibrating import Tail
+from ehtnn.creating.candidates import best_peaks, lowest_score
+from ehtnn.creating.examples import Examples
+from ehtnn.creating.pretrained import TYPICAL_SCORE, Pretrained
+from ehtnn.creating.regression import fit_logistic
+from ehtnn.spotting.evidence import (
+    CONTEXT_SCORES,
+    PHONE_SCORES,
+    PHRASE_SCORES,
+    SEGMENTS,
+    evidence_of,
+    is_before_pause,
+)
+
+_FEWEST_FREE_PHONES = 5
+_COMMON_AN_HOUR, _EXACT_COST = 1.5, 2.0
+_MOST_RIVALS = 600
+_CONTEXT_WEIGHTS = (-3.0, -3.0, -2.0, -2.0)
+# How far recordings may move each kind of weight from its prediction.
+_FEATURE_SPREAD, _POOLED_SPREAD, _SCORE_SPREAD, _PHRASE_SPREAD, _BIAS_SPREAD = 0.06, 0.04, 0.2, 1.0, 10.0
+_POSITIVE_WEIGHT = 200.0
+_OWN_NEGATIVE_WEIGHT = 1.0
+_NEAR_MISS_SHARE = 0.015
+_LOWEST_THRESHOLD = -2.0
+_LOOSEST_TYPED = 0.9
+"""For each phone, how far under its typical score a typed phrase may be, however rare it is."""
+
+
+class Scenes(NamedTuple):
+    """Examples, with their `costs` worked out once for every phrase."""
+
+    examples: Examples
+    costs: Floats
+
+
+@dataclass(frozen=True)
+class Node:
+    phrase: Phrase
+    weights: Floats
+    tail: Tail
+    """Of its scores on the negatives."""
+    least: float
+    """The lowest threshold, whatever the negatives allow."""
+
+    def calibrated(self, false_accepts: float) -> "Node":
+        threshold = round(max(self.tail.threshold(false_accepts), self.least), 3)
+        return replace(self, phrase=replace(self.phrase, threshold=threshold))
+
+
+def is_common(pretrained: Pretrained, phones: Sequence[int]) -> bool:
+    """Whether running speech holds these phones too often for any threshold to help."""
+    if len(phones) < _FEWEST_FREE_PHONES:
+        return True
+    ends, _ = best_peaks(pretrained.negative_costs, phones, -_EXACT_COST - 0.15 * len(phones))
+    return len(ends) > max(2, _COMMON_AN_HOUR * pretrained.hours)
+
+
+def fit_node(
+    pretrained: Pretrained,
+    phrase: Phrase,
+    candidates_an_hour: float,
+    positives: Scenes | None = None,
+    near_misses: Sequence[Scenes] = (),
+    start: Floats | None = None,
+) -> Node:
+    """Set `phrase`'s floor and weights. With no examples the weights are `start`, or else predicted."""
+    phones, classes, rows = pretrained.numbers(phrase.phones), pretrained.trunk.classes, pretrained.negatives
+    floor = lowest_score(phones)
+    ends, scores = best_peaks(pretrained.negative_costs, phones, floor)
+    if phrase.needs_pause:
+        is_kept = is_before_pause(rows[:, classes], ends)
+        ends, scores = ends[is_kept], scores[is_kept]
+    most = round(candidates_an_hour * pretrained.hours * (3 if phrase.needs_pause else 1))
+    if len(ends) > most:
+        ends, floor = ends[:most], min(float(scores[most]), floor / 2.5)
+    phrase = replace(phrase, floor=round(floor, 2))
+    prior = pretrained.predicted_weights(phones) if start is None else start.copy()
+    if start is None and phrase.needs_pause:
+        prior[-len(CONTEXT_SCORES) :] = _CONTEXT_WEIGHTS
+    speech = _vectors(rows, classes, phones, ends, 0, len(prior))
+    said = _said(positives, classes, phones, phrase, len(prior)) if positives else speech[:0]
+    rivals = np.concatenate(
+        [speech[:0], *(_offered(x, classes, phones, floor, len(prior)) for x in near_misses)]
+    )
+    rivals = rivals[np.argsort(-(rivals @ prior), kind="stable")[:_MOST_RIVALS]]
+    least = _LOWEST_THRESHOLD if len(said) else TYPICAL_SCORE - 2 - _LOOSEST_TYPED * len(phones)
+    if not len(said) and not len(rivals):
+        return Node(phrase, prior, Tail.of(speech @ prior, pretrained.hours), least)
+
+    vectors, sizes = np.concatenate([speech, rivals, said]), [len(speech), len(rivals), len(said)]
+    targets = np.repeat([0.0, 0.0, 1.0], sizes)
+    weights = np.repeat([1, _OWN_NEGATIVE_WEIGHT, max(0.3, _POSITIVE_WEIGHT / max(1, len(said)))], sizes)
+    spreads = _spreads(len(phones), rows.shape[1] - classes - 1, phrase.needs_pause)
+    if not len(said):
+        # With nothing to pull them up, the scores of other speech are held where they were.
+        targets[: len(speech)] = 0.5 + 0.5 * np.tanh(speech @ prior / 2)
+        spreads[-len(PHRASE_SCORES + CONTEXT_SCORES) :] = 0
+    fitted, left_out = fit_logistic(vectors, targets, weights, prior, spreads)
+    allowed = int(_NEAR_MISS_SHARE * sum(len(scenes.examples.starts) for scenes in near_misses))
+    missed = np.sort(left_out[len(speech) : len(speech) + len(rivals)])[::-1]
+    least = max(least, float(missed[allowed])) if len(missed) > allowed else least
+    return Node(phrase, fitted, Tail.of(left_out[: len(speech)], pretrained.hours), least)
+
+
+def _said(scenes: Scenes, classes: int, phones: Sequence[int], phrase: Phrase, size: int) -> Floats:
+    """The examples that a stream would offer. Speech before a short phrase stands for a wake word."""
+    examples = scenes.examples
+    ends, scores = examples.best_ends(scenes.costs, phones)
+    kept = (scores >= phrase.floor) & ~(examples.is_followed & phrase.needs_pause)
+    since = np.where(examples.is_preceded, examples.starts + 2, 0)
+    return _vectors(examples.rows, classes, phones, ends[kept], since[kept], size)
+
+
+def _offered(scenes: Scenes, classes: int, phones: Sequence[int], floor: float, size: int) -> Floats:
+    ends, scores = scenes.examples.best_ends(scenes.costs, phones)
+    return _vectors(scenes.examples.rows, classes, phones, ends[scores >= floor], 0, size)
+
+
+def _vectors(
+    rows: Floats,
+    classes: int,
+    phones: Sequence[int],
+    ends: NDArray[Any],
+    since: NDArray[Any] | int,
+    size: int,
+) -> Floats:
+    return (
+        evidence_of(rows, classes, phones, ends, since).vectors
+        if len(ends)
+        else np.zeros((0, size), np.float32)
+    )
+
+
+def _spreads(phone_count: int, features: int, needs_pause: bool) -> Floats:
+    """A phrase that may be said mid-sentence does not read its context."""
+    parts = [
+        ([_FEATURE_SPREAD] * features + [_SCORE_SPREAD] * len(PHONE_SCORES)) * phone_count,
+        [_POOLED_SPREAD] * SEGMENTS * features,
+        [_BIAS_SPREAD] + [_PHRASE_SPREAD] * (len(PHRASE_SCORES) - 1),
+        [_PHRASE_SPREAD * needs_pause] * len(CONTEXT_SCORES),
+    ]
+    return np.concatenate(parts, dtype=np.float32)

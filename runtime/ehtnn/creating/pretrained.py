@@ -1,0 +1,116 @@
+"""A pretrained trunk's folder: a bundle with no phrases, and beside it what making phrases needs."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import ehtnn_models
+from ehtnn.audio.samples import Floats
+from ehtnn.bundle.reader import open_bundle, read_arrays
+from ehtnn.creating.augmentation import FRAMES_A_SECOND, Augmenter
+from ehtnn.errors import BundleError
+from ehtnn.model import load
+from ehtnn.spotting.evidence import CONTEXT_SCORES, PHONE_SCORES, SEGMENTS
+from ehtnn.spotting.search import costs_of
+from ehtnn.spotting.trunk import STRIDE
+
+SHIPPED_TRUNK = Path(ehtnn_models.__file__).parent / "trunk" / "pretrained"
+NEGATIVES_NAME, PRIOR_NAME = "negatives.npz", "prior.npz"
+SPAN_ROWS = 512
+"""The negatives are spans of this many rows."""
+TYPICAL_SCORE = 6.0
+_COST_STEP, _LEVEL_STEP, _FEATURE_STEP, _MEL_STEP = 1.0, 0.25, 0.75, 0.75
+
+
+class Pretrained:
+    """Raises `BundleError` if the folder is not one that `ehtnn pretrain` wrote."""
+
+    def __init__(self, folder: Path = SHIPPED_TRUNK) -> None:
+        self._folder = folder
+        if not (folder / NEGATIVES_NAME).is_file():
+            raise BundleError(f"{folder} is no trunk", "Give a folder that `ehtnn pretrain` wrote.")
+        self.model = load(folder)
+        self.trunk, self.phones = self.model.spotter.trunk, self.model.spotter.settings.phones
+
+    def files(self, formats: Sequence[str]) -> dict[str, bytes]:
+        """The trunk's files, by name."""
+        with open_bundle(self._folder) as bundle:
+            (stage,) = bundle.manifest.stages.values()
+            return {stage.files[name].path: bundle.checked(stage.files[name]) for name in formats}
+
+    def numbers(self, phones: Sequence[str]) -> list[int]:
+        return [self.phones.index(phone) + 1 for phone in phones]
+
+    @cached_property
+    def negatives(self) -> Floats:
+        """The trunk's rows for hours of real speech in simulated rooms."""
+        return unpack_rows(self._stored, self.trunk.classes)
+
+    @cached_property
+    def negative_costs(self) -> Floats:
+        """For a `Lattice`."""
+        costs = costs_of(self.negatives[:, : self.trunk.classes])
+        return np.ascontiguousarray(costs.T).reshape(self.trunk.classes, -1, SPAN_ROWS)
+
+    @property
+    def hours(self) -> float:
+        return len(self.negatives) * STRIDE / FRAMES_A_SECOND / 3600
+
+    def augmenter(self, seed: int, speech: Sequence[Floats] = (), noise: Sequence[Floats] = ()) -> Augmenter:
+        """With the trunk's own talkers and noise, and any of the user's."""
+        own_speech, own_noise = (
+            list(self._stored[name] * np.float16(_MEL_STEP)) for name in ("speech", "noise")
+        )
+        return Augmenter([*own_speech, *speech], [*own_noise, *noise], seed)
+
+    def predicted_weights(self, phones: Sequence[int]) -> Floats:
+        """A node for a phrase that nobody has said, from tables by each phone and its neighbours."""
+        tables = self._prior
+        by_phone = tables["own"][list(phones)] + tables["previous"][[0, *phones[:-1]]]
+        by_phone += tables["next"][[*phones[1:], 0]]
+        whole = tables["phrase"].copy()
+        # So that the scores of rival phrases can be compared.
+        whole[0] += TYPICAL_SCORE - (by_phone * tables["typical"][list(phones)]).sum()
+        pooled = np.zeros(SEGMENTS * (by_phone.shape[1] - len(PHONE_SCORES)))
+        return np.concatenate(
+            [by_phone.ravel(), pooled, whole, np.zeros(len(CONTEXT_SCORES))], dtype=np.float32
+        )
+
+    @cached_property
+    def _stored(self) -> Mapping[str, NDArray[Any]]:
+        return read_arrays((self._folder / NEGATIVES_NAME).read_bytes(), NEGATIVES_NAME)
+
+    @cached_property
+    def _prior(self) -> Mapping[str, NDArray[Any]]:
+        return read_arrays((self._folder / PRIOR_NAME).read_bytes(), PRIOR_NAME)
+
+
+def pack_negatives(rows: Floats, classes: int, speech: Floats, noise: Floats) -> dict[str, NDArray[Any]]:
+    """As coarse integers that compress well. `speech` and `noise` are equal pieces of `levelled` frames."""
+    features = _whole(rows[:, classes + 1 :] / _FEATURE_STEP)
+    has_features = features.any(axis=1)
+    return {
+        "costs": _whole(costs_of(rows[:, :classes]) / _COST_STEP),
+        "levels": _whole(rows[:, classes] / _LEVEL_STEP),
+        "has_features": has_features,
+        "features": features[has_features],
+        "speech": _whole(speech / _MEL_STEP),
+        "noise": _whole(noise / _MEL_STEP),
+    }
+
+
+def unpack_rows(stored: Mapping[str, NDArray[Any]], classes: int) -> Floats:
+    costs = stored["costs"] * np.float32(_COST_STEP)
+    rows = np.zeros((len(costs), classes + 1 + stored["features"].shape[1]), np.float32)
+    rows[:, :classes] = costs - np.log(np.exp(costs).sum(axis=1, keepdims=True))
+    rows[:, classes] = stored["levels"] * np.float32(_LEVEL_STEP)
+    rows[stored["has_features"], classes + 1 :] = stored["features"] * np.float32(_FEATURE_STEP)
+    return rows
+
+
+def _whole(values: Floats) -> NDArray[np.int8]:
+    return np.clip(np.rint(values), -127, 127).astype(np.int8)

@@ -1,0 +1,141 @@
+"""The nodes for all of a model's phrases, whether typed, recorded or kept from another model."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from difflib import SequenceMatcher
+
+from ehtnn.audio.samples import Floats
+from ehtnn.bundle.manifest import Phrase
+from ehtnn.creating.augmentation import FRAMES_A_SECOND, FRONTEND, levelled
+from ehtnn.creating.examples import examples_of, speech_frames
+from ehtnn.creating.nodes import Node, Scenes, fit_node, is_common
+from ehtnn.creating.pretrained import Pretrained
+from ehtnn.creating.pronouncing import Pronouncer
+from ehtnn.creating.transcribing import transcribe
+from ehtnn.errors import DataError, UsageError
+from ehtnn.spotting.evidence import AFTER, MOST_PHONES
+from ehtnn.tree import RESERVED_LABELS, SILENCE, UNKNOWN
+
+FALSE_ACCEPTS_AN_HOUR = 0.5
+"""The default for a whole model. Its labels share it equally."""
+LONGEST_SECONDS = 6.0
+_EXAMPLES, _EXAMPLES_A_LABEL, _MOST_A_LABEL = 1_000, (60, 400), 1_200
+_CANDIDATES_AN_HOUR, _CANDIDATES_A_PHRASE = 1_500, (100, 300)
+_RIVAL_WAIT_ROWS = 5
+_PIECE_SECONDS = 2
+
+
+@dataclass
+class Vocabulary:
+    typed: dict[str, Sequence[tuple[str, ...]]] = field(default_factory=dict)
+    """Pronunciations, by label."""
+    recordings: dict[str, Sequence[Floats]] = field(default_factory=dict)
+    """Mono samples at 16 kHz, by label. `_unknown_` has negatives and `_silence_` has noise."""
+    kept: list[tuple[Phrase, Floats]] = field(default_factory=list)
+    """Another model's phrases, with their weights."""
+
+    @property
+    def labels(self) -> list[str]:
+        named = [*(phrase.label for phrase, _ in self.kept), *self.typed, *self.recordings]
+        return [label for label in dict.fromkeys(named) if label not in RESERVED_LABELS]
+
+
+def fit_vocabulary(
+    pretrained: Pretrained,
+    vocabulary: Vocabulary,
+    false_accepts: float = FALSE_ACCEPTS_AN_HOUR,
+    seed: int = 0,
+) -> list[Node]:
+    """Calibrated nodes for `false_accepts` an hour in all. Raises `DataError` for an overlong recording."""
+    whole, partial = _scenes(pretrained, vocabulary, seed)
+    entries = _entries(pretrained, vocabulary, whole)
+    phrases = [
+        _with_timing(pretrained, phrase, [other for other, _ in entries]) if start is None else phrase
+        for phrase, start in entries
+    ]
+    candidates = _between(_CANDIDATES_AN_HOUR // max(1, len(phrases)), _CANDIDATES_A_PHRASE)
+    nodes = []
+    for phrase, (_, start) in zip(phrases, entries, strict=True):
+        label, sisters = phrase.label, sum(other.label == phrase.label for other in phrases)
+        near_misses = [
+            scenes
+            for other, scenes in whole.items()
+            # Without recordings of its own, it could only learn to reject the voice in the others.
+            if other != label and (label in whole or other == UNKNOWN)
+        ]
+        if label in partial and not phrase.needs_pause:
+            near_misses.append(partial[label])
+        node = fit_node(pretrained, phrase, candidates, whole.get(label), near_misses, start)
+        if start is not None and label not in whole:
+            node = replace(node, least=max(node.least, phrase.threshold))
+        nodes.append(node.calibrated(false_accepts / len(vocabulary.labels) / sisters))
+    return nodes
+
+
+def _scenes(
+    pretrained: Pretrained, vocabulary: Vocabulary, seed: int
+) -> tuple[dict[str, Scenes], dict[str, Scenes]]:
+    """By label: the examples of whole recordings, and of parts of them."""
+    recordings, trunk = vocabulary.recordings, pretrained.trunk
+    frames = {x: [*map(speech_frames, recordings[x])] for x in recordings if x not in RESERVED_LABELS}
+    for label, said in frames.items():
+        frames[label] = [item for item in said if len(item) <= LONGEST_SECONDS * FRAMES_A_SECOND]
+        if 2 * len(frames[label]) < len(said):
+            raise DataError(
+                f"The recordings of {label!r} last over {LONGEST_SECONDS:g} s. Put one phrase in each file."
+            )
+    size = _PIECE_SECONDS * FRONTEND.sample_rate
+    others = [
+        speech_frames(samples[max(0, at - size // 4) : at + size + size // 4])
+        for samples in recordings.get(UNKNOWN, ())
+        for at in range(0, max(1, len(samples) - size // 4), size)
+    ]
+    noise = [levelled(samples, trim=False) for samples in recordings.get(SILENCE, ())]
+    augmenter, whole, partial = pretrained.augmenter(seed, noise=noise), {}, {}
+    share = _between(_EXAMPLES // max(1, len(frames)), _EXAMPLES_A_LABEL)
+    for number, (label, said) in enumerate((frames | ({UNKNOWN: others} if others else {})).items()):
+        count = min(max(share, 2 * len(said)), _MOST_A_LABEL)
+        examples = examples_of(said, count, trunk, augmenter, (seed, number))
+        whole[label] = Scenes(examples, examples.costs(trunk.classes))
+        if label != UNKNOWN:
+            examples = examples_of(said, share // 3, trunk, augmenter, (seed, number, 1), in_part=True)
+            partial[label] = Scenes(examples, examples.costs(trunk.classes))
+    return whole, partial
+
+
+def _entries(
+    pretrained: Pretrained, vocabulary: Vocabulary, scenes: Mapping[str, Scenes]
+) -> list[tuple[Phrase, Floats | None]]:
+    """Each phrase, with any weights that it has already. A recorded label gets one, fitted anew."""
+    entries: list[tuple[Phrase, Floats | None]] = []
+    for label in vocabulary.labels:
+        kept = [(phrase, weights) for phrase, weights in vocabulary.kept if phrase.label == label]
+        spellings = [*vocabulary.typed.get(label, ())]
+        if label in scenes:
+            spellings += [phrase.phones for phrase, _ in kept]
+            with suppress(UsageError):
+                spellings = spellings or Pronouncer(phones=pretrained.phones).phrase(label)
+            numbers = [pretrained.numbers(phones) for phones in spellings if len(phones) <= MOST_PHONES]
+            found = transcribe(scenes[label].examples, pretrained.trunk.classes, numbers)
+            spellings = [tuple(pretrained.phones[number - 1] for number in found)]
+        entries += [(Phrase(label, phones, 0.0, 0.0), None) for phones in spellings] or kept
+    return entries
+
+
+def _with_timing(pretrained: Pretrained, phrase: Phrase, everyone: Sequence[Phrase]) -> Phrase:
+    """A phrase waits for a pause if it is common or part of another, or else for a rival that ends later."""
+    count, others = len(phrase.phones), [other.phones for other in everyone if other.label != phrase.label]
+    is_inside = any(len(other) > count + 1 and _shared(phrase.phones, other) == count for other in others)
+    if is_inside or is_common(pretrained, pretrained.numbers(phrase.phones)):
+        return replace(phrase, needs_pause=True, wait_rows=AFTER)
+    has_rival = any(2 * _shared(phrase.phones, other) >= count for other in others)
+    return replace(phrase, wait_rows=_RIVAL_WAIT_ROWS if has_rival else 1)
+
+
+def _shared(phones: Sequence[str], other: Sequence[str]) -> int:
+    return SequenceMatcher(None, phones, other).find_longest_match().size
+
+
+def _between(value: int, limits: tuple[int, int]) -> int:
+    return min(max(value, limits[0]), limits[1])

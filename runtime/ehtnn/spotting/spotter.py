@@ -1,0 +1,122 @@
+"""A model's phrases, ready to search and score. It has no state, so every stream shares it."""
+
+from collections.abc import Iterable, Mapping
+from functools import partial
+from math import exp, log
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ehtnn.audio.samples import Floats
+from ehtnn.bundle.manifest import Decision, KeywordSettings, LabelTree, Manifest
+from ehtnn.bundle.self_test import check_trunk
+from ehtnn.errors import BundleError
+from ehtnn.inference.engines import Runner
+from ehtnn.inference.router import LogitSource
+from ehtnn.inference.stages import RunnerPool
+from ehtnn.spotting.evidence import evidence_of, vector_size
+from ehtnn.spotting.search import KeywordSearch
+from ehtnn.spotting.trunk import Trunk
+from ehtnn.tree import UNKNOWN, Node, leaves_of
+
+ROOT = "phrase"
+"""The node that accepts or rejects a candidate. Those below it pick the label."""
+LOWEST_GATE = 0.02
+"""The root passes at least this, so that the detector can lower its threshold to any sensitivity."""
+_UNSCORED = -60.0
+_MOST_SCORED_IN_A_CLIP = 12
+
+
+class Match(NamedTuple):
+    """A phrase, as its node scored it."""
+
+    label: str
+    score: float
+    """A logit, which is comparable between labels."""
+    margin: float
+    """Above the phrase's calibrated threshold."""
+    first: int = 0
+    """The rows of its first and last phones."""
+    last: int = 0
+
+
+def phrase_tree(labels: Node | str, stage: str, gate: float = LOWEST_GATE) -> LabelTree:
+    """The root above a tree of labels. Every node's logits come from the phrases' scores."""
+    root = Node(ROOT, (UNKNOWN, labels))
+    decisions = {
+        node.name: Decision(
+            stage, "rows", (0.0,) * len(node.children), threshold=gate if node is root else None
+        )
+        for node in root.walk()
+    }
+    return LabelTree(root, decisions, dict.fromkeys(root.labels, 1.0))
+
+
+def flat(labels: Iterable[str]) -> Node | str:
+    first, *others = dict.fromkeys(labels)
+    return Node("label", (first, *others)) if others else first
+
+
+class Spotter:
+    def __init__(self, manifest: Manifest, arrays: Mapping[str, NDArray[Any]], runners: RunnerPool) -> None:
+        """Raises `BundleError` if the trunk fails its self-test, or the weights do not fit the phrases."""
+        settings = manifest.proposer
+        assert isinstance(settings, KeywordSettings)
+        self.settings, self.phrases = settings, settings.phrases
+        self.trunk = open_trunk(manifest, settings.stage, len(settings.phones), runners[settings.stage])
+        self.columns = check_trunk(manifest, settings, self.trunk.rows_of)
+        numbers = {phone: number for number, phone in enumerate(settings.phones, 1)}
+        self.phones = [[numbers[phone] for phone in phrase.phones] for phrase in self.phrases]
+        self.weights = [arrays.get(f"phrase{number}", np.zeros(0)) for number in range(len(self.phrases))]
+        for phrase, weights in zip(self.phrases, self.weights, strict=True):
+            size = vector_size(len(phrase.phones), self.columns - self.trunk.classes - 1)
+            if weights.shape != (size,) or weights.dtype != np.float32 or not np.isfinite(weights).all():
+                raise BundleError(f"the weights of {phrase.label!r} do not fit its phones")
+        self.search = KeywordSearch(self.phones)
+        # A bundle can keep networks of its own for clips, and spot phrases only in streams.
+        (column, *_), own = manifest.trees, manifest.spots_clips
+        self.trees = (
+            manifest.trees if own else {column: phrase_tree(flat(manifest.event_labels), settings.stage)}
+        )
+        self._nodes = {node.name: node for tree in self.trees.values() for node in tree.root.walk()}
+
+    def match(self, number: int, rows: Floats, end: int, since: int = 0) -> Match:
+        """Run one phrase's node on the span that ends at row `end`. See `evidence_of` for `since`."""
+        vectors, lengths = evidence_of(rows, self.trunk.classes, self.phones[number], np.array([end]), since)
+        phrase, score = self.phrases[number], float(vectors[0] @ self.weights[number])
+        return Match(phrase.label, score, score - phrase.threshold, end - int(lengths[0]), end)
+
+    def clip_matches(self, rows: Floats) -> list[Match]:
+        """The phrases that the search likes best, each where it scores highest."""
+        if not self.phrases:
+            return []
+        scores = self.search.advance(rows[:, : self.trunk.classes], self.search.new_scores())
+        above = scores.max(axis=0) - [phrase.floor for phrase in self.phrases]
+        matches = []
+        for number in np.argsort(-above, kind="stable")[:_MOST_SCORED_IN_A_CLIP].tolist():
+            match = self.match(number, rows, int(scores[:, number].argmax()))
+            # The node has seen nothing under the floor, so there the search's own doubt is added.
+            doubt = min(0.0, float(above[number]))
+            matches.append(match._replace(score=match.score + doubt, margin=match.margin + doubt))
+        return matches
+
+    def logits(self, matches: Iterable[Match]) -> LogitSource:
+        """For the nodes of `trees`, from the rivals for one span."""
+        best = {match.label: match for match in sorted(matches, key=lambda match: match.score)}
+        return partial(self._node_logits, best)
+
+    def _node_logits(self, best: Mapping[str, Match], name: str) -> list[float]:
+        winner = max(best.values(), key=lambda match: match.score, default=Match("", _UNSCORED, _UNSCORED))
+        if name == ROOT:
+            return [0.0, winner.margin]
+        odds = {label: exp(match.score - winner.score) for label, match in best.items()}
+        totals = (
+            sum(odds.get(label, 0) for label in leaves_of(child)) for child in self._nodes[name].children
+        )
+        return [log(total + exp(_UNSCORED)) for total in totals]
+
+
+def open_trunk(manifest: Manifest, stage: str, phone_count: int, run: Runner) -> Trunk:
+    source: Any = manifest.stages[stage].input
+    return Trunk(run, manifest.frontends[source.frontend], manifest.stages[stage].state or 0, phone_count + 1)

@@ -1,0 +1,1 @@
+"""Pretraining the streaming trunk, a causal phone recogniser, on transcribed speech."""

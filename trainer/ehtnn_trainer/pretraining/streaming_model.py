@@ -1,0 +1,84 @@
+"""The trained trunk as a function of new frames and a state, in TFLite and ONNX with int8 weights."""
+
+from typing import Any
+
+import keras
+import numpy as np
+from keras import layers, ops
+
+from ehtnn.audio.samples import Floats
+from ehtnn_exporter.conversion.converters import quietly, to_onnx, to_tflite
+from ehtnn_exporter.options import INT8_WEIGHTS
+from ehtnn_trainer.pretraining.network import STRIDE, Trunk
+
+_FEATURES = 48
+_FAINT_PHONE = 0.15
+"""Features fade to zero as the chance of any phone falls below this, so silent frames store in no space."""
+
+
+def fit_projection(trunk: Trunk, rows: Floats) -> tuple[Floats, Floats]:
+    """The kernel and bias that whiten the hidden features' main components, over frames with a phone."""
+    given = keras.Input(rows.shape[1:])
+    logits, hidden = keras.Model(given, trunk(given, trunk.zero_past)).predict(rows, 4, verbose=0)
+    spoken = hidden[logits.argmax(axis=-1) > 0] if logits.argmax(axis=-1).any() else hidden[0]
+    mean, spread = spoken.mean(axis=0), spoken.std(axis=0) + 1e-6
+    variances, axes = np.linalg.eigh(np.cov((spoken - mean) / spread, rowvar=False))
+    kernel = (axes / np.sqrt(np.maximum(variances, 1e-3)))[:, : -_FEATURES - 1 : -1] / spread[:, None]
+    return kernel.astype(np.float32), (-mean @ kernel).astype(np.float32)
+
+
+def streaming_model(trunk: Trunk, projection: tuple[Floats, Floats], bands: int) -> keras.Model:
+    """Takes log-mel (1, frames, bands, 1) and a state. Gives the columns of `Trunk` rows, and a new state."""
+    shapes: list[tuple[int, int]] = []
+
+    def measuring(x: Any, count: int) -> Any:
+        shapes.append((count, x.shape[-1]))
+        return trunk.zero_past(x, count)
+
+    trunk(keras.Input((None, bands)), measuring)
+    sizes = [count * channels for count, channels in shapes]
+    given, state = keras.Input((None, bands, 1)), keras.Input((sum(sizes),))
+    earlier, kept = iter(ops.split(state, np.cumsum(sizes)[:-1].tolist(), axis=1)), []
+
+    def past(x: Any, count: int) -> Any:
+        x = ops.concatenate([layers.Reshape((count, x.shape[-1]))(next(earlier)), x], axis=1)
+        kept.append(layers.Reshape((count * x.shape[-1],))(x[:, -count:]))
+        return x
+
+    logits, hidden = trunk(layers.Reshape((-1, bands))(given), past)
+    project = layers.Dense(_FEATURES)
+    features, posteriors = project(hidden), ops.log_softmax(logits)
+    project.set_weights(projection)
+    presence = ops.minimum((1 - ops.exp(posteriors[:, :, :1])) / _FAINT_PHONE, 1.0)
+    level = ops.log(ops.sum(ops.exp(layers.Reshape((-1, STRIDE * bands))(given)), axis=-1, keepdims=True))
+    rows = ops.concatenate([posteriors, level, features * presence], axis=-1)
+    return keras.Model([given, state], [rows, ops.concatenate(kept, axis=1)])
+
+
+def trunk_files(model: keras.Model) -> dict[str, bytes]:
+    """By format. Activations stay in float between layers, so no calibration is needed."""
+    convolutional = keras.models.clone_model(
+        model, clone_function=lambda x: x, call_function=_dense_as_convolution
+    )
+    with quietly():
+        return {
+            "tflite": to_tflite(convolutional, INT8_WEIGHTS, ()),
+            "onnx": to_onnx(model, INT8_WEIGHTS, ()),
+        }
+
+
+class _Pointwise(keras.Layer):
+    """tflite-runtime has no dense layer with int8 weights. As a batch, each frame gets its own scale."""
+
+    def __init__(self, dense: layers.Dense) -> None:
+        super().__init__()
+        self._dense = dense
+
+    def call(self, x: Any) -> Any:
+        dense = self._dense
+        y = ops.conv(ops.reshape(x, (-1, 1, 1, x.shape[-1])), ops.expand_dims(dense.kernel, (0, 1)))
+        return ops.reshape(dense.activation(y + dense.bias if dense.use_bias else y), (1, -1, dense.units))
+
+
+def _dense_as_convolution(layer: keras.Layer, *args: Any, **options: Any) -> Any:
+    return _Pointwise(layer)(*args) if isinstance(layer, layers.Dense) else layer(*args, **options)
