@@ -20,6 +20,7 @@ from ehtnn.audio.files import read_audio
 from ehtnn.cli.commands import inputs
 from ehtnn.cli.main import main
 from ehtnn_trainer import Recipe, train
+from ehtnn_trainer.runs import preparing
 from ehtnn_trainer.training import shared_nodes
 from helpers import COMMANDS, PAGES, PROJECT, RATE, TEN_COMMANDS, json_lines, run_cli, scene, write_tones
 
@@ -27,7 +28,6 @@ from helpers import COMMANDS, PAGES, PROJECT, RATE, TEN_COMMANDS, json_lines, ru
 ONLY_PARSED = re.compile(r"DATA/|accents|cv-corpus|runs/|^ehtnn (serve|demo)|--system all")
 ON_CORPORA = ("benchmarks.md", "papers.md", "devices.md", "MODEL_CARD.md")
 BRIEFLY = {
-    "train": "--set refit=false",
     "compare": "--set steps=5 --system default",
     "record": "--takes 4 --room-seconds 2 --talk-seconds 0",
     "bench": "--seconds 0.2",
@@ -130,6 +130,8 @@ def run_python(block, names):
 def test_a_page_runs_from_top_to_bottom(page, home, toy_whisper, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(shutil.copytree(home, tmp_path / "home"))
     monkeypatch.setattr(shared_nodes, "default_steps", lambda *_: 40)
+    if page != "README.md":  # A refit trains everything twice, and one page is enough to show it.
+        monkeypatch.setattr(preparing, "is_small", lambda pool: False)
     for module in (microphone, inputs):
         monkeypatch.setattr(module, "open_microphone", microphone_that_says(read_audio(TEN_COMMANDS, RATE)))
     monkeypatch.setattr(inputs, "input_devices", lambda: [microphone.Device(0, "usb", 1, RATE, True)])

@@ -99,10 +99,10 @@ def test_a_run_that_jax_trains_is_exported_under_tensorflow(data, tmp_path):
 
 
 def test_with_a_gpu_batches_are_made_side_by_side_in_order_and_never_across_a_break(monkeypatch):
-    from ehtnn_trainer.training.dataloader import feeding
+    from ehtnn_trainer.training.dataloader import prefetching
 
-    monkeypatch.setattr(feeding, "usable_gpu", lambda: "a GPU")
-    monkeypatch.setattr(feeding, "usable_cores", lambda: 5)
+    monkeypatch.setattr(prefetching, "usable_gpu", lambda: "a GPU")
+    monkeypatch.setattr(prefetching, "usable_cores", lambda: 5)
     threads, breaks = set(), []
 
     class Slow:
@@ -111,6 +111,6 @@ def test_with_a_gpu_batches_are_made_side_by_side_in_order_and_never_across_a_br
             time.sleep(0.01 * (step % 3))
             return step, len(breaks)
 
-    fed = [batch for batch, _ in feeding.feed(Slow(), range(3, 30), {0, 10, 20, 40}, breaks.append)]
+    fed = [batch for batch, _ in prefetching.prefetch(Slow(), range(3, 30), {0, 10, 20, 40}, breaks.append)]
     assert fed == [(step, step // 10) for step in range(3, 30)]
     assert breaks == [10, 20] and len(threads) > 1

@@ -1,6 +1,6 @@
 """Examples of "anything else" for a user who has recorded only their commands.
 
-Synthetic words give variety, but a network could tell them by their voices. So the user's own takes
+Synthetic words give variety, but a network could tell them by their voices. So the user's own recordings
 are also made into things that are not commands: played backwards, cut short, and joined to each other.
 """
 
@@ -21,7 +21,7 @@ from ehtnn_trainer.data import synthetic
 from ehtnn_trainer.data.decoding import SAMPLE_RATE, Recording, decode, from_samples
 
 OTHER_WORDS = Path(ehtnn_models.__file__).parent / "general" / "other-words.opus"
-_MADE_A_TAKE, _MOST_MADE = 20, 1_200
+_MADE_A_RECORDING, _MOST_MADE = 20, 1_200
 _NOISES = 60
 _FADE = SAMPLE_RATE // 50
 _LONG_PHRASE_SECONDS = 0.55
@@ -34,18 +34,18 @@ def other_words() -> list[Recording]:
 
 def default_negatives(training: Sequence[Recording], mode: Mode, seed: int) -> list[Recording]:
     random, window = np.random.default_rng(seed), round(mode.window_seconds * SAMPLE_RATE)
-    takes = [item for item in training if item.label not in RESERVED_LABELS]
-    made = islice(_not_commands(takes, random), min(_MADE_A_TAKE * len(takes), _MOST_MADE))
+    recordings = [item for item in training if item.label not in RESERVED_LABELS]
+    made = islice(_not_commands(recordings, random), min(_MADE_A_RECORDING * len(recordings), _MOST_MADE))
     noises = [synthetic.noise(window, 0.02, random) for _ in range(_NOISES)]
     return [
         *(piece for words in other_words() for piece in talk_pieces(words, mode, VadSettings())),
-        *from_samples(list(made), Clip(Path("made from takes"), UNKNOWN)),
+        *from_samples(list(made), Clip(Path("made from recordings"), UNKNOWN)),
         *from_samples(noises, Clip(Path("synthetic noise"), SILENCE)),
     ]
 
 
-def _not_commands(takes: Sequence[Recording], random: np.random.Generator) -> Iterator[Floats]:
-    """Only what cannot be mistaken for a take: half of one short word, for example, is left alone."""
+def _not_commands(recordings: Sequence[Recording], random: np.random.Generator) -> Iterator[Floats]:
+    """Only what cannot be mistaken for a command: half of one short word, for example, is left alone."""
 
     def speech(item: Recording) -> Floats:
         samples = item.samples()
@@ -53,9 +53,9 @@ def _not_commands(takes: Sequence[Recording], random: np.random.Generator) -> It
         return samples[max(0, start - _FADE) : end + _FADE] / np.abs(samples).max()
 
     while True:
-        chosen = [takes[index] for index in random.integers(len(takes), size=2)]
+        chosen = [recordings[index] for index in random.integers(len(recordings), size=2)]
         first, second = map(speech, chosen)
-        a, b = (round(len(take) * random.uniform(0.35, 0.6)) for take in (first, second))
+        a, b = (round(len(sound) * random.uniform(0.35, 0.6)) for sound in (first, second))
         kinds = [[first[::-1]], [second[b:], first[:a]], [first[a:][::-1], second[:b]]]
         if min(item.speech_seconds for item in chosen) >= _LONG_PHRASE_SECONDS:
             kinds += [[first[:a]], [first[a:]], [first[:a], second[:b][::-1]], [first[a:][::-1], second[b:]]]

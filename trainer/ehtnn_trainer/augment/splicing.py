@@ -1,4 +1,4 @@
-"""A made-up word from two takes."""
+"""A made-up word from two recordings."""
 
 import numpy as np
 
@@ -16,7 +16,7 @@ def _point_in_vowel(samples: Floats, fraction: float) -> int:
 
 
 def splice(head: Floats, tail: Floats, fraction: float) -> Floats:
-    """The start of one take and the end of another, faded across inside the vowel."""
+    """The start of one recording and the end of another, faded across inside the vowel."""
     fade = np.sin(np.linspace(0, np.pi / 2, 3 * _HOP, dtype=np.float32))
     head = np.pad(head, len(fade))[: _point_in_vowel(head, fraction) + 3 * len(fade) // 2]
     tail = np.pad(tail, len(fade))[_point_in_vowel(tail, fraction) + len(fade) // 2 :]

@@ -1,4 +1,4 @@
-"""The window that fits a corpus's speech, and the pieces that clips are cut into for it."""
+"""The window that fits a corpus's speech, and the segments that clips are cut into for it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

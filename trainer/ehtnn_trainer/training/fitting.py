@@ -15,7 +15,7 @@ from keras import ops
 from ehtnn_exporter.progress import progress
 from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.training.checkpoints import load_checkpoint, save_checkpoint
-from ehtnn_trainer.training.dataloader.feeding import BatchSource, feed
+from ehtnn_trainer.training.dataloader.prefetching import BatchSource, prefetch
 from ehtnn_trainer.training.distribution import choose_devices, training_copy
 from ehtnn_trainer.training.fitted import History
 from ehtnn_trainer.training.losses import Loss
@@ -63,11 +63,11 @@ def fit(
     step, began = devices.step_of(learner), time.process_time() - history.seconds
     losses: deque[float] = deque(maxlen=100)
     mining_steps = {round(share * steps) for share in _MINING_SHARES}
-    fed = feed(
+    ready = prefetch(
         batches, range(first, steps), mining_steps, lambda at: batches.mine(settled().predict_on_batch, at)
     )
     waited = worked = 0.0
-    with progress(fed, "Training", initial=first, total=steps, unit="step") as bar:
+    with progress(ready, "Training", initial=first, total=steps, unit="step") as bar:
         for done, (batch, wait) in enumerate(bar, first + 1):
             started = time.perf_counter()
             losses.append(step(*batch))

@@ -13,7 +13,7 @@ _Entry = tuple[int, Nested]
 def build_tree(counts: Mapping[str, int], kind: str = "extensive", alpha: float = 0.5, head: int = 5) -> Node:
     """A tree over two or more labels.
 
-    A listening device hears background most, then other speech, whatever the training counts are. So
+    A listening device gets background most, then other speech, whatever the training counts are. So
     except in a flat tree, `_silence_` leaves at the root and `_unknown_` at the next level.
     """
     if kind == "flat":

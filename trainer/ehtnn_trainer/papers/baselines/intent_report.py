@@ -91,11 +91,11 @@ SVM = Learner(_svm, _svms, {"C": 10, "gamma": "auto"})
 def fit_intent_report(dataset: Dataset, recipe: Recipe, learner: Learner) -> Classical:
     """Search on an 80/20 split of all that it may train on, then fit the best setting to the whole."""
     recordings = _audible(at_rate(dataset.split.training + dataset.split.held_out, SAMPLE_RATE))
-    judges = {item.digest for item in split_recordings(recordings, _SEARCH_SHARE, recipe.seed).held_out}
-    is_judge = np.array([item.digest in judges for item in recordings])
+    validation = {item.digest for item in split_recordings(recordings, _SEARCH_SHARE, recipe.seed).held_out}
+    is_validation = np.array([item.digest in validation for item in recordings])
     if dataset.mode.windows == "parts":
         recordings = in_parts(recordings, len(dataset.columns), dataset.mode)
-        is_judge = is_judge.repeat(len(dataset.columns))
+        is_validation = is_validation.repeat(len(dataset.columns))
     pictures = (spectrogram(item.samples(), recipe.features) for item in progress(recordings, "Features"))
     by_clip = ([grid(picture, cells) for cells in CELLS] for picture in pictures)
     tables = dict(zip(CELLS, map(np.stack, zip(*by_clip, strict=True)), strict=True))
@@ -105,8 +105,10 @@ def fit_intent_report(dataset: Dataset, recipe: Recipe, learner: Learner) -> Cla
         own, cells, settings = labels >= 0, CELLS[0], learner.unsearched
         # scikit-learn suspects a regression task when nearly every clip has a label of its own.
         with warnings.catch_warnings(action="ignore", category=UserWarning):
-            if recipe.grid_search and (own & is_judge).any():
-                cells, settings = _search(tables, labels, own & ~is_judge, own & is_judge, learner, recipe)
+            if recipe.grid_search and (own & is_validation).any():
+                cells, settings = _search(
+                    tables, labels, own & ~is_validation, own & is_validation, learner, recipe
+                )
             fold = resampled(tables[cells][own], labels[own], recipe.resampling, recipe.seed)
             estimator = learner.make(settings, recipe.seed).fit(*fold)
         features = partial(grid_features, features=recipe.features, cells=cells)
@@ -117,15 +119,19 @@ def fit_intent_report(dataset: Dataset, recipe: Recipe, learner: Learner) -> Cla
 def _audible(recordings: Sequence[Recording]) -> list[Recording]:
     """A label that has no audible clip, as `_silence_` may not, keeps those that it has."""
     audible = [is_audible(item.samples()) for item in recordings]
-    heard = {item.label for item, keep in zip(recordings, audible, strict=True) if keep}
-    return [item for item, keep in zip(recordings, audible, strict=True) if keep or item.label not in heard]
+    audible_labels = {item.label for item, keep in zip(recordings, audible, strict=True) if keep}
+    return [
+        item
+        for item, keep in zip(recordings, audible, strict=True)
+        if keep or item.label not in audible_labels
+    ]
 
 
 def _search(
     tables: dict[int, Floats],
     labels: np.ndarray,
     training: np.ndarray,
-    judges: np.ndarray,
+    validation: np.ndarray,
     learner: Learner,
     recipe: Recipe,
 ) -> tuple[int, Settings]:
@@ -133,6 +139,6 @@ def _search(
         for cells, rows in tables.items():
             fold = resampled(rows[training], labels[training], recipe.resampling, recipe.seed)
             for settings, estimator in learner.candidates(*fold, recipe.seed):
-                yield estimator.score(rows[judges], labels[judges]), cells, settings
+                yield estimator.score(rows[validation], labels[validation]), cells, settings
 
     return max(progress(trials(), "Grid search", unit="setting"), key=lambda trial: trial[0])[1:]

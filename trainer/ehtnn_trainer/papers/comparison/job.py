@@ -29,7 +29,7 @@ from ehtnn_trainer.spreadsheet import write_csv
 _TIMED_CLIPS = 40
 _BLOCK = 500
 
-Hear = Callable[[Sequence[Recording]], list[Outcome]]
+Predict = Callable[[Sequence[Recording]], list[Outcome]]
 
 
 @dataclass(frozen=True)
@@ -58,16 +58,17 @@ class Job:
     def run(self) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
         dataset = self.fold.dataset(self.recipe)
-        trial, hear_all = self._classical(dataset) if self.system.learner else self._network(dataset)
+        trial, predict_all = self._classical(dataset) if self.system.learner else self._network(dataset)
         if self.unlabelled:
-            heard = iter(hear_all([item for _, item in self.unlabelled.rows if item]))
+            predictions = iter(predict_all([item for _, item in self.unlabelled.rows if item]))
             rows = [
-                (name, next(heard).prediction.label if item else "") for name, item in self.unlabelled.rows
+                (name, next(predictions).prediction.label if item else "")
+                for name, item in self.unlabelled.rows
             ]
             write_csv(self.folder / self.unlabelled.file_name, [("Id", "Predicted"), *rows])
-        replace(trial, outcomes=self._by_column(hear_all(self.fold.test))).save(self.folder)
+        replace(trial, outcomes=self._by_column(predict_all(self.fold.test))).save(self.folder)
 
-    def _network(self, dataset: Dataset) -> tuple[Trial, Hear]:
+    def _network(self, dataset: Dataset) -> tuple[Trial, Predict]:
         if not all((self.folder / part).exists() for part in (BUNDLE_FOLDER, FLOAT_FOLDER)):
             family = family_of(self.recipe, self.fold.pool)
             record = RunRecord.of(self.sources, self.recipe, family.name, dataset)
@@ -83,13 +84,13 @@ class Job:
         )
         return trial, lambda recordings: [predict(model, item.clip, item.samples()) for item in recordings]
 
-    def _classical(self, dataset: Dataset) -> tuple[Trial, Hear]:
+    def _classical(self, dataset: Dataset) -> tuple[Trial, Predict]:
         fit = self.system.classical_learner()
         began = time.process_time()
         model = fit(dataset, self.recipe)
         seconds = time.process_time() - began
 
-        def hear_all(recordings: Sequence[Recording]) -> Iterator[Outcome]:
+        def predict_all(recordings: Sequence[Recording]) -> Iterator[Outcome]:
             for at in range(0, len(recordings), _BLOCK):
                 block = at_rate(recordings[at : at + _BLOCK], model.sample_rate)
                 for item, logits in zip(block, model.all_logits(map(Recording.samples, block)), strict=True):
@@ -99,7 +100,7 @@ class Job:
         roots = {column: head.root for column, head in model.heads.items()}
         chosen = {column: head.settings for column, head in model.heads.items() if head.settings}
         trial = Trial([], roots, dataset.counts, model.size, latency, seconds, {"chosen": chosen})
-        return trial, lambda recordings: list(hear_all(recordings))
+        return trial, lambda recordings: list(predict_all(recordings))
 
     def bundle_latency(self) -> float:
         model = ehtnn.load(self.folder / BUNDLE_FOLDER)

@@ -57,8 +57,8 @@ class Trial:
         try:
             stored = json.loads((folder / RESULT_FILE).read_bytes())
             outcomes = [
-                Outcome(clip, Prediction(*heard), {node: tuple(pair) for node, pair in choices.items()})
-                for clip, (*heard, choices) in zip(clips, stored["clips"], strict=True)
+                Outcome(clip, Prediction(*fields), {node: tuple(pair) for node, pair in choices.items()})
+                for clip, (*fields, choices) in zip(clips, stored["clips"], strict=True)
             ]
             roots = {
                 name: Node.from_nested(nested, prefix) for name, (prefix, nested) in stored["trees"].items()

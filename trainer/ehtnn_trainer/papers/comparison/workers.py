@@ -54,7 +54,7 @@ def run_jobs(jobs: Sequence[Job], at_once: int) -> None:
 def _work(job: Job, threads: int, parent: Connection) -> None:
     from threadpoolctl import threadpool_limits
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent hears Ctrl-C, and ends its workers.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent gets Ctrl-C, and ends its workers.
     threading.Thread(target=_end_with_parent, daemon=True).start()
     tqdm.set_lock(threading.RLock())  # Its own is a semaphore, which a worker that is ended would leak.
     os.environ |= dict.fromkeys(_THREAD_VARIABLES, str(threads)) | {"TF_FORCE_GPU_ALLOW_GROWTH": "true"}

@@ -1,1 +1,1 @@
-"""Making training batches and feeding them to the device."""
+"""The data loader: augmented batches, made ahead of the device."""

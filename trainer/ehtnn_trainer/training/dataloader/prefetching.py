@@ -29,7 +29,7 @@ class BatchSource(Protocol):
     def set_hardness(self, hardness: np.ndarray) -> None: ...
 
 
-def feed(
+def prefetch(
     batches: BatchSource, steps: range, breaks: Collection[int], at_break: Callable[[int], None]
 ) -> Iterator[tuple[Batch, float]]:
     """Each step's batch, and the seconds that it was waited for. None is made early across a break."""
