@@ -19,6 +19,7 @@ log = logging.getLogger("ehtnn.exporter")
 
 
 def export_from_any_back_end(trained: Trained, bundle: Path, formats: Sequence[str], overwrite: bool) -> None:
+    """Write an int8 bundle, in a second process if need be. Raises `ExportError`."""
     if keras.backend.backend() == "tensorflow":
         from ehtnn_exporter.export import export
 

@@ -53,11 +53,13 @@ def save_trained(trained: Trained, folder: Path) -> None:
 
 
 def load_manifest(folder: Path) -> Manifest:
+    """From a run's `float` folder. Raises `ExportError` if it is missing or damaged."""
     with _reading(folder):
         return parse_manifest((folder / MANIFEST_NAME).read_bytes())
 
 
 def load_trained(folder: Path) -> Trained:
+    """From a run's `float` folder. Raises `ExportError` if a file is missing or damaged."""
     manifest = load_manifest(folder)
     with _reading(folder):
         networks = {

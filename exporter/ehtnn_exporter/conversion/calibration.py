@@ -36,6 +36,7 @@ def calibration_windows(trained: Trained) -> list[Floats]:
 
 
 def stage_inputs(trained: Trained) -> dict[str, list[Floats]]:
+    """By stage, its float input for each calibration window, with a batch axis of 1."""
     windows = calibration_windows(trained)
     batches = (windows[at : at + _WINDOWS] for at in range(0, len(windows), _WINDOWS))
     passes = [window for batch in batches for window in float_passes(trained, batch)]

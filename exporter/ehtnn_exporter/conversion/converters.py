@@ -45,6 +45,7 @@ def _as_function(network: keras.Model, given: Sequence[keras.Variable] = ()) -> 
 
 
 def to_tflite(network: keras.Model, precision: str, calibration: Sequence[Floats]) -> bytes:
+    """The file's content. For int8, `calibration` holds inputs with a batch axis of 1."""
     # Freezing is several times quicker than a round trip through a SavedModel, and keeps outputs in order.
     frozen = convert_variables_to_constants_v2(_as_function(network).get_concrete_function())
     converter = tf.lite.TFLiteConverter.from_concrete_functions([frozen])
@@ -57,6 +58,7 @@ def to_tflite(network: keras.Model, precision: str, calibration: Sequence[Floats
 
 
 def to_onnx(network: keras.Model, precision: str, calibration: Sequence[Floats]) -> bytes:
+    """As `to_tflite`. Int8 is in the QDQ format."""
     import_onnxruntime()
     import tf2onnx
 

@@ -73,12 +73,14 @@ def _too_many_lost(clips: int, before: float, after: float, limit: float) -> boo
 
 
 def clip_logits(model: Model, clips: Sequence[CheckClip]) -> list[Logits]:
+    """Every node's logits for each clip, through the runtime."""
     return [model.all_logits(select_windows(model.manifest, clip.samples)) for clip in clips]
 
 
 def compare(
     manifest: Manifest, truth: Sequence[str], reference: Sequence[Logits], exported: Sequence[Logits]
 ) -> Fidelity:
+    """From each clip's true label, and its logits by node in the float model and in the exported one."""
     wanted = [route(manifest.trees, logits.__getitem__) for logits in reference]
     got = [route(manifest.trees, logits.__getitem__) for logits in exported]
     before, after = score(truth, wanted), score(truth, got)

@@ -72,11 +72,13 @@ tree_options = together(
 
 
 def given_settings(pairs: Sequence[str], **options: Any) -> dict[str, Any]:
+    """From `--set` pairs, and the named options that were given, which override them."""
     given = {name: list(value) if isinstance(value, tuple) else value for name, value in options.items()}
     return parse_settings(pairs) | {name: value for name, value in given.items() if value not in (None, [])}
 
 
 def given_recipe(config: Path | None, pairs: Sequence[str], **options: Any) -> Recipe:
+    """The `config` file's recipe, or the default one, under `given_settings`."""
     return (read_recipe(config) if config else Recipe()).overridden(given_settings(pairs, **options))
 
 

@@ -88,6 +88,7 @@ class Dataset:
 
 
 def count_values(recordings: Sequence[Recording], columns: Sequence[str]) -> dict[str, dict[str, int]]:
+    """Clips by column and label, with the labels sorted."""
     return {
         column: dict(sorted(Counter(item.clip.value(index) for item in recordings).items()))
         for index, column in enumerate(columns)

@@ -74,6 +74,7 @@ def choose_mode(
 
 
 def window_holding(recordings: Sequence[Recording]) -> float:
+    """The seconds, in halves from 1 to 10, that hold the speech of most clips of ordinary labels."""
     lengths = [item.speech_seconds for item in recordings if item.label not in RESERVED_LABELS]
     # A stray noise stretches a clip's span, so the long end of the lengths is not trusted.
     needed = float(min(np.percentile(lengths, 90), 1.5 * np.median(lengths)))

@@ -24,6 +24,7 @@ class RecallChange(NamedTuple):
 
 
 def changes_table(changes: Mapping[str, RecallChange]) -> str:
+    """As text, with a row for each label."""
     rows = [
         [label, item.clips, "new" if item.before is None else f"{item.before:.1%}", f"{item.after:.1%}"]
         for label, item in changes.items()

@@ -16,6 +16,7 @@ _PARTS = {BUNDLE_FOLDER: BUNDLE_FILES, FLOAT_FOLDER: FLOAT_FILES}
 
 
 def check_run_destination(run: Path, overwrite: bool) -> None:
+    """Raise `ExportError` if writing there would replace other files, or a model unasked."""
     for name, own_files in _PARTS.items():
         check_destination(run / name, own_files, overwrite)
 

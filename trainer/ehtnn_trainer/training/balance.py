@@ -21,6 +21,7 @@ def expected_mix(counts: Mapping[str, int], given: Mapping[str, float] | str) ->
 
 
 def corpus_mix(counts: Mapping[str, int]) -> dict[str, float]:
+    """Weights in proportion to the counts, with a mean of 1."""
     return {label: count * len(counts) / sum(counts.values()) for label, count in counts.items()}
 
 

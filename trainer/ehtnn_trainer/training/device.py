@@ -49,6 +49,7 @@ def _cuda_advice(backend: str) -> str:
 
 
 def usable_gpu() -> str | None:
+    """The name of the first GPU that the Keras back end can use, if there is one."""
     backend = keras.backend.backend()
     library = import_module(backend)
     if backend == "tensorflow":

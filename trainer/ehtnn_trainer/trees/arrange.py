@@ -13,6 +13,7 @@ from ehtnn_trainer.trees.search import search_tree
 
 
 def tree_for(counts: Mapping[str, int], settings: TreeSettings) -> Node:
+    """From training clips by label. Raises `RecipeError` if the settings allow no such tree."""
     if not isinstance(settings.tree, str):
         return own_tree(settings.tree, counts)
     if settings.tree == "search":

@@ -11,6 +11,7 @@ _THICKEST = 9
 
 
 def tree_text(root: Node, counts: Mapping[str, int]) -> str:
+    """A line for each node and leaf, with the number of clips below it."""
     return draw_tree(root, lambda item: _caption(item, counts))
 
 

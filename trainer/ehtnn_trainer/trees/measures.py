@@ -21,6 +21,7 @@ class TreeMeasures:
 
 
 def measure_tree(root: Node, counts: Mapping[str, int]) -> TreeMeasures:
+    """With each node weighted by the clips that reach it. `counts` are by label."""
     branches = list(root.branch_weights(counts).values())
     loads = [sum(children) for children in branches]
     shares = [[child / sum(children) for child in children] for children in branches]

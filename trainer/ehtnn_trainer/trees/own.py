@@ -26,6 +26,7 @@ def read_tree(path: Path) -> Sequence[Nested]:
 
 
 def own_tree(nested: Sequence[Nested], labels: Collection[str]) -> Node:
+    """Raises `RecipeError` unless the lists name each of the `labels` exactly once."""
     root = Node.from_nested(nested)
     problems = {
         "not in the data": set(root.leaves) - set(labels),
@@ -41,4 +42,5 @@ def own_tree(nested: Sequence[Nested], labels: Collection[str]) -> Node:
 
 
 def as_nested(item: Node | str) -> Nested:
+    """The inverse of `Node.from_nested`, without the nodes' names."""
     return item if isinstance(item, str) else [as_nested(child) for child in item.children]

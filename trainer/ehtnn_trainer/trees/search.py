@@ -36,6 +36,7 @@ class Found:
 
 
 def search_tree(counts: Mapping[str, int], settings: TreeSettings) -> Found:
+    """The best tree for the settings' objective. Raises `RecipeError` if none is within their limits."""
     labels = [label for label in counts if label not in RESERVED_LABELS]
     objective, above = Objective.of(labels, settings), len(counts) - len(labels)
     height = (settings.max_height or min(MAX_DEPTH, build_tree(counts, "binary").height)) - above

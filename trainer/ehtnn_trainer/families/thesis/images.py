@@ -25,6 +25,7 @@ def square_frontend(mode: Mode) -> FrontEnd:
 
 
 def image(samples: Floats, frontend: FrontEnd, mode: Mode) -> Floats:
+    """The log-mel spectrogram of one window of a clip, shaped (SIDE, SIDE)."""
     return frontend.fit(frontend(one_window(samples, mode)), SIDE, SIDE)
 
 

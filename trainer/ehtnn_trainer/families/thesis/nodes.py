@@ -52,6 +52,7 @@ class _Task:
 
 
 def thesis_network(children: int, dropout: float, name: str) -> keras.Model:
+    """From a (batch, SIDE, SIDE, 1) spectrogram to a logit for each child."""
     spectrogram = keras.Input((SIDE, SIDE, 1))
     x = layers.Rescaling(1 / RANGE_NATS)(normalise_level(spectrogram, RANGE_NATS))
     for filters in _FILTERS:

@@ -42,4 +42,5 @@ def grid(picture: Floats, cells: int) -> Floats:
 
 
 def grid_features(samples: Floats, features: str, cells: int) -> Floats:
+    """Each cell's mean and standard deviation, on a `cells` by `cells` grid over "mel" or "mfcc"."""
     return grid(spectrogram(samples, features), cells)

@@ -11,6 +11,7 @@ from ehtnn_trainer.trees.arrange import trees_for
 
 
 def fit_largest_class(dataset: Dataset, recipe: Recipe) -> Classical:
+    """The baseline that always gives each column's commonest training label."""
     heads = {}
     for column, root in trees_for(dataset.counts, recipe).items():
         counts = [dataset.counts[column][label] for label in root.leaves]

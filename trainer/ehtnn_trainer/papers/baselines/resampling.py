@@ -10,6 +10,7 @@ _NEIGHBOURS = 5
 
 
 def resampled(rows: Floats, labels: np.ndarray, kind: str, seed: int) -> tuple[Floats, np.ndarray]:
+    """Rows shaped (clips, features) and their labels, balanced as the `resampling` setting says."""
     if kind == "none":
         return rows, labels
     if kind != "smote":

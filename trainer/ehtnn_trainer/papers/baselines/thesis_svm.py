@@ -29,6 +29,7 @@ _BLOCK = 1_000
 
 
 def fit_thesis_svm(dataset: Dataset, recipe: Recipe) -> Classical:
+    """An SVM at each node, on the thesis's spectrograms, with an approximate RBF kernel."""
     examples, mode = dataset.examples, example_mode(dataset.examples.training, dataset.mode)
     recordings, frontend, count = (
         examples.training + examples.held_out,

@@ -91,4 +91,5 @@ class Row:
 
 
 def summary_table(rows: Sequence[Row]) -> list[list[str]]:
+    """The cells as text, under a row of headings."""
     return [list(rows[0].cells()), *(list(row.cells().values()) for row in rows)]

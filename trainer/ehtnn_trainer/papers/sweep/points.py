@@ -41,6 +41,7 @@ def sweep_points(
     precision: str,
     seconds: float,
 ) -> list[Point]:
+    """Time each of the `trees`, untrained, with each of the `kinds` of node, for `seconds` apiece."""
     from ehtnn_exporter.conversion.converters import convert
 
     converted: dict[str, bytes] = {}
