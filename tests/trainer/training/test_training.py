@@ -159,7 +159,7 @@ def test_training_outlasts_an_export_that_is_interrupted_or_fails(tmp_path, monk
     arguments = (
         write_tones(tmp_path / "data", 1, 0.4, ["a", "b"]),
         tmp_path / "run",
-        Recipe(steps=3, from_scratch=True, refit=False),
+        Recipe(steps=3, from_scratch=True, refit=kept),
     )
     with monkeypatch.context() as patch, pytest.raises(failure):
         patch.setattr("ehtnn_exporter.export.export", fail)

@@ -1,13 +1,13 @@
 """`train`: data in, a run with a scored int8 bundle and a report out."""
 
 import logging
+import shutil
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
 from statistics import fmean
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import ehtnn
@@ -27,7 +27,7 @@ from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.evaluation.clips import Evaluation, predict, roots_of
 from ehtnn_trainer.evaluation.report.destination import REPORT_FILE, check_report_destination
 from ehtnn_trainer.families.base import Family
-from ehtnn_trainer.families.choice import candidates, given_settings, refuse_unread
+from ehtnn_trainer.families.choice import candidates, create, given_settings, refuse_unread
 from ehtnn_trainer.recipe import Recipe
 from ehtnn_trainer.runs.advice import RecallChange, advice
 from ehtnn_trainer.runs.preparing import Prepared, prepare
@@ -103,9 +103,11 @@ def train(
     recipe, run, own_network = recipe or Recipe(), Path(run), network is not None
     sources = Sources.of(data, negatives, noise, unlabelled)
     # The last candidate reads whatever the others do, so it stands for them before the data is decoded.
-    family = candidates(recipe, own_network=own_network)[-1]
-    refuse_unread(given_settings(recipe, own_network=own_network), family)
+    *preferred, last = candidates(recipe, own_network=own_network)
+    refuse_unread(given_settings(recipe, own_network=own_network), last)
     check_ready(run, sources, recipe, overwrite)
+    if not preferred:
+        create(last, recipe).check()
     ready = prepare(sources, recipe, own_network=own_network)
     record = RunRecord.of(sources, recipe, ready.family.name, ready.dataset)
     return make_scored_run(ready, run, record, network, None, overwrite=overwrite, with_audio=with_audio)
@@ -145,12 +147,9 @@ def make_scored_run(
     family, dataset, everything, split = ready.family, ready.dataset, ready.everything, ready.dataset.split
     job = _job(family, dataset, family.trees(everything or dataset), record, run / CHECKPOINT_FOLDER)
     job = replace(job, network=network, earlier=earlier.float_folder if earlier else None)
-    with new_run(run, overwrite) as made, TemporaryDirectory(dir=made) as trial:
-        if everything:
-            family.train(replace(job, formats=FORMATS[:1]), Path(trial))
-        else:
-            _train_recorded(family, job, made, record)
-        model = ehtnn.load((Path(trial) if everything else made) / BUNDLE_FOLDER)
+    with new_run(run, overwrite) as made:
+        _train_recorded(family, replace(job, formats=FORMATS[:1]) if everything else job, made, record)
+        model = ehtnn.load(made / BUNDLE_FOLDER)
         outcomes = [predict(model, item.clip, item.samples()) for item in split.held_out]
         held_out = Evaluation.of(outcomes, roots_of(model), skipped=dataset.skipped) if outcomes else None
         predicted = {x.digest: y.prediction.label for x, y in zip(split.held_out, outcomes, strict=True)}
@@ -160,6 +159,8 @@ def make_scored_run(
             scored = Scored(model.manifest, [x.confidence for x in right if x.label not in RESERVED_LABELS])
             facts = {**job.provenance, "training_clips": everything.counts, "refitted": True}
             job = replace(job, dataset=everything, provenance=facts, scored=scored)
+            for part in (BUNDLE_FOLDER, FLOAT_FOLDER):
+                shutil.rmtree(made / part)
             _train_recorded(family, job, made, replace(record, predicted=predicted))
             model = ehtnn.load(made / BUNDLE_FOLDER)
         changes = _recall_changes(split.held_out, earlier, predicted) if earlier else {}
