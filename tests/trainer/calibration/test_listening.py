@@ -64,7 +64,7 @@ def test_talk_is_cut_into_its_sounds_and_a_quarter_is_kept_back(tmp_path):
     assert {item.label for item in clips} == {"a", "b", "_silence_", "_unknown_"}
     middles = sorted(sum(item.clip.span) / 2 for item in clips if item.label == "_unknown_")
     assert middles == pytest.approx([start + 0.2 for start in range(1, 60, 2)], abs=0.1)
-    assert [item.clip.span for item in dataset.talk] == [(60, 80)]
+    assert [item.clip.span for item in dataset.calibration_negatives] == [(60, 80)]
 
 
 def test_mining_shows_more_of_the_negatives_that_pass_for_a_command(tmp_path):

@@ -1,4 +1,4 @@
-"""Long recordings of talk and noise, as examples to train on and as streams to set thresholds by."""
+"""Long recordings of speech and noise, as negatives to train on and to calibrate thresholds with."""
 
 import hashlib
 from collections.abc import Sequence
@@ -16,15 +16,15 @@ _MOST_ASIDE_SECONDS = 5 * 3_600
 _LONG_SECONDS = 30
 
 
-def is_talk(item: Recording, mode: Mode) -> bool:
+def is_background_speech(item: Recording, mode: Mode) -> bool:
     return item.label == UNKNOWN and item.speech_seconds >= _TALK_WINDOWS * mode.window_seconds
 
 
-def set_talk_aside(recordings: Sequence[Recording], mode: Mode) -> tuple[list[Recording], list[Recording]]:
-    """Those to train on, and a quarter of the talk. A hash chooses it, so an update chooses the same."""
+def set_speech_aside(recordings: Sequence[Recording], mode: Mode) -> tuple[list[Recording], list[Recording]]:
+    """Those to train on, and a quarter of the background speech. A hash picks it, so an update agrees."""
     kept, aside, seconds = [], [], 0.0
     for item in recordings:
-        if mode.kind != "events" or not is_talk(item, mode) or seconds > _MOST_ASIDE_SECONDS:
+        if mode.kind != "events" or not is_background_speech(item, mode) or seconds > _MOST_ASIDE_SECONDS:
             kept.append(item)
             continue
         if item.seconds > _LONG_SECONDS:
@@ -40,21 +40,21 @@ def set_talk_aside(recordings: Sequence[Recording], mode: Mode) -> tuple[list[Re
     return kept, aside
 
 
-def in_pieces(recordings: Sequence[Recording], mode: Mode, vad: VadSettings) -> list[Recording]:
-    """Noise is cut into windows. Talk is cut as a stream would cut it, into sounds to refuse."""
+def in_chunks(recordings: Sequence[Recording], mode: Mode, vad: VadSettings) -> list[Recording]:
+    """Noise is cut into windows. Background speech is cut as a stream would cut it, by the VAD."""
     result, window = [], mode.window_seconds
-    much_talk = sum(is_talk(item, mode) for item in recordings) > 100
-    for item in progress(recordings, "Cutting talk", unit="clip") if much_talk else recordings:
-        pieces = []
-        if is_talk(item, mode) and mode.kind == "events":
-            pieces = talk_pieces(item, mode, vad)
-        elif item.seconds >= 2 * window and (item.label == SILENCE or is_talk(item, mode)):
-            pieces = [item.piece(i * window, (i + 1) * window) for i in range(int(item.seconds // window))]
-        result += pieces or [item]
+    is_slow = sum(is_background_speech(item, mode) for item in recordings) > 100
+    for item in progress(recordings, "Segmenting speech", unit="clip") if is_slow else recordings:
+        chunks = []
+        if is_background_speech(item, mode) and mode.kind == "events":
+            chunks = speech_segments(item, mode, vad)
+        elif item.seconds >= 2 * window and (item.label == SILENCE or is_background_speech(item, mode)):
+            chunks = [item.piece(i * window, (i + 1) * window) for i in range(int(item.seconds // window))]
+        result += chunks or [item]
     return result
 
 
-def talk_pieces(item: Recording, mode: Mode, vad: VadSettings) -> list[Recording]:
+def speech_segments(item: Recording, mode: Mode, vad: VadSettings) -> list[Recording]:
     return [
         replace(
             item.piece(segment.samples_from, segment.samples_from + len(segment.samples) / item.sample_rate),

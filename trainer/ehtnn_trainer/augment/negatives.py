@@ -16,7 +16,7 @@ from ehtnn.bundle.manifest import Mode, VadSettings
 from ehtnn.corpora import Clip
 from ehtnn.inference.vad import speech_span
 from ehtnn.tree import RESERVED_LABELS, SILENCE, UNKNOWN
-from ehtnn_trainer.augment.background import talk_pieces
+from ehtnn_trainer.augment.background import speech_segments
 from ehtnn_trainer.data import synthetic
 from ehtnn_trainer.data.decoding import SAMPLE_RATE, Recording, decode, from_samples
 
@@ -38,7 +38,7 @@ def default_negatives(training: Sequence[Recording], mode: Mode, seed: int) -> l
     made = islice(_not_commands(recordings, random), min(_MADE_A_RECORDING * len(recordings), _MOST_MADE))
     noises = [synthetic.noise(window, 0.02, random) for _ in range(_NOISES)]
     return [
-        *(piece for words in other_words() for piece in talk_pieces(words, mode, VadSettings())),
+        *(segment for words in other_words() for segment in speech_segments(words, mode, VadSettings())),
         *from_samples(list(made), Clip(Path("made from recordings"), UNKNOWN)),
         *from_samples(noises, Clip(Path("synthetic noise"), SILENCE)),
     ]

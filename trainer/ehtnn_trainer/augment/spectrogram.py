@@ -11,7 +11,7 @@ from ehtnn_trainer.augment.feature_store import FeatureStore
 
 _SHIFT_FRAMES = 6
 _STRETCH = 0.2
-_MOST_SLOWED = 2.0  # A piece of running speech is quicker than a word said alone.
+_MOST_SLOWED = 2.0  # A chunk of running speech is quicker than a word said alone.
 _WARP_BANDS = 2.0
 _REVERB_CHANCE = 0.3
 # The chance of noise, and its decibels below the peak. A model that knows background is left listening in it.
@@ -78,13 +78,17 @@ class Augmenter:
         self,
         bank: FeatureStore,
         noise_clips: NDArray[Any],
-        is_talk: NDArray[Any],
+        is_background_speech: NDArray[Any],
         is_hurried: NDArray[Any],
         frontend: FrontEnd,
         frames: int,
         strength: float,
     ) -> None:
-        self._strength, self._is_talk, self._is_hurried = strength, is_talk, is_hurried
+        self._strength, self._is_background_speech, self._is_hurried = (
+            strength,
+            is_background_speech,
+            is_hurried,
+        )
         self._bank, self._noise_clips, self._frontend = bank, noise_clips, frontend
         self._times = np.arange(frames, dtype=np.float32)
         self._bands = np.arange(frontend.bands, dtype=np.float32)
@@ -95,8 +99,8 @@ class Augmenter:
         offsets, hurried = self._time_offsets(len(clips), random), np.flatnonzero(self._is_hurried[clips])
         offsets[hurried] /= _uniform(random, 1, _MOST_SLOWED, len(hurried), 1)
         power = self._bank.cut(clips, offsets, random)
-        if len(talk := np.flatnonzero(self._is_talk[clips])):
-            self._cut_out_words(power, talk[random.random(len(talk)) < _CUT_OUT_CHANCE], random)
+        if len(rows := np.flatnonzero(self._is_background_speech[clips])):
+            self._cut_out_words(power, rows[random.random(len(rows)) < _CUT_OUT_CHANCE], random)
         power = self._effects(power, random)
         self._add_noise(power, random)
         peak = 10 ** (_uniform(random, *_PEAK_POWER_DB, len(clips), 1, 1) / 10)

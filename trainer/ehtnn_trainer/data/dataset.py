@@ -35,8 +35,8 @@ class Pool:
     notes: list[str]
     skipped: list[str]
     """A line for each unusable clip, with its path."""
-    talk: Sequence[Recording] = ()
-    """Background speech that is never trained on, to set thresholds by."""
+    calibration_negatives: Sequence[Recording] = ()
+    """Background audio that is never trained on, to set thresholds by."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Dataset:
     proposer: ProposerSettings
     notes: list[str]
     skipped: list[str]
-    talk: Sequence[Recording]
+    calibration_negatives: Sequence[Recording]
     added: int = 0
     """How many of the training clips are ehtnn's own negatives."""
     unlabelled: Sequence[Recording] = ()
@@ -103,7 +103,7 @@ def with_unlabelled(dataset: Dataset, sources: Sources) -> Dataset:
         [Clip(file, UNKNOWN) for file in background_files(sources.unlabelled)], SAMPLE_RATE
     )
     report_skipped(skipped)
-    held_out = {item.cached for item in [*dataset.split.held_out, *dataset.talk]}
+    held_out = {item.cached for item in [*dataset.split.held_out, *dataset.calibration_negatives]}
     copies = {item.digest for item in dataset.split.held_out}
     unseen = [item for item in recordings if item.cached not in held_out and item.digest not in copies]
     return replace(dataset, unlabelled=unseen, skipped=dataset.skipped + skipped)
@@ -150,7 +150,9 @@ def make_dataset(
     for label in sorted(labels):
         if (reserved := f"_{label_key(label)}_") in RESERVED_LABELS:
             notes.append(f"{label!r} is an ordinary label, which `listen` reports. Did you mean {reserved}?")
-    return Dataset(split, columns, mode, proposer, notes + split.notes, pool.skipped, pool.talk)
+    return Dataset(
+        split, columns, mode, proposer, notes + split.notes, pool.skipped, pool.calibration_negatives
+    )
 
 
 def _values(recordings: Sequence[Recording]) -> set[str]:

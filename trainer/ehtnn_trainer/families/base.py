@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from ehtnn.bundle.manifest import Mode, ProposerSettings
 from ehtnn.tree import Node
-from ehtnn_trainer.augment.background import in_pieces, set_talk_aside
+from ehtnn_trainer.augment.background import in_chunks, set_speech_aside
 from ehtnn_trainer.data.dataset import Dataset, Pool
 from ehtnn_trainer.data.framing import Windowing, choose_mode, choose_vad
 from ehtnn_trainer.settings import Settings
@@ -55,8 +55,8 @@ class Family(ABC):
         """Before the split: long negatives cut into examples, and some speech set aside for thresholds."""
         mode = self.mode(pool)
         vad = choose_vad(pool.recordings, mode)
-        recordings, talk = set_talk_aside(pool.recordings, mode)
-        return replace(pool, recordings=in_pieces(recordings, mode, vad), talk=talk)
+        recordings, aside = set_speech_aside(pool.recordings, mode)
+        return replace(pool, recordings=in_chunks(recordings, mode, vad), calibration_negatives=aside)
 
     def with_negatives(self, dataset: Dataset) -> Dataset:
         """After the split: with any training clips that the family appends, counted in `Dataset.added`."""

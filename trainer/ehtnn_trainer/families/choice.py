@@ -1,8 +1,10 @@
 """The one place where a family of model is chosen."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
+from ehtnn.errors import EhtnnError
 from ehtnn_trainer.data.dataset import Pool
 from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.families.base import Family
@@ -45,6 +47,14 @@ def create(family: type[Family], recipe: Recipe, *, own_network: bool = False) -
     """It sees the default of any setting that it does not read, as a comparison's shared recipe may have."""
     unread = {name: getattr(Recipe(), name) for name in OPTIONAL - family.reads - {"network"}}
     return family(replace(recipe, **unread).resolved(), own_network=own_network)
+
+
+def check_any(families: Sequence[type[Family]], recipe: Recipe) -> None:
+    """Before the data is decoded: raise the last family's `EhtnnError` if none of them is able to train."""
+    for family in families[:-1]:
+        with suppress(EhtnnError):
+            return create(family, recipe).check()
+    return create(families[-1], recipe).check()
 
 
 def given_settings(recipe: Recipe, *, own_network: bool = False) -> set[str]:

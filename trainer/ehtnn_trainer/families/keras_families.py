@@ -56,7 +56,7 @@ class KerasFamily(Family):
         trained = self.learn(job)
         save_trained(trained, run / FLOAT_FOLDER)
         export_from_any_back_end(trained, run / BUNDLE_FOLDER, job.formats, overwrite=False)
-        calibrate_run(run, job.dataset.talk, self.settings.detection)
+        calibrate_run(run, job.dataset.calibration_negatives, self.settings.detection)
 
     def _with_default_negatives(self, dataset: Dataset, step: int = 1) -> Dataset:
         training, split = self.settings.training, dataset.split

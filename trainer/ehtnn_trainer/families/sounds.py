@@ -47,7 +47,7 @@ class Sounds(KerasFamily):
                 aside += chunks[::_ASIDE_EVERY]
                 del chunks[::_ASIDE_EVERY]
             kept += chunks
-        return replace(pool, recordings=kept, talk=aside)
+        return replace(pool, recordings=kept, calibration_negatives=aside)
 
     def with_negatives(self, dataset: Dataset) -> Dataset:
         count = len(self._shipped["speech"]) + len(self._shipped["music"])

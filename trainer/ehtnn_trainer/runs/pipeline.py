@@ -27,7 +27,7 @@ from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.evaluation.clips import Evaluation, predict, roots_of
 from ehtnn_trainer.evaluation.report.destination import REPORT_FILE, check_report_destination
 from ehtnn_trainer.families.base import Family
-from ehtnn_trainer.families.choice import candidates, create, given_settings, refuse_unread
+from ehtnn_trainer.families.choice import candidates, check_any, given_settings, refuse_unread
 from ehtnn_trainer.recipe import Recipe
 from ehtnn_trainer.runs.advice import RecallChange, advice
 from ehtnn_trainer.runs.preparing import Prepared, prepare
@@ -103,11 +103,10 @@ def train(
     recipe, run, own_network = recipe or Recipe(), Path(run), network is not None
     sources = Sources.of(data, negatives, noise, unlabelled)
     # The last candidate reads whatever the others do, so it stands for them before the data is decoded.
-    *preferred, last = candidates(recipe, own_network=own_network)
-    refuse_unread(given_settings(recipe, own_network=own_network), last)
+    possible = candidates(recipe, own_network=own_network)
+    refuse_unread(given_settings(recipe, own_network=own_network), possible[-1])
     check_ready(run, sources, recipe, overwrite)
-    if not preferred:
-        create(last, recipe).check()
+    check_any(possible, recipe)
     ready = prepare(sources, recipe, own_network=own_network)
     record = RunRecord.of(sources, recipe, ready.family.name, ready.dataset)
     return make_scored_run(ready, run, record, network, None, overwrite=overwrite, with_audio=with_audio)

@@ -90,7 +90,9 @@ def fit_sounds(job: Job, all_settings: Settings, speech: Codes, music: Codes) ->
     history = fit(built.joint, batches, plan, checkpoint, accuracy)
     history.seconds += preparation
 
-    negatives = chain(played(speech[:aside]), (SMALL_FRONTEND.power(x.samples()) for x in dataset.talk))
+    negatives = chain(
+        played(speech[:aside]), (SMALL_FRONTEND.power(x.samples()) for x in dataset.calibration_negatives)
+    )
     detector, thresholds = calibrate_detector(
         built.joint.predict_on_batch, roots, negatives, frames, dataset.proposer, all_settings.detection
     )
