@@ -92,10 +92,13 @@ class FrontEnd:
     def _workspace(self) -> "_Workspace":
         return _Workspace(self._weights(), self.fft_size, self.compress)
 
+    def band_edges(self) -> NDArray[Any]:
+        """In hertz. Band b starts at edge b, peaks at b + 1 and ends at b + 2."""
+        return self._to_hz(np.linspace(self._to_mel(self.min_hz), self._to_mel(self.max_hz), self.bands + 2))
+
     def _weights(self) -> Floats:
         """Mel triangles, with each row twice (real and imaginary part) and the FFT's scale undone."""
-        mels = np.linspace(self._to_mel(self.min_hz), self._to_mel(self.max_hz), self.bands + 2)
-        edges = self._to_hz(mels)
+        edges = self.band_edges()
         low, centre, high = edges[:-2], edges[1:-1], edges[2:]
         bins = np.fft.rfftfreq(self.fft_size, 1 / self.sample_rate)[:, None]
         triangles = np.maximum(0, np.minimum((bins - low) / (centre - low), (high - bins) / (high - centre)))

@@ -10,7 +10,9 @@ from pathlib import Path
 
 from ehtnn.bundle.reader import MANIFEST_NAME
 from ehtnn.errors import ExportError
-from ehtnn_exporter.options import RECORD_NAME
+
+RECORD_NAME = "run.json"
+"""What marks a folder as a run's, as a manifest marks a bundle's."""
 
 
 def check_destination(target: Path, own_files: str, overwrite: bool) -> None:

@@ -34,7 +34,8 @@ def assemble(
     base, settings = pretrained.model.manifest, pretrained.model.spotter.settings
     formats, stage = formats or base.formats, base.stages[settings.stage]
     arrays: dict[str, Any] = {f"phrase{number}": node.weights for number, node in enumerate(nodes)}
-    np.savez_compressed(content := io.BytesIO(), **arrays, **(more_arrays or {}))
+    arrays |= more_arrays or {}
+    np.savez_compressed(content := io.BytesIO(), **arrays)
     rates = Counter[str]()
     for node in nodes:
         rates[node.phrase.label] += node.tail.rate_at(node.phrase.threshold)  # type: ignore[assignment]

@@ -1,8 +1,10 @@
 """Other voices, rooms and backgrounds for the trunk. They are mixed as mel power, which is cheap."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ehtnn.audio.samples import Floats
 from ehtnn.frontend import FrontEnd
@@ -12,8 +14,7 @@ FRAMES_A_SECOND = FRONTEND.sample_rate // FRONTEND.hop_size
 _SPEECH_RANGE = 10 ** (-32 / 10)
 _MARGIN_FRAMES = 10
 _BANDS = np.arange(FRONTEND.bands, dtype=np.float32)
-_EDGE_MELS = 2595 * np.log10(1 + np.array([FRONTEND.min_hz, FRONTEND.max_hz]) / 700)
-_HERTZ = (700 * (10 ** (np.linspace(*_EDGE_MELS, FRONTEND.bands + 2)[1:-1] / 2595) - 1)).astype(np.float32)
+_HERTZ = FRONTEND.band_edges()[1:-1].astype(np.float32)
 _TERMS = np.arange(1, 8, dtype=np.float32)
 _COSINES = np.cos(np.pi * _TERMS[:, None] * (_BANDS + 0.5) / FRONTEND.bands)
 _FULL_SCALE = 3e4  # The summed mel power of a frame at 0 dBFS.
@@ -131,14 +132,16 @@ class Augmenter:
             power = np.exp(frames.take(times.astype(np.intp), axis=0, mode="wrap"), dtype=np.float32)
             power *= draw.curve(0.8)
         else:
-            envelope = np.exp(draw.between(0, 1) * np.sin(np.arange(count) / draw.ratio(3, 100)))
+            envelope: NDArray[Any] = np.exp(
+                draw.between(0, 1) * np.sin(np.arange(count) / draw.ratio(3, 100))
+            )
             if draw.chance(0.4):
                 knocks = (draw.random.random(count) < draw.ratio(0.005, 0.08)) * draw.random.lognormal(
                     3, 1, count
                 )
                 envelope += _decaying(knocks, draw.between(0.3, 0.9))
             power = self._hiss(count, draw) * draw.curve(1.6) * envelope[:, None].astype(np.float32)
-        return power * (count / (float(power.sum()) + 1e-3))
+        return power * np.float32(count / (float(power.sum()) + 1e-3))
 
     def _hiss(self, count: int, draw: Draw) -> Floats:
         start = draw.index(len(self._flutter) - count)
@@ -159,7 +162,7 @@ class Augmenter:
             bands[...] = 0.1 * bands.mean()
 
 
-def _decaying(values: Floats, decay: float) -> Floats:
+def _decaying(values: NDArray[Any], decay: float) -> NDArray[Any]:
     """A one-pole filter along the first axis, in place. Each pass doubles the length of its response."""
     delay = 1
     while delay < len(values) and decay**delay > 1e-5:

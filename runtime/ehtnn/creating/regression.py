@@ -20,9 +20,10 @@ def fit_logistic(
     set on the fitted logits of negatives would be too low.
     """
     scaled, offsets = vectors * spreads, vectors @ prior
-    found, logits = np.zeros(len(prior), np.float32), offsets
+    found: NDArray[Any] = np.zeros(len(prior), np.float32)
+    logits = offsets
 
-    def loss(logits: Floats, found: Floats) -> float:
+    def loss(logits: Floats, found: NDArray[Any]) -> float:
         return float(weights @ (np.logaddexp(0, logits) - targets * logits) + found @ found / 2)
 
     for _ in range(_MOST_STEPS):

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ehtnn.bundle.atomic import RECORD_NAME
 from ehtnn.errors import DataError
 from ehtnn.writing import write_text
-from ehtnn_exporter.options import RECORD_NAME
 from ehtnn_trainer.data.dataset import Dataset
 from ehtnn_trainer.data.sources import Sources
 from ehtnn_trainer.recipe import Recipe

@@ -8,7 +8,7 @@ from ehtnn.streaming.detector import DEFAULT_SENSITIVITY, OTHER_LABELS
 def _by_label(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, float]:
     pairs = (text.rpartition("=") for text in given)
     number = click.FloatRange(0, 1)
-    return {label.strip() or OTHER_LABELS: number.convert(x, option, context) for label, _, x in pairs}
+    return {label.strip() or OTHER_LABELS: number(x, option, context) for label, _, x in pairs}
 
 
 sensitivity_option = click.option(
