@@ -6,7 +6,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain
 from math import inf
 from typing import TYPE_CHECKING, Any, TypeGuard, Unpack, cast
@@ -46,9 +46,9 @@ class Model:
         manifest: Manifest,
         open_stage: Callable[[str], Runner],
         engine: str,
-        arrays: Mapping[str, NDArray[Any]] | None = None,
+        read_arrays: Callable[[], Mapping[str, NDArray[Any]]] = dict,
     ) -> None:
-        self.arrays = arrays or {}
+        self._read_arrays = read_arrays
         self.manifest = manifest
         self.engine = engine
         self.sample_rate = manifest.sample_rate
@@ -58,6 +58,11 @@ class Model:
         self._longest_clip = _CLIP_WINDOWS * manifest.window_size if is_scanned else inf
         self.runners = RunnerPool(open_stage)
         """`runners[stage](tensor)` runs one stage, from any thread."""
+
+    @cached_property
+    def arrays(self) -> Mapping[str, NDArray[Any]]:
+        """The weights of phrases and the tables of a grammar, if it has any."""
+        return self._read_arrays()
 
     @cached_property
     def spotter(self) -> Spotter:
@@ -229,10 +234,22 @@ def load(
                     "Use the bundle that `ehtnn build` makes.",
                 )
         chosen = choose_engine(manifest.formats, engine)
-        files, arrays = bundle.stage_files(chosen.file_format), bundle.arrays()
+        files, source = bundle.stage_files(chosen.file_format, manifest.clip_stages), bundle.source
+
+    @cache
+    def keyword_files() -> tuple[bytes, Mapping[str, NDArray[Any]]]:
+        """A model with networks of its own for clips reads these only when it first streams."""
+        with open_bundle(source) as bundle:
+            return bundle.keyword_files(manifest, chosen.file_format)
+
     if label_mix is not None:
         manifest = manifest.with_label_mix(label_mix)
-    loaded = Model(manifest, lambda stage: chosen.open(files[stage]), chosen.name, arrays)
+    loaded = Model(
+        manifest,
+        lambda stage: chosen.open(files[stage] if stage in files else keyword_files()[0]),
+        chosen.name,
+        (lambda: keyword_files()[1]) if manifest.proposer.kind == "keywords" else dict,
+    )
     if manifest.spots_clips:
         loaded.spotter  # noqa: B018  It tests the trunk as it opens.
         return loaded

@@ -16,6 +16,8 @@ HELD_OUT_SCORES = "held_out_float"
 """A key of the provenance. The scores are true only of the label mix that they were measured under."""
 LEARNING_CURVES = "learning_curves"
 """Another. For each network that was trained, rows of step, training loss and held-out accuracy."""
+PHRASE_ROOT = "phrase"
+"""The node that accepts or rejects a keyword search's candidate. Those below it pick the label."""
 
 
 @dataclass(frozen=True)
@@ -258,6 +260,11 @@ class Manifest:
     def spots_clips(self) -> bool:
         """Whether the nodes read the scores of phrases, and not the outputs of networks of their own."""
         return any(self.stages[decision.stage].state for decision in self.decisions.values())
+
+    @cached_property
+    def clip_stages(self) -> tuple[str, ...]:
+        """All but a keyword search's trunk."""
+        return tuple(name for name, stage in self.stages.items() if not stage.state)
 
     @cached_property
     def formats(self) -> tuple[str, ...]:

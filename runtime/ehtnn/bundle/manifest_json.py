@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import fastjsonschema
 
 from ehtnn.bundle.manifest import (
+    PHRASE_ROOT,
     PROPOSER_SETTINGS,
     ArrayFile,
     Decision,
@@ -224,12 +225,19 @@ def _check_trunk(manifest: Manifest) -> None:
     source = manifest.stages[proposer.stage].input
     frontend = manifest.frontends[source.frontend] if isinstance(source, FromFrontEnd) else None
     _require(
-        frontend is not None and frontend.padding == "none" and frontend.hop_size <= frontend.fft_size,
-        "the trunk must read a front end with overlapping frames and no padding",
+        frontend is not None
+        and frontend.padding == "none"
+        and frontend.sample_rate <= 48_000
+        and frontend.sample_rate / 200 <= frontend.hop_size <= frontend.sample_rate / 50
+        and frontend.hop_size <= frontend.fft_size <= 8 * frontend.hop_size,
+        "the trunk's front end needs no padding, up to 48 kHz, hops of 5 to 20 ms and frames of 1 to 8 hops",
     )
     readers = {decision.stage == proposer.stage for decision in manifest.decisions.values()}
     _require(len(readers) == len(manifest.trees) == 1, "a keyword search needs one tree, of one kind of node")
-    labels = set(manifest.event_labels)
+    labels, (tree,) = set(manifest.event_labels), manifest.trees.values()
+    is_gated = tree.root.name == PHRASE_ROOT and len(tree.root.children) == 2
+    _require(is_gated or not manifest.spots_clips, f"the root must be {PHRASE_ROOT!r}, with two children")
+    _require(bool(labels) or manifest.spots_clips, "the tree has no label for the keyword search to report")
     for phrase in proposer.phrases:
         _require(phrase.label in labels, f"the phrase {phrase.label!r} is no label of the tree")
         _require(

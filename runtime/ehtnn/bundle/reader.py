@@ -3,7 +3,7 @@
 import hashlib
 import io
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, TypeAlias
@@ -33,26 +33,27 @@ _Reader: TypeAlias = Callable[[str, int], bytes]
 class Bundle:
     """An open bundle."""
 
-    def __init__(self, read: _Reader) -> None:
+    def __init__(self, read: _Reader, source: Path | bytes) -> None:
         self._read = read
+        self.source = source
+        """Opens it again, from any working directory."""
         self.manifest: Manifest = parse_manifest(read(MANIFEST_NAME, MAX_MANIFEST_BYTES))
 
-    def stage_files(self, file_format: str) -> dict[str, bytes]:
-        """Each stage's model in one format, checked against the manifest."""
+    def stage_files(self, file_format: str, names: Iterable[str] | None = None) -> dict[str, bytes]:
+        """The model of each stage, or of the named ones, in one format, checked against the manifest."""
         contents: dict[str, bytes] = {}
         room = MAX_MODEL_BYTES
-        for name, stage in self.manifest.stages.items():
-            file = stage.files[file_format]
-            contents[name] = self.checked(file, room)
+        for name in self.manifest.stages if names is None else names:
+            contents[name] = self.checked(self.manifest.stages[name].files[file_format], room)
             room -= len(contents[name])
         return contents
 
-    def arrays(self) -> dict[str, NDArray[Any]]:
-        """The weights of phrases and the tables of a grammar, if it has any."""
-        proposer = self.manifest.proposer
-        if not isinstance(proposer, KeywordSettings) or proposer.arrays is None:
-            return {}
-        return read_arrays(self.checked(proposer.arrays), proposer.arrays.path)
+    def keyword_files(self, manifest: Manifest, file_format: str) -> tuple[bytes, dict[str, NDArray[Any]]]:
+        """The trunk's model, and the arrays of phrases and any grammar, checked against `manifest`."""
+        proposer = manifest.proposer
+        assert isinstance(proposer, KeywordSettings)
+        arrays = read_arrays(self.checked(proposer.arrays), proposer.arrays.path) if proposer.arrays else {}
+        return self.checked(manifest.stages[proposer.stage].files[file_format]), arrays
 
     def checked(self, file: StageFile | ArrayFile, limit: int = MAX_MODEL_BYTES) -> bytes:
         content = self._read(file.path, limit)
@@ -63,23 +64,14 @@ class Bundle:
 
 def read_arrays(content: bytes, name: str) -> dict[str, NDArray[Any]]:
     """An `.npz` file's arrays. Nothing is unpickled, and it may expand no further than a zipped bundle."""
-    import zipfile
-    import zlib
-
     try:
         with np.load(io.BytesIO(content), allow_pickle=False) as stored:
             size = sum(member.file_size for member in stored.zip.infolist())
             _check_size(name, size, min(MAX_MODEL_BYTES, _MAX_ZIP_EXPANSION * len(content)))
             return {key: np.asarray(value) for key, value in stored.items()}
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        ValueError,
-        TypeError,
-        RuntimeError,
-        MemoryError,
-    ) as error:
+    except BundleError:
+        raise
+    except Exception as error:  # The zip, its codecs and NumPy's header parser share no type of error.
         raise BundleError(f"{name} holds no valid arrays ({error})") from error
 
 
@@ -92,15 +84,15 @@ def shipped_models() -> dict[str, Path]:
 def open_bundle(source: Source) -> Iterator[Bundle]:
     if isinstance(source, bytes):
         with _zip_reader(io.BytesIO(source), len(source)) as read:
-            yield Bundle(read)
+            yield Bundle(read, source)
         return
     path = _locate(source)
     try:
         if path.is_dir():
-            yield Bundle(_folder_reader(path))
+            yield Bundle(_folder_reader(path), path.absolute())
         else:
             with path.open("rb") as file, _zip_reader(file, path.stat().st_size) as read:
-                yield Bundle(read)
+                yield Bundle(read, path.absolute())
     except OSError as error:
         raise BundleError(f"{error.filename}: {error.strerror}", "Check its permissions.") from error
 

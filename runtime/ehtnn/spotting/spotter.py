@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ehtnn.audio.samples import Floats
-from ehtnn.bundle.manifest import Decision, KeywordSettings, LabelTree, Manifest
+from ehtnn.bundle.manifest import PHRASE_ROOT, Decision, KeywordSettings, LabelTree, Manifest
 from ehtnn.bundle.self_test import check_trunk
 from ehtnn.errors import BundleError
 from ehtnn.inference.engines import Runner
@@ -20,11 +20,10 @@ from ehtnn.spotting.search import KeywordSearch
 from ehtnn.spotting.trunk import Trunk
 from ehtnn.tree import UNKNOWN, Node, leaves_of
 
-ROOT = "phrase"
-"""The node that accepts or rejects a candidate. Those below it pick the label."""
 LOWEST_GATE = 0.02
 """The root passes at least this, so that the detector can lower its threshold to any sensitivity."""
 _UNSCORED = -60.0
+_MOST_WEIGHT = 1e6
 _MOST_SCORED_IN_A_CLIP = 12
 
 
@@ -43,7 +42,7 @@ class Match(NamedTuple):
 
 def phrase_tree(labels: Node | str, stage: str, gate: float = LOWEST_GATE) -> LabelTree:
     """The root above a tree of labels. Every node's logits come from the phrases' scores."""
-    root = Node(ROOT, (UNKNOWN, labels))
+    root = Node(PHRASE_ROOT, (UNKNOWN, labels))
     decisions = {
         node.name: Decision(
             stage, "rows", (0.0,) * len(node.children), threshold=gate if node is root else None
@@ -71,7 +70,11 @@ class Spotter:
         self.weights = [arrays.get(f"phrase{number}", np.zeros(0)) for number in range(len(self.phrases))]
         for phrase, weights in zip(self.phrases, self.weights, strict=True):
             size = vector_size(len(phrase.phones), self.columns - self.trunk.classes - 1)
-            if weights.shape != (size,) or weights.dtype != np.float32 or not np.isfinite(weights).all():
+            if (
+                weights.shape != (size,)
+                or weights.dtype != np.float32
+                or not abs(weights).max() < _MOST_WEIGHT
+            ):
                 raise BundleError(f"the weights of {phrase.label!r} do not fit its phones")
         self.search = KeywordSearch(self.phones)
         # A bundle can keep networks of its own for clips, and spot phrases only in streams.
@@ -108,7 +111,7 @@ class Spotter:
 
     def _node_logits(self, best: Mapping[str, Match], name: str) -> list[float]:
         winner = max(best.values(), key=lambda match: match.score, default=Match("", _UNSCORED, _UNSCORED))
-        if name == ROOT:
+        if name == PHRASE_ROOT:
             return [0.0, winner.margin]
         odds = {label: exp(match.score - winner.score) for label, match in best.items()}
         totals = (
