@@ -24,7 +24,7 @@ import ehtnn
 from ehtnn.audio.files import read_audio
 from ehtnn.audio.finding import audio_files
 from ehtnn.audio.samples import Floats, convert
-from ehtnn.bench.measure import pcm_chunks
+from ehtnn.bench.streams import pcm_chunks
 from ehtnn.cli.terminal import table
 from processes import EHTNN, cost
 

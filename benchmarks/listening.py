@@ -17,7 +17,7 @@ import numpy as np
 
 import ehtnn
 from ehtnn.audio.samples import as_float
-from ehtnn.bench.measure import quiet_room
+from ehtnn.bench.streams import quiet_room
 from ehtnn.cli.terminal import table
 from ehtnn.streaming.detector import DEFAULT_SENSITIVITY, Detector
 from ehtnn.tree import UNKNOWN

@@ -10,7 +10,7 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
 from ehtnn.audio.samples import Floats
-from ehtnn.bench.measure import pcm_chunks
+from ehtnn.bench.streams import pcm_chunks
 from ehtnn.inference.engines import import_onnxruntime
 
 RATE, CHUNK, WAKE_WORD = 16_000, 1_280, "alexa"

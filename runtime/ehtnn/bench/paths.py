@@ -63,7 +63,11 @@ def _calls(subject: Subject) -> dict[_Key, Callable[[], object]]:
     manifest, runners, window, _ = subject
     wiring = Wiring(manifest)
     done = WindowPass(wiring, runners, window)
-    spectrograms = {stage: done.input(stage) for stage in wiring.spectrograms}
+    read = {
+        stage: wiring.spectrograms[stage] for stage in manifest.clip_stages if stage in wiring.spectrograms
+    }
+    spectrograms = {stage: done.input(stage) for stage in read}
+    frontends = {frontend for _, frontend in read.values()}
 
     def run(nodes: Sequence[str], with_features: bool) -> None:
         forced = _PassWithFeatures(wiring, runners, window)
@@ -72,9 +76,9 @@ def _calls(subject: Subject) -> dict[_Key, Callable[[], object]]:
             choose_child(manifest.decisions[node], forced.logits(node))
 
     return {
-        ("features", ""): lambda: [frontend(window) for frontend in manifest.frontends.values()],
+        ("features", ""): lambda: [frontend(window) for frontend in frontends],
         ("all", ""): partial(run, [*manifest.decisions], True),
-        **{("stage", name): partial(runners[name], done.input(name)) for name in manifest.stages},
+        **{("stage", name): partial(runners[name], done.input(name)) for name in manifest.clip_stages},
         **{("path", path[-1]): partial(run, path, False) for path in _all_paths(manifest)},
     }
 
@@ -99,7 +103,7 @@ def _summary(subject: Subject, times: Mapping[_Key, np.ndarray]) -> PathTimes:
 
     return PathTimes(
         features,
-        {name: Spread.of(times["stage", name]) for name in manifest.stages},
+        {name: Spread.of(times["stage", name]) for name in manifest.clip_stages},
         {depth: Spread.of(np.concatenate(each)) for depth, each in sorted(by_depth.items())},
         slope([*map(len, paths)], [times["path", path[-1]] for path in paths]),
         round(

@@ -1,11 +1,18 @@
 """A bundle in words, for `ehtnn inspect`."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ehtnn.bundle.manifest import LEARNING_CURVES, FromFrontEnd, Manifest, VadSettings
-from ehtnn.cli.terminal import draw_tree, printable
+from ehtnn.bundle.manifest import (
+    LEARNING_CURVES,
+    FromFrontEnd,
+    KeywordSettings,
+    Manifest,
+    Phrase,
+    VadSettings,
+)
+from ehtnn.cli.terminal import draw_tree, printable, table
 from ehtnn.tree import Node
 
 _DEEPEST_INDENT = 16
@@ -21,6 +28,7 @@ def describe_bundle(manifest: Manifest, files: Mapping[str, Mapping[str, bytes]]
         stage = manifest.stages[decision.stage]
         reads = stage.input.frontend if isinstance(stage.input, FromFrontEnd) else stage.input.stage
         facts = [f"reads {reads}", "/".join(dict.fromkeys(file.precision for file in stage.files.values()))]
+        facts = ["reads the phrases' scores"] if manifest.spots_clips else facts
         if decision.threshold is not None:
             facts.append(f"gate at {decision.threshold:g}")
         return f"[{item.name}] {', '.join(filter(None, facts))}"
@@ -28,6 +36,9 @@ def describe_bundle(manifest: Manifest, files: Mapping[str, Mapping[str, bytes]]
     mode = manifest.mode
     lines = [f"Classifies {mode.kind}, in windows of {mode.window_seconds:g} s at {manifest.sample_rate} Hz."]
     detector, proposer = manifest.detector, manifest.proposer
+    if isinstance(proposer, KeywordSettings):
+        audio = "Clips and streams" if manifest.spots_clips else "Streams"
+        lines.append(f"{audio} are searched for phrases, on a trunk with {len(proposer.phones)} phones.")
     lines.append(f"A stream reports a label at a confidence of {detector.threshold:g} or more.")
     if mode.unsure_below:
         lines.append(f"Below {mode.unsure_below:g} it says that it is unsure.")
@@ -37,6 +48,8 @@ def describe_bundle(manifest: Manifest, files: Mapping[str, Mapping[str, bytes]]
         lines.append(printable(f"Its encoder is from {hub.name}, revision {hub.revision[:12]}."))
     for name, contents in files.items():
         lines.append(f"{printable(name)}: {sum(map(len, contents.values())) / 1000:.0f} kB of model files")
+    if isinstance(proposer, KeywordSettings) and proposer.phrases:
+        lines += ["", phrase_table(proposer.phrases, detector.false_accepts_an_hour)]
     for column, tree in manifest.trees.items():
         root = tree.root
         size = f"labels {len(root.labels)}, nodes {len(tree.decisions)}, height {root.height}"
@@ -46,6 +59,20 @@ def describe_bundle(manifest: Manifest, files: Mapping[str, Mapping[str, bytes]]
             printable(f"Label mix in use: {', '.join([*uneven, 'others 1']) if uneven else 'equal'}")
         )
     return "\n".join([*lines, "", *map(printable, _facts(manifest.provenance))])
+
+
+def phrase_table(phrases: Sequence[Phrase], false_accepts: Mapping[str, float]) -> str:
+    """A row for each label, with its expected false accepts an hour and each of its pronunciations."""
+    by_label: dict[str, list[Phrase]] = {}
+    for phrase in phrases:
+        by_label.setdefault(phrase.label, []).append(phrase)
+    rates = [[x, f"{false_accepts[x]:.2g}" if x in false_accepts else "unknown"] for x in by_label]
+    said = [
+        " | ".join(" ".join(x.phones) + " (between pauses)" * x.needs_pause for x in each)
+        for each in by_label.values()
+    ]
+    starts = table([["Label", "False accepts an hour"], *rates]).splitlines()
+    return "\n".join(f"{x}  {printable(y)}" for x, y in zip(starts, ["Phones", *said], strict=True))
 
 
 def _facts(record: Mapping[str, Any], indent: str = "") -> Iterator[str]:

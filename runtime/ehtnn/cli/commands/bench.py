@@ -10,6 +10,7 @@ from ehtnn.bench.report import as_json as record_of
 from ehtnn.bench.report import as_text, check_plot, plot_depths
 from ehtnn.bundle.reader import DEFAULT_MODEL, open_bundle
 from ehtnn.cli.commands.options import json_option, plot_options
+from ehtnn.errors import UsageError
 from ehtnn.inference.engines import ENGINES, usable_engines
 
 
@@ -35,7 +36,7 @@ def bench(
     overwrite: bool,
     as_json: bool,
 ) -> None:
-    """Time models on this machine: features, nodes, depths, clips, streams and loading.
+    """Time models on this machine: features, nodes, depths, clips, the levels of a stream, and loading.
 
     Give an int8 and a float32 bundle to compare them. `ehtnn sweep` compares shapes of tree.
     """
@@ -44,7 +45,11 @@ def bench(
     results = []
     for model in dict.fromkeys((*bundles, *models)) or [DEFAULT_MODEL]:
         with open_bundle(model) as bundle:
-            formats = bundle.manifest.formats
+            formats, has_networks = bundle.manifest.formats, not bundle.manifest.spots_clips
+        if plot and not has_networks:
+            raise UsageError(
+                f"--plot draws the depths of a tree of networks, and {model} has none. Leave it out."
+            )
         for engine in engines or usable_engines(formats):
             results.append(result := measure(model, engine, seconds, recording))
             click.echo(json.dumps(record_of(result)) if as_json else f"{as_text(result)}\n")

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from ehtnn.cli.describe import phrase_table
 from ehtnn.cli.terminal import printable
 from ehtnn.creating import create as creating
 from ehtnn.creating.pretrained import SHIPPED_TRUNK
@@ -43,12 +44,8 @@ def create(clips: tuple[Path, ...], pronounce: tuple[str, ...], **options: Any) 
         raise click.BadParameter('give WORD=PHONES, as in "ehtnn=EY T AH N".', param_hint="--pronounce")
     pronunciations = {word.strip(): phones for word, _, phones in pairs}
     made = creating.create(clips=clips or None, pronunciations=pronunciations, **options)
-    width = max((len(printable(phrase.label)) for phrase in made.phrases), default=0)
     if made.phrases:
-        click.echo(f"{'Label':{max(5, width)}}  False accepts an hour  Phones")
-    for label, rate in made.false_accepts_an_hour.items():
-        said = " | ".join(" ".join(phrase.phones) for phrase in made.phrases if phrase.label == label)
-        click.echo(f"{printable(label):{max(5, width)}}  {rate:21.2f}  {printable(said)}")
+        click.echo(phrase_table(made.phrases, made.false_accepts_an_hour))
     for warning in made.warnings:
         click.echo(f"Warning: {printable(warning)}", err=True)
     click.echo(f"Wrote {made.bundle}. Try it with: ehtnn listen --model {shlex.quote(str(made.bundle))}")
