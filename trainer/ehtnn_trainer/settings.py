@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from os import PathLike, fspath
+from os.path import abspath
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -122,6 +123,11 @@ def _tree(name: str, value: Any) -> str | list[Nested]:
     return str(value)
 
 
+def _folder(name: str, value: Any) -> str:
+    """Absolute, so that an update finds it from any folder."""
+    return abspath(_shaped(lambda text: _is_text(text) and bool(text), "a folder, as text")(name, value))
+
+
 _SWITCH = _shaped(lambda value: isinstance(value, bool), "true or false")
 _COLUMN = _shaped(_is_text, "a column's name, as text")
 _COLUMNS = _shaped(
@@ -218,6 +224,10 @@ class TrainingSettings(_Validated):
     """Of the split, the initial weights and the augmentation."""
     label_mix: Mapping[str, float] | str = _setting(_LABEL_MIX, {})
     """The class prior in use: weights by label, or "corpus" for the training counts. The default is equal."""
+    family: str | None = _setting(_one_of("phrases", "cnn"))
+    """Nodes on the streaming trunk, or the small CNN, whatever the data would choose."""
+    trunk: str | None = _setting(_folder)
+    """A folder from `ehtnn pretrain`, in place of the shipped streaming trunk."""
     from_scratch: bool = _setting(_SWITCH, False)
     """Use neither pretrained weights nor built-in negatives."""
     encoder: str | None = _setting(_ENCODER)
@@ -264,8 +274,8 @@ class DetectionSettings(_Validated):
     """Whether the window lies over the speech, or at the start of the clip."""
     min_confidence: float | None = _setting(_number(0, 1))
     """The detection threshold, in place of the calibrated one."""
-    false_accepts_an_hour: float = _setting(_number(0.01, 1_000), 1.0)
-    """The rate on background speech that calibration aims at."""
+    false_accepts_an_hour: float | None = _setting(_number(0.01, 1_000))
+    """The rate on background speech that calibration aims at. The default is 0.5 for phrases, or else 1."""
     min_speech_seconds: float = _setting(_number(0, 60), 0.0)
     """A prediction from less speech than this is flagged, and a stream does not report it."""
     top: int = _setting(_whole(0, 1_000), 0)

@@ -105,7 +105,11 @@ def test_a_missing_model_lists_the_shipped_ones():
 
 @pytest.mark.parametrize(
     ("arguments", "extra"),
-    [(["demo"], "train"), (["train", ".", "-o", "run"], "train"), (["listen", "--engine", "onnx"], "onnx")],
+    [
+        (["demo"], "train"),
+        (["train", ".", "-o", "run", "--from-scratch"], "train"),
+        (["listen", "--engine", "onnx"], "onnx"),
+    ],
 )
 def test_a_missing_extra_is_named(tmp_path, arguments, extra):
     result = run_cli(*arguments, cwd=tmp_path, env=without(tmp_path, "keras", "onnxruntime"))

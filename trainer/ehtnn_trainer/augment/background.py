@@ -54,6 +54,13 @@ def in_chunks(recordings: Sequence[Recording], mode: Mode, vad: VadSettings) -> 
     return result
 
 
+def in_equal_chunks(item: Recording, seconds: float) -> list[Recording]:
+    """As many as fit that last at least `seconds`, or else the recording itself."""
+    count = int(item.seconds // seconds)
+    size = item.seconds / max(1, count)
+    return [item.piece(i * size, (i + 1) * size) for i in range(count)] if count > 1 else [item]
+
+
 def speech_segments(item: Recording, mode: Mode, vad: VadSettings) -> list[Recording]:
     return [
         replace(

@@ -82,7 +82,7 @@ def calibrate_run(run: Path, negatives: Sequence[Recording], settings: Detection
             count += sum(detector.accepts(event, immediate * is_strict) for event, is_strict in stream)
         return count
 
-    allowed = int(settings.false_accepts_an_hour * hours)
+    allowed = int((settings.false_accepts_an_hour or 1) * hours)
     is_measured = allowed >= _FEWEST_ACCEPTS
     found = stream_thresholds(
         false_accepts,

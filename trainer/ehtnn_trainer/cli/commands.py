@@ -19,7 +19,7 @@ from ehtnn_trainer.evaluation import clips as evaluation
 from ehtnn_trainer.evaluation.report.destination import check_report_destination
 from ehtnn_trainer.evaluation.streams import StreamEvaluation, evaluate_stream
 from ehtnn_trainer.runs import pipeline, updating
-from ehtnn_trainer.runs.advice import changes_table
+from ehtnn_trainer.runs.advice import changes_table, false_accepts_table
 
 _CLOSING_NOTES = 2
 _NOT_SETTINGS = ("negatives", "noise", "unlabelled", "overwrite", "with_audio")
@@ -31,6 +31,13 @@ _NOT_SETTINGS = ("negatives", "noise", "unlabelled", "overwrite", "with_audio")
 @options.recipe_options
 @options.tree_options
 @click.option("--seed", type=int, help="The default is 0.")
+@click.option("--trunk", metavar="FOLDER", help="One from `ehtnn pretrain`, in place of the shipped trunk.")
+@click.option(
+    "--false-accepts",
+    "false_accepts_an_hour",
+    type=float,
+    help="An hour of continuous speech, for all the labels together. The default is 0.5 for phrases.",
+)
 @click.option("--steps", type=int, help="For the small CNN. The default grows with the number of clips.")
 @click.option(
     "--from-scratch", is_flag=True, default=None, help="Use no pretrained weights or built-in negatives."
@@ -168,6 +175,8 @@ def print_result(result: pipeline.Result) -> None:
         click.echo(f"\nThe model on {result.held_out.scores.clips} clips of {source}:\n\n{result.held_out}\n")
     if result.changes:
         click.echo(f"{changes_table(result.changes)}\n")
+    if result.false_accepts_an_hour:
+        click.echo(f"{false_accepts_table(result.false_accepts_an_hour)}\n")
     options.print_notes(result.advice[:_CLOSING_NOTES])
     refitted = ", trained again with the held-out clips too" * result.refitted
     click.echo(printable(f"Wrote {result.bundle}{refitted}, and a report in {result.report}"))

@@ -9,7 +9,7 @@ from ehtnn.audio.samples import Floats
 from ehtnn.cli.terminal import table
 from ehtnn.corpora import Clip, Data
 from ehtnn.metrics import Scores, largest_class_baseline, score
-from ehtnn.tree import Node
+from ehtnn.tree import SILENCE, UNKNOWN, Node
 from ehtnn_trainer.evaluation.outcomes import (
     NodeScore,
     Outcome,
@@ -94,6 +94,8 @@ class Evaluation:
 
 def predict(model: Model, clip: Clip, samples: Floats) -> Outcome:
     prediction, logits = model.explain(samples)
+    if model.manifest.spots_clips and clip.label == SILENCE and prediction.label != SILENCE:
+        clip = clip.relabelled([UNKNOWN])  # A model of phrases has one leaf for all that it rejects.
     return Outcome.of(clip, prediction, model.manifest.trees, logits)
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
 
-from ehtnn.bundle.manifest import Mode, ProposerSettings
+from ehtnn.bundle.manifest import Manifest, Mode, ProposerSettings
 from ehtnn.tree import Node
 from ehtnn_trainer.augment.background import in_chunks, set_speech_aside
 from ehtnn_trainer.data.dataset import Dataset, Pool
@@ -78,6 +78,6 @@ class Family(ABC):
         and any history as `LEARNING_CURVES`. For a refit this is called a second time, with `job.scored`.
         """
 
-    def suggestions(self, dataset: Dataset, *, is_weak: bool) -> list[str]:
+    def suggestions(self, dataset: Dataset, manifest: Manifest, *, is_weak: bool) -> list[str]:
         """Short closing notes on what might give a better model. `is_weak` is for a low held-out recall."""
         return []

@@ -9,16 +9,18 @@ from ehtnn_trainer.data.dataset import Pool
 from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.families.base import Family
 from ehtnn_trainer.families.keras_families import EncoderProbes, SmallCnn, ThesisCnns
+from ehtnn_trainer.families.phrases import Phrases
 from ehtnn_trainer.families.sounds import Sounds
 from ehtnn_trainer.recipe import Recipe
 from ehtnn_trainer.settings import TrainingSettings, names_of
 
-BY_DATA: Sequence[type[Family]] = (Sounds, SmallCnn)
+BY_DATA: Sequence[type[Family]] = (Sounds, Phrases, SmallCnn)
 """In order of preference. The last suits any data, and reads the most settings."""
 _BY_REQUEST: Sequence[type[Family]] = (EncoderProbes, ThesisCnns)
 FAMILIES = {family.name: family for family in [*BY_DATA, *_BY_REQUEST]}
 OPTIONAL = {*names_of(TrainingSettings), "nodes", "window_seconds", "focus_seconds", "windows", "network"} - {
     "seed",
+    "family",
     "label_mix",
 }
 """The settings that only some families read. "network" stands for the user's own layers."""
@@ -30,6 +32,8 @@ def candidates(recipe: Recipe, *, own_network: bool = False) -> list[type[Family
         return [ThesisCnns]
     if recipe.encoder:
         return [EncoderProbes]
+    if recipe.family or recipe.trunk:
+        return [FAMILIES[recipe.family or Phrases.name]]
     given = given_settings(recipe, own_network=own_network)
     return [*(family for family in BY_DATA[:-1] if given <= family.reads), BY_DATA[-1]]
 

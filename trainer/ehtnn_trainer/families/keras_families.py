@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ehtnn.bundle.manifest import Manifest
 from ehtnn.tree import RESERVED_LABELS, Node
 from ehtnn_exporter.environment import require_keras
 from ehtnn_exporter.options import BUNDLE_FOLDER, FLOAT_FOLDER
@@ -89,7 +90,7 @@ class SmallCnn(KerasFamily):
 
         return fit_shared_nodes(job, self.settings.training, self._teacher(job))
 
-    def suggestions(self, dataset: Dataset, *, is_weak: bool) -> list[str]:
+    def suggestions(self, dataset: Dataset, manifest: Manifest, *, is_weak: bool) -> list[str]:
         if self.settings.training.teacher:
             return []
         if dataset.mode.kind == "utterances":

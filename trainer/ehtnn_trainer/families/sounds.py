@@ -5,8 +5,9 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ehtnn.bundle.manifest import Mode, SlidingSettings
+from ehtnn.bundle.manifest import Manifest, Mode, SlidingSettings
 from ehtnn.tree import RESERVED_LABELS, SILENCE, UNKNOWN
+from ehtnn_trainer.augment.background import in_equal_chunks
 from ehtnn_trainer.data.dataset import Dataset, Pool
 from ehtnn_trainer.data.decoding import Recording
 from ehtnn_trainer.families.keras_families import KerasFamily, SmallCnn
@@ -42,7 +43,9 @@ class Sounds(KerasFamily):
         kept = [item for item in pool.recordings if item.label not in RESERVED_LABELS]
         aside: list[Recording] = []
         for label in RESERVED_LABELS:
-            chunks = [x for item in pool.recordings if item.label == label for x in _chunks(item, seconds)]
+            chunks = [
+                x for item in pool.recordings if item.label == label for x in in_equal_chunks(item, seconds)
+            ]
             if len(chunks) >= _FEWEST_TO_SPARE:
                 aside += chunks[::_ASIDE_EVERY]
                 del chunks[::_ASIDE_EVERY]
@@ -53,7 +56,7 @@ class Sounds(KerasFamily):
         count = len(self._shipped["speech"]) + len(self._shipped["music"])
         return replace(dataset, generated={SILENCE: count or len(dataset.split.training), UNKNOWN: count})
 
-    def suggestions(self, dataset: Dataset, *, is_weak: bool) -> list[str]:
+    def suggestions(self, dataset: Dataset, manifest: Manifest, *, is_weak: bool) -> list[str]:
         if any(item.label in RESERVED_LABELS for item in dataset.split.training):
             return []
         return ["Other sounds can pass for a label. Give recordings of the room's usual ones with --noise."]
@@ -67,9 +70,3 @@ class Sounds(KerasFamily):
     def _shipped(self) -> Mapping[str, Codes]:
         most = 0 if self.settings.training.from_scratch else None
         return {kind: load_negatives(kind)[:most] for kind in ("speech", "music")}
-
-
-def _chunks(item: Recording, seconds: float) -> list[Recording]:
-    count = int(item.seconds // seconds)
-    size = item.seconds / max(1, count)
-    return [item.piece(i * size, (i + 1) * size) for i in range(count)] if count > 1 else [item]

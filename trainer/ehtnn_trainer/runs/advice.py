@@ -32,6 +32,12 @@ def changes_table(changes: Mapping[str, RecallChange]) -> str:
     return table([["label", "clips", "recall before", "after"], *rows])
 
 
+def false_accepts_table(rates: Mapping[str, float]) -> str:
+    """As text, with a row for each label."""
+    rows = [[label, f"{rate:.2f}"] for label, rate in rates.items()]
+    return table([["label", "expected false accepts an hour"], *rows])
+
+
 def advice(
     family: Family,
     manifest: Manifest,
@@ -52,7 +58,7 @@ def advice(
     if facts := manifest.provenance.get("thresholds"):
         yield _threshold_note(facts)
     is_weak = held_out is not None and held_out.scores.macro_recall < _GOOD_RECALL
-    yield from family.suggestions(dataset, is_weak=is_weak)
+    yield from family.suggestions(dataset, manifest, is_weak=is_weak)
 
 
 def _threshold_note(facts: Mapping[str, Any]) -> str:

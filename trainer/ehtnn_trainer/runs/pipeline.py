@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import ehtnn
 from ehtnn.audio.files import FilePath
+from ehtnn.bundle.manifest import KeywordSettings
 from ehtnn.cli.terminal import printable
 from ehtnn.corpora import Data
 from ehtnn.corpora.background import background_files
@@ -66,6 +67,8 @@ class Result:
     """Whether the bundle was trained again after scoring, with the held-out clips too."""
     changes: Mapping[str, RecallChange] = field(default_factory=dict)
     """For an update, each label's recall before and after."""
+    false_accepts_an_hour: Mapping[str, float] = field(default_factory=dict)
+    """By label, what to expect in continuous speech, if the model was calibrated for that."""
 
 
 class Earlier(NamedTuple):
@@ -168,7 +171,10 @@ def make_scored_run(
         title = f"{run.resolve().name}, on held-out {'speakers' if split.by_speaker else 'recordings'}"
         write_model_report(made / REPORT_FILE, title, model, held_out, notes, with_audio)
     bundle, report = run / BUNDLE_FOLDER, run / REPORT_FILE
-    return Result(bundle, report, held_out, split.by_speaker, notes, closing, bool(everything), changes)
+    rates = model.manifest.detector.false_accepts_an_hour
+    return Result(
+        bundle, report, held_out, split.by_speaker, notes, closing, bool(everything), changes, rates
+    )
 
 
 def _recall_changes(
@@ -215,7 +221,9 @@ def _public_settings(recipe: Recipe) -> dict[str, Any]:
     """For a bundle, which names no path and no person."""
     public = {name: value for name, value in recipe.changes().items() if name not in _PRIVATE_SETTINGS}
     folders = [
-        name for name in ("encoder", "teacher") if public.get(name) and not known_encoder(public[name])
+        name
+        for name in ("encoder", "teacher", "trunk")
+        if public.get(name) and not known_encoder(public[name])
     ]
     return public | dict.fromkeys(folders, LOCAL_FOLDER)
 
@@ -234,9 +242,13 @@ def _train_recorded(family: Family, job: Job, made: Path, record: RunRecord) -> 
 
 def _describe(dataset: Dataset, roots: Mapping[str, Node]) -> str:
     mode = dataset.mode
-    lines = [
-        f"{len(dataset.split.training)} clips to train on and {len(dataset.split.held_out)} held out, "
-        f"classified as {mode.kind} in windows of {mode.window_seconds:g} s."
+    clips = f"{len(dataset.split.training)} clips to train on and {len(dataset.split.held_out)} held out"
+    windows = f", classified as {mode.kind} in windows of {mode.window_seconds:g} s"
+    lines = [f"{clips}{'' if isinstance(dataset.proposer, KeywordSettings) else windows}."]
+    lines += [
+        f"{count} of the examples of {label} are ehtnn's own."
+        for label, count in dataset.generated.items()
+        if count
     ]
     lines += [f"{dataset.added} of the former are ehtnn's own negatives."] * bool(dataset.added)
     for column, counts in dataset.counts.items():

@@ -61,7 +61,7 @@ def calibrate_detector(
     hours = count * proposer.hop_seconds / 3_600
     # One odd chunk of negatives says nothing of a label, and must not cost it recall.
     labels = prod(len(set(root.labels) - set(RESERVED_LABELS)) for root in roots)
-    allowed = max(len(_SHIPPED_GAINS_DB), int(settings.false_accepts_an_hour * hours / labels))
+    allowed = max(len(_SHIPPED_GAINS_DB), int((settings.false_accepts_an_hour or 1) * hours / labels))
     raised = {
         label: round(min(peak + 0.002, _MOST), 3)
         for label, each in peaks.items()
