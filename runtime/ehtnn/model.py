@@ -29,7 +29,7 @@ from ehtnn.tree import SILENCE
 
 # Streams are imported when one is opened, so that classifying a file starts sooner.
 if TYPE_CHECKING:
-    from ehtnn.spotting.spotter import Spotter
+    from ehtnn.spotting.spotter import Rivals, Spotter
     from ehtnn.streaming.detector import StreamOptions
     from ehtnn.streaming.events import Event
     from ehtnn.streaming.listener import Listener
@@ -93,9 +93,10 @@ class Model:
             samples, events = self._converted(audio, sample_rate), []
             if len(samples) > self._longest_clip:
                 samples, events = self._scan(iter([samples]), top)
-        prediction = self._predict_clip(
-            samples, self.logit_source(select_windows(self.manifest, samples)), top
-        )
+        logits = self.logit_source(select_windows(self.manifest, samples))
+        prediction = self._predict_clip(samples, logits, top)
+        if self.manifest.intents:
+            prediction = cast("Rivals", logits).described(prediction)
         return _best(prediction, events) if events else prediction
 
     def timeline(

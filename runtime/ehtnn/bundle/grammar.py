@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,7 +53,7 @@ class Grammar:
     words: tuple[Output, ...]
     intents: tuple[Intent, ...]
 
-    @property
+    @cached_property
     def labels(self) -> tuple[str, ...]:
         """The intents' names, each once."""
         return tuple(dict.fromkeys(intent.name for intent in self.intents))

@@ -168,6 +168,10 @@ class KeywordSettings:
     """The trunk's classes after the blank."""
     phrases: tuple[Phrase, ...] = ()
     arrays: ArrayFile | None = None
+    intents: tuple[str, ...] = ()
+    """The labels of the grammar among the arrays, if there is one."""
+    sentence_wait_rows: int = 9
+    """The pause that ends a sentence."""
 
 
 @dataclass(frozen=True)
@@ -277,6 +281,18 @@ class Manifest:
         """Those that a stream can report. Columns can combine without end, so they stop at 100,000."""
         columns = [[x for x in tree.root.labels if x not in RESERVED_LABELS] for tree in self.trees.values()]
         return tuple(map(" ".join, islice(product(*columns), 100_000)))
+
+    @cached_property
+    def intents(self) -> tuple[str, ...]:
+        """The labels of sentences."""
+        return self.proposer.intents if isinstance(self.proposer, KeywordSettings) else ()
+
+    @cached_property
+    def wake_labels(self) -> tuple[str, ...]:
+        """In a model with sentences the other labels are, by default, its wake words."""
+        return (
+            tuple(label for label in self.event_labels if label not in self.intents) if self.intents else ()
+        )
 
     @cached_property
     def training_counts(self) -> dict[str, dict[str, float]]:

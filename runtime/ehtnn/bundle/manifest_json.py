@@ -162,7 +162,8 @@ def _parse_proposer(item: Mapping[str, Any]) -> ProposerSettings:
         return _record(PROPOSER_SETTINGS[item["kind"]], item)
     phrases = (_record(Phrase, {**phrase, "phones": tuple(phrase["phones"])}) for phrase in item["phrases"])
     arrays = _record(ArrayFile, item["arrays"]) if "arrays" in item else None
-    return KeywordSettings(item["stage"], tuple(item["phones"]), tuple(phrases), arrays)
+    names = {key: tuple(item.get(key, ())) for key in ("phones", "intents")}
+    return _record(KeywordSettings, {**item, **names, "phrases": tuple(phrases), "arrays": arrays})
 
 
 def _parse_tree(item: Mapping[str, Any]) -> LabelTree:
@@ -238,6 +239,8 @@ def _check_trunk(manifest: Manifest) -> None:
     is_gated = tree.root.name == PHRASE_ROOT and len(tree.root.children) == 2
     _require(is_gated or not manifest.spots_clips, f"the root must be {PHRASE_ROOT!r}, with two children")
     _require(bool(labels) or manifest.spots_clips, "the tree has no label for the keyword search to report")
+    has_intents = manifest.spots_clips and set(proposer.intents) <= labels
+    _require(has_intents or not proposer.intents, "an intent is no label of the keyword search's tree")
     for phrase in proposer.phrases:
         _require(phrase.label in labels, f"the phrase {phrase.label!r} is no label of the tree")
         _require(

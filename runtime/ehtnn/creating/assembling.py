@@ -9,11 +9,11 @@ from math import exp
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ehtnn.bundle.manifest import ArrayFile, DetectorSettings, Manifest
 from ehtnn.creating.nodes import Node
 from ehtnn.creating.pretrained import Pretrained
+from ehtnn.spotting.sentences import Sentences
 from ehtnn.spotting.spotter import LOWEST_GATE, phrase_tree
 from ehtnn.tree import Node as TreeNode
 
@@ -28,13 +28,13 @@ def assemble(
     labels: TreeNode | str,
     provenance: Mapping[str, Any],
     formats: Sequence[str] = (),
-    more_arrays: Mapping[str, NDArray[Any]] | None = None,
+    sentences: Sentences | None = None,
 ) -> tuple[Manifest, dict[str, bytes]]:
     """`labels` is the tree below the root. With no `formats`, the bundle has all of the trunk's."""
     base, settings = pretrained.model.manifest, pretrained.model.spotter.settings
     formats, stage = formats or base.formats, base.stages[settings.stage]
     arrays: dict[str, Any] = {f"phrase{number}": node.weights for number, node in enumerate(nodes)}
-    arrays |= more_arrays or {}
+    arrays |= sentences.to_arrays() if sentences else {}
     np.savez_compressed(content := io.BytesIO(), **arrays)
     rates = Counter[str]()
     for node in nodes:
@@ -43,6 +43,9 @@ def assemble(
         node.tail.threshold(_CLIP_FALSE_ACCEPTS / len(nodes)) - node.phrase.threshold for node in nodes
     ]
     gate = min(LOWEST_GATE, exp(max(-12.0, float(np.median(margins or [0])))))
+    if sentences:
+        wait = sentences.settings.endpoint_frames
+        settings = replace(settings, intents=sentences.grammar.labels, sentence_wait_rows=wait)
     manifest = replace(
         base,
         stages={settings.stage: replace(stage, files={name: stage.files[name] for name in formats})},

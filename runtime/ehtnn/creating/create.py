@@ -3,9 +3,11 @@
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from importlib.metadata import version
 from itertools import combinations
+from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,17 +21,20 @@ from ehtnn.corpora import Data, label_key, load_clips
 from ehtnn.creating.advice import warnings_about
 from ehtnn.creating.assembling import assemble
 from ehtnn.creating.pretrained import SHIPPED_TRUNK, Pretrained
-from ehtnn.creating.pronouncing import Pronouncer, read_lexicon
+from ehtnn.creating.pronouncing import Pronouncer, Word, read_lexicon
 from ehtnn.creating.vocabulary import FALSE_ACCEPTS_AN_HOUR, Vocabulary, fit_vocabulary
 from ehtnn.errors import UsageError
 from ehtnn.model import load
 from ehtnn.spotting.evidence import MOST_PHONES
-from ehtnn.spotting.spotter import flat
+from ehtnn.spotting.sentence_search import SearchSettings
+from ehtnn.spotting.sentences import Sentences
+from ehtnn.spotting.spotter import Spotter, flat
 from ehtnn.tree import RESERVED_LABELS
 
 MOST_LABELS = 1_000
 _MOST_PRONUNCIATIONS = 3
 _LONGEST_LABEL = 256
+_PAUSES = (0.2, 1.6)
 
 log = logging.getLogger("ehtnn.create")
 
@@ -40,12 +45,15 @@ class Created(NamedTuple):
     false_accepts_an_hour: Mapping[str, float]
     """By label: what to expect in continuous speech, at the default sensitivity."""
     warnings: Sequence[str]
+    intents: Sequence[str] = ()
 
 
 def create(
     phrases: str | Sequence[str] = (),
     output: FilePath = "model",
     *,
+    sentences: FilePath | Sequence[FilePath] = (),
+    pause: float | None = None,
     clips: Data | None = None,
     model: Source | None = None,
     pronunciations: Mapping[str, str] | None = None,
@@ -58,6 +66,8 @@ def create(
 
     Each of the typed `phrases` is a label. `clips` is a folder or table of labelled recordings, of which
     `_unknown_` ones are negatives. `model` is a bundle whose labels are kept, and tuned to their clips.
+    `sentences` are files of Home Assistant's templates, whose intents become labels, and `pause` is the
+    seconds of silence that end a sentence.
     `pronunciations` gives words their phones, as in {"ehtnn": "EY T AH N"}, and `lexicon` is a file of those.
     `false_accepts` is the rate an hour that all the labels share. `trunk` is a folder from `ehtnn pretrain`.
 
@@ -72,7 +82,10 @@ def create(
     overrides = dict(read_lexicon(Path(lexicon))) if lexicon else {}
     overrides |= {word.casefold(): [tuple(said.split())] for word, said in (pronunciations or {}).items()}
     pronouncer = Pronouncer(overrides=overrides, phones=pretrained.phones)
-    vocabulary = Vocabulary(kept=[] if model is None else _kept(model, pretrained))
+    base = None if model is None else _base(model, pretrained)
+    vocabulary = Vocabulary(kept=[*zip(base.phrases, base.weights, strict=True)] if base else [])
+    grammar, notes = _sentences(sentences, pause, base.sentences if base else None, pretrained, pronouncer)
+    intents = grammar.grammar.labels if grammar else ()
     for text in [phrases] if isinstance(phrases, str) else phrases:
         vocabulary.typed[_label(text, vocabulary)] = _pronounced(text, pronouncer)
     if clips is not None:
@@ -80,10 +93,11 @@ def create(
             vocabulary.recordings[label if label in RESERVED_LABELS else _label(label, vocabulary)] = (
                 recordings
             )
-    if not 0 < len(vocabulary.labels) <= MOST_LABELS:
+    labels = _with_intents(vocabulary.labels, intents)
+    if not 0 < len(labels) <= MOST_LABELS:
         raise UsageError(
-            f'A model needs from 1 to {MOST_LABELS:,} labels. Give phrases such as "hey kitchen", or --clips '
-            "with a folder of recordings for each."
+            f'A model needs from 1 to {MOST_LABELS:,} labels. Give phrases such as "hey kitchen", '
+            "--sentences with a file of templates, or --clips with a folder of recordings for each."
         )
     _refuse_homophones(vocabulary.typed)
     nodes = fit_vocabulary(pretrained, vocabulary, false_accepts)
@@ -91,11 +105,13 @@ def create(
         "ehtnn_version": version("ehtnn"),
         "training_seconds": round(time.process_time() - began, 1),
     }
-    manifest, files = assemble(pretrained, nodes, flat(vocabulary.labels), provenance)
+    manifest, files = assemble(pretrained, nodes, flat(labels), provenance, sentences=grammar)
     with replacing(target, BUNDLE_FILES, overwrite) as new:
         write_bundle(manifest, files, new, as_zip=target.suffix.lower() == ".zip")
     made = [node.phrase for node in nodes]
-    return Created(target, made, manifest.detector.false_accepts_an_hour, warnings_about(made))
+    return Created(
+        target, made, manifest.detector.false_accepts_an_hour, [*warnings_about(made), *notes], intents
+    )
 
 
 def _label(text: str, vocabulary: Vocabulary) -> str:
@@ -113,7 +129,12 @@ def _pronounced(text: str, pronouncer: Pronouncer) -> list[tuple[str, ...]]:
     found = pronouncer.phrase(text, most=_MOST_PRONUNCIATIONS)
     if max(map(len, found)) > MOST_PHONES:
         raise UsageError(f"{text!r} has over {MOST_PHONES} phones. Shorten it, or give it in --sentences.")
-    for word in pronouncer.words(text):
+    _report_guesses(pronouncer.words(text))
+    return found
+
+
+def _report_guesses(words: Iterable[Word]) -> None:
+    for word in words:
         if word.source == "rules":
             guess = " ".join(word.pronunciations[0])
             log.info(
@@ -122,7 +143,42 @@ def _pronounced(text: str, pronouncer: Pronouncer) -> list[tuple[str, ...]]:
                 word.text,
                 guess,
             )
-    return found
+
+
+def _sentences(
+    files: FilePath | Sequence[FilePath],
+    pause: float | None,
+    kept: Sentences | None,
+    pretrained: Pretrained,
+    pronouncer: Pronouncer,
+) -> tuple[Sentences | None, Sequence[str]]:
+    """The model's sentences, and notes on what their files could not give."""
+    settings = kept.settings if kept else SearchSettings()
+    if pause is not None:
+        if not _PAUSES[0] <= pause <= _PAUSES[1]:
+            raise UsageError(f"pause is {pause}. Give from {_PAUSES[0]} to {_PAUSES[1]} seconds.")
+        rows = round(pause / pretrained.trunk.row_seconds)
+        settings = replace(settings, endpoint_frames=rows)
+    if not files:
+        return kept and replace(kept, settings=settings), ()
+    from ehtnn.creating.grammars import compile_grammar, merged
+
+    made = compile_grammar(map(Path, [files] if isinstance(files, str | PathLike) else files), pronouncer)
+    _report_guesses(made.words)
+    return Sentences(
+        merged(made.grammar, kept.grammar if kept else None), pretrained.phone_priors, settings
+    ), made.notes
+
+
+def _with_intents(labels: Sequence[str], intents: Sequence[str]) -> list[str]:
+    taken = {label.casefold() for label in (*labels, *RESERVED_LABELS)}
+    for intent in intents:
+        if intent.casefold() in taken or not 0 < len(intent) <= _LONGEST_LABEL:
+            raise UsageError(
+                f"The intent {intent[:40]!r} has another label's name, or too long a one. Rename it."
+            )
+        taken.add(intent.casefold())
+    return [*labels, *intents]
 
 
 def _refuse_homophones(typed: Mapping[str, Sequence[tuple[str, ...]]]) -> None:
@@ -141,7 +197,7 @@ def _recordings(clips: Data, sample_rate: int) -> dict[str, list[Floats]]:
     return by_label
 
 
-def _kept(source: Source, pretrained: Pretrained) -> list[tuple[Phrase, Floats]]:
+def _base(source: Source, pretrained: Pretrained) -> Spotter:
     base = load(source)
     if not isinstance(base.manifest.proposer, KeywordSettings):
         raise UsageError(
@@ -151,4 +207,4 @@ def _kept(source: Source, pretrained: Pretrained) -> list[tuple[Phrase, Floats]]
     (ours,) = pretrained.model.manifest.stages.values()
     if not {*base.manifest.stages[base.manifest.proposer.stage].files.values()} <= {*ours.files.values()}:
         raise UsageError("That model was made on another trunk. Give that one with --trunk, or make it anew.")
-    return [*zip(base.spotter.phrases, base.spotter.weights, strict=True)]
+    return base.spotter

@@ -56,6 +56,11 @@ class Pretrained:
         costs = costs_of(self.negatives[:, : self.trunk.classes])
         return np.ascontiguousarray(costs.T).reshape(self.trunk.classes, -1, SPAN_ROWS)
 
+    @cached_property
+    def phone_priors(self) -> Floats:
+        """Each phone's mean posterior in speech."""
+        return np.exp(self.negatives[:, 1 : self.trunk.classes]).mean(axis=0)
+
     @property
     def hours(self) -> float:
         return len(self.negatives) * STRIDE / FRAMES_A_SECOND / 3600

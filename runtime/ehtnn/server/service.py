@@ -41,7 +41,9 @@ class Service:
         language: str,
         sensitivity: Mapping[str, float],
     ) -> "Service":
-        """With no `wake` labels named, all can wake. A named one is a command only if it has a sentence.
+        """With no `wake` labels named, a model's own are used, or else all but intents can wake.
+
+        A wake label is a command only if it has a sentence.
 
         Raises UsageError for a label that no model has, or an unknown language.
         """
@@ -52,11 +54,13 @@ class Service:
                 raise UsageError(f"No model has the label {label!r}. {nearest(label, list(labels.values()))}")
             return labels[label.casefold()]
 
+        wake = wake or [label for model in models for label in model.manifest.wake_labels]
         wake_labels = list(dict.fromkeys(map(spelt, wake)))
         texts = {spelt(label): text for label, text in sentences.items()}
         commands = {*labels.values()}.difference(wake_labels).union(texts)
         by_label = {x if x == OTHER_LABELS else spelt(x): value for x, value in sensitivity.items()}
-        offered = wake_labels or list(labels.values())
+        intents = {label for model in models for label in model.manifest.intents}
+        offered = wake_labels or [label for label in labels.values() if label not in intents]
         return Service(models, offered, commands, texts, _language_tag(language), by_label)
 
     def wake_names(self, names: Sequence[str] | None) -> dict[str, str]:

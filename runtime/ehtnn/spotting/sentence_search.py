@@ -20,11 +20,12 @@ from ehtnn.bundle.grammar import NONE, Grammar
 from ehtnn.spotting.sentence_confidence import AFTER, BEFORE, Alignment, confidence_of
 
 LONGEST_FRAMES = 500
-_LONGEST_PAUSE = 40  # Inside a sentence that is not yet complete.
+LONGEST_PAUSE = 40  # Inside a sentence that is not yet complete.
 _WORST_COST, _SURELY_BLANK, _FLOOR = 10.0, 5.0, -14.0
-_LIKELY = 0.5
+LIKELY = 0.5
 _LEAD = 1.0  # By which an unfinished sentence must beat a complete one, to be waited for.
 _TIE = 1e-6  # Of two intents with the same phones, the first is taken.
+_SEVERAL_PHONES = 6.0
 _SAME_PHONES = 1e-2
 _NO_RIVAL = 100.0
 # Columns of the table of tokens. _HELD is the phone or blank, and _FIRST and _LAST are frames of phones.
@@ -102,6 +103,10 @@ class SentenceSearch:
         """Whether a complete sentence is waiting for its endpoint."""
         return self._candidate is not None
 
+    def is_under_way(self, frame: int) -> bool:
+        """Whether several phones of a sentence have been matched, beginning before this frame."""
+        return bool(((self._tokens[:, _SCORE] > _SEVERAL_PHONES) & (self._tokens[:, _FIRST] < frame)).any())
+
     def feed(
         self, log_posteriors: NDArray[np.floating[Any]], levels: NDArray[np.floating[Any]] | None = None
     ) -> list[Sentence]:
@@ -131,7 +136,7 @@ class SentenceSearch:
 
     def _idle(self) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
         """A frame with no trace of a phone moves no token."""
-        alive = self._tokens[:, _LAST] > self._now - _LONGEST_PAUSE
+        alive = self._tokens[:, _LAST] > self._now - LONGEST_PAUSE
         self._tokens, rows = self._tokens.compress(alive, axis=0), self._rows[alive]
         self._tokens[:, _HELD], self._rows = 0, np.arange(len(rows))
         return rows.astype(np.int16), np.full(len(rows), NONE, np.int32), np.zeros(len(rows), np.int16)
@@ -145,7 +150,7 @@ class SentenceSearch:
         counts = grammar.first_arcs[nodes + 1] - firsts
         movers = np.repeat(np.arange(len(old)), counts)
         arcs = np.arange(len(movers)) + (firsts - counts.cumsum() + counts)[movers]
-        stayers = np.flatnonzero(old[:-1, _LAST] > now - _LONGEST_PAUSE)
+        stayers = np.flatnonzero(old[:-1, _LAST] > now - LONGEST_PAUSE)
         held = old[stayers, _HELD].astype(np.intp)
         held[gains[held] < gains[0]] = 0
 
@@ -197,8 +202,9 @@ class SentenceSearch:
             return True
         if self._now - best[_LAST] < self._settings.endpoint_frames:
             return False
-        overlapping = self._tokens[self._tokens[:, _FIRST] <= best[_LAST], _SCORE]
-        return not (overlapping > best[_SCORE] + _LEAD).any()
+        tokens = self._tokens[self._tokens[:, _SCORE] > best[_SCORE] + _LEAD]
+        is_moving = self._now - tokens[:, _LAST] < self._settings.endpoint_frames
+        return not (is_moving & (tokens[:, _FIRST] <= best[_LAST])).any()
 
     def _decide(self, candidate: _Candidate) -> Sentence:
         grammar, (token, frame, row) = self._grammar, candidate
@@ -224,7 +230,7 @@ class SentenceSearch:
 
         self._candidate, self._decided = None, self._now
         if (
-            confidence >= _LIKELY
+            confidence >= LIKELY
         ):  # Its speech is spent. That of a refused sentence may yet begin a longer one.
             later = self._tokens[:, _FIRST] > last
             self._tokens, self._rows = self._tokens[later], self._rows[later]

@@ -1,7 +1,7 @@
 """A model's phrases, ready to search and score. It has no state, so every stream shares it."""
 
 from collections.abc import Iterable, Mapping
-from functools import partial
+from dataclasses import dataclass
 from math import exp, log
 from typing import Any, NamedTuple
 
@@ -13,10 +13,12 @@ from ehtnn.bundle.manifest import PHRASE_ROOT, Decision, KeywordSettings, LabelT
 from ehtnn.bundle.self_test import check_trunk
 from ehtnn.errors import BundleError
 from ehtnn.inference.engines import Runner
-from ehtnn.inference.router import LogitSource
+from ehtnn.inference.router import Prediction
 from ehtnn.inference.stages import RunnerPool
 from ehtnn.spotting.evidence import evidence_of, vector_size
 from ehtnn.spotting.search import KeywordSearch
+from ehtnn.spotting.sentence_search import LIKELY, Sentence
+from ehtnn.spotting.sentences import Sentences, columns_of
 from ehtnn.spotting.trunk import Trunk
 from ehtnn.tree import UNKNOWN, Node, leaves_of
 
@@ -38,6 +40,45 @@ class Match(NamedTuple):
     first: int = 0
     """The rows of its first and last phones."""
     last: int = 0
+    columns: Mapping[str, str] | None = None
+    """A sentence's slots, and its words."""
+    text: str | None = None
+
+
+@dataclass(frozen=True)
+class Rivals:
+    """A `LogitSource` for a spotter's nodes, from the best match of each label for one span."""
+
+    best: Mapping[str, Match]
+    nodes: Mapping[str, Node]
+
+    def __call__(self, name: str) -> list[float]:
+        winner = max(
+            self.best.values(), key=lambda match: match.score, default=Match("", _UNSCORED, _UNSCORED)
+        )
+        if name == PHRASE_ROOT:
+            return [0.0, winner.margin]
+        odds = {label: exp(match.score - winner.score) for label, match in self.best.items()}
+        totals = (
+            sum(odds.get(label, 0) for label in leaves_of(child)) for child in self.nodes[name].children
+        )
+        return [log(total + exp(_UNSCORED)) for total in totals]
+
+    def described(self, prediction: Prediction) -> Prediction:
+        """With the slots and the words, if it is of a sentence."""
+        match = self.best.get(prediction.label)
+        if match is None or match.columns is None:
+            return prediction
+        return prediction._replace(columns=match.columns, text=match.text)
+
+
+def sentence_match(sentence: Sentence) -> Match:
+    """It outranks any phrase that is said in it, or before it."""
+    sure = min(max(sentence.confidence, 1e-6), 1 - 1e-6)
+    span = sentence.first_frame, sentence.last_frame
+    return Match(
+        sentence.intent, -2 * _UNSCORED, log(sure / (1 - sure)), *span, columns_of(sentence), sentence.text
+    )
 
 
 def phrase_tree(labels: Node | str, stage: str, gate: float = LOWEST_GATE) -> LabelTree:
@@ -77,6 +118,7 @@ class Spotter:
             ):
                 raise BundleError(f"the weights of {phrase.label!r} do not fit its phones")
         self.search = KeywordSearch(self.phones)
+        self.sentences = Sentences.from_arrays(arrays, settings) if settings.intents else None
         # A bundle can keep networks of its own for clips, and spot phrases only in streams.
         (column, *_), own = manifest.trees, manifest.spots_clips
         self.trees = (
@@ -91,6 +133,15 @@ class Spotter:
         return Match(phrase.label, score, score - phrase.threshold, end - int(lengths[0]), end)
 
     def clip_matches(self, rows: Floats) -> list[Match]:
+        """The likeliest phrases, and the sentence if one is said, alone or after a phrase."""
+        matches = self._phrase_matches(rows)
+        if self.sentences:
+            for start in (0, *sorted(match.last + 2 for match in matches if match.margin >= 0)[:1]):
+                if (found := self.sentences.best_in(rows[start:])) and found.confidence >= LIKELY:
+                    return [*matches, sentence_match(found)]
+        return matches
+
+    def _phrase_matches(self, rows: Floats) -> list[Match]:
         """The phrases that the search likes best, each where it scores highest."""
         if not self.phrases:
             return []
@@ -104,20 +155,10 @@ class Spotter:
             matches.append(match._replace(score=match.score + doubt, margin=match.margin + doubt))
         return matches
 
-    def logits(self, matches: Iterable[Match]) -> LogitSource:
+    def logits(self, matches: Iterable[Match]) -> Rivals:
         """For the nodes of `trees`, from the rivals for one span."""
         best = {match.label: match for match in sorted(matches, key=lambda match: match.score)}
-        return partial(self._node_logits, best)
-
-    def _node_logits(self, best: Mapping[str, Match], name: str) -> list[float]:
-        winner = max(best.values(), key=lambda match: match.score, default=Match("", _UNSCORED, _UNSCORED))
-        if name == PHRASE_ROOT:
-            return [0.0, winner.margin]
-        odds = {label: exp(match.score - winner.score) for label, match in best.items()}
-        totals = (
-            sum(odds.get(label, 0) for label in leaves_of(child)) for child in self._nodes[name].children
-        )
-        return [log(total + exp(_UNSCORED)) for total in totals]
+        return Rivals(best, self._nodes)
 
 
 def open_trunk(manifest: Manifest, stage: str, phone_count: int, run: Runner) -> Trunk:

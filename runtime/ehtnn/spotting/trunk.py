@@ -28,6 +28,10 @@ class Trunk:
     classes: int
     """The phones and the blank."""
 
+    @property
+    def row_seconds(self) -> float:
+        return STRIDE * self.frontend.hop_size / self.frontend.sample_rate
+
     def new_state(self) -> Floats:
         return np.zeros((1, self.state_size), np.float32)
 

@@ -26,7 +26,10 @@ class StreamOptions(TypedDict, total=False):
     A mapping sets it by label, and its key "*" stands for the labels that it does not name.
     """
     wake: str | Iterable[str] | None
-    """One or several labels after which, for `wake_seconds`, the others count. With `()` they always do."""
+    """One or several labels after which, for `wake_seconds`, the others count. With `()` they always do.
+
+    In a model with sentences, the default is those of its phrases that are among `labels`.
+    """
     wake_seconds: float
     labels: str | Iterable[str] | None
     """Report only these, and the wake labels. The default is every label."""
@@ -55,12 +58,12 @@ class Detector:
             raise TypeError(f"A stream has no option {min(strangers)!r}.")
         self._manifest, self._settings = manifest, manifest.detector
         self._sensitivities = self._by_label(options.get("sensitivity", DEFAULT_SENSITIVITY))
-        self.wake_labels = self._spelt(options.get("wake")) or frozenset()
+        self._named_wake = self._spelt(options.get("wake"))
         self._wake_seconds = options.get("wake_seconds", DEFAULT_WAKE_SECONDS)
         if not self._wake_seconds > 0:
             raise UsageError(f"wake_seconds is {self._wake_seconds}. Give a number above zero.")
         self.reports_unknown = options.get("report_unknown", False)
-        if self.reports_unknown and options.get("wake") is None:
+        if self.reports_unknown and self._named_wake is None and not manifest.wake_labels:
             raise UsageError("Unknown speech is reported only after a wake word. Name one, with wake.")
         self._reports_endings = options.get("endings", False)
         self.set_labels(options.get("labels"))
@@ -70,18 +73,22 @@ class Detector:
         """Forget earlier events."""
         self._last_end: dict[str, float] = {}
         self._sounds: dict[str, Event] = {}
-        self._woke_at = self.last_event_end = -inf
+        self.last_event_end = -inf
+        self.last_wake: Event | None = None
 
     def set_labels(self, labels: str | Iterable[str] | None) -> None:
         """Report only these and the wake labels, or with None every label."""
-        self._labels = self._spelt(labels)
+        self._labels = active = self._spelt(labels)
+        own = frozenset(label for label in self._manifest.wake_labels if active is None or label in active)
+        self.wake_labels = own if self._named_wake is None else self._named_wake
 
     def is_active(self, label: str) -> bool:
         return self._labels is None or label in self._labels or label in self.wake_labels
 
     def is_awake(self, seconds: float) -> bool:
         """Whether a span that starts at this time counts. With no wake label, it always does."""
-        return not self.wake_labels or seconds <= self._woke_at + self._wake_seconds
+        woke_at = self.last_wake.end if self.last_wake else -inf
+        return not self.wake_labels or seconds <= woke_at + self._wake_seconds
 
     def threshold(self, label: str, min_confidence: float = 0.0) -> float:
         """The confidence that a label needs at its sensitivity."""
@@ -104,7 +111,7 @@ class Detector:
         ):
             return False
         if label in self.wake_labels:
-            self._woke_at = event.end
+            self.last_wake = event
         elif not self.is_awake(event.start):
             return False
         self._last_end[label] = self.last_event_end = event.end

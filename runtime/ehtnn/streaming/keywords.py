@@ -10,12 +10,14 @@ import numpy as np
 from ehtnn.audio.samples import Floats
 from ehtnn.spotting.evidence import is_before_pause
 from ehtnn.spotting.search import peaks
-from ehtnn.spotting.spotter import Match
+from ehtnn.spotting.sentence_search import LIKELY, Sentence
+from ehtnn.spotting.spotter import LOWEST_GATE, Match, sentence_match
 from ehtnn.spotting.trunk import STEP_FRAMES, STRIDE, background_of, repeated
 from ehtnn.streaming.detector import Detector
 from ehtnn.streaming.gate import Gate
 from ehtnn.streaming.history import History
 from ehtnn.streaming.proposer import Candidate
+from ehtnn.streaming.sentences import SentenceFollower
 
 if TYPE_CHECKING:
     from ehtnn.model import Model
@@ -69,6 +71,9 @@ class KeywordProposer:
         self._peaks: list[_Peak] = []
         self._after_event = 0
         self._spoken: list[int] = []
+        self._follower: SentenceFollower | None = None
+        if spotter.sentences:
+            self._follower = SentenceFollower(spotter.sentences, detector, self._rows, self._row_at)
 
     @property
     def samples_wanted(self) -> int:
@@ -92,6 +97,8 @@ class KeywordProposer:
             )
             for block in np.split(frames, _FLUSH_STEPS):
                 yield from self._advance(block)
+        if self._follower:
+            yield from self._offer(self._follower.finish())
 
     def _take_step(self) -> Iterator[Candidate]:
         first, self._frames_done = self._frames_done, self._frames_done + self._step
@@ -123,10 +130,34 @@ class KeywordProposer:
                 self._peaks.append(_Peak(number, end, end + self._spotter.phrases[number].wait_rows))
         if self._peaks:
             yield from self._decide(now - len(rows), now)
+        if self._follower:
+            yield from self._offer(self._follower.advance(len(rows), self._seconds_at(now + 1 - len(rows))))
         if self._detector.reports_unknown:
             yield from self._unmatched(rows)
-        is_urgent = any(peak.due > now and not self._is_patient(peak) for peak in self._peaks)
+        is_urgent = self._awaits_sentence or any(
+            peak.due > now and not self._is_patient(peak) for peak in self._peaks
+        )
         self._step = _SHORT_STEP if is_urgent or (self._scores > self._alarms).any() else _LONG_STEP
+
+    @property
+    def _awaits_sentence(self) -> bool:
+        return self._follower is not None and self._follower.is_waiting
+
+    def _offer(self, sentences: list[Sentence]) -> Iterator[Candidate]:
+        for sentence in sentences:
+            if sentence.confidence >= LIKELY:
+                self._after_event = sentence.last_frame + 1
+            if sentence.confidence >= LOWEST_GATE:
+                match = sentence_match(sentence)
+                yield self.candidate(match.first, match.last, [match])._replace(
+                    columns=match.columns, text=match.text
+                )
+
+    def _seconds_at(self, row: int) -> float:
+        return self._origin + (row + self._frames_skipped / STRIDE) * self._trunk.row_seconds
+
+    def _row_at(self, seconds: float) -> int:
+        return round((seconds - self._seconds_at(0)) / self._trunk.row_seconds)
 
     def _is_patient(self, peak: _Peak) -> bool:
         """A short phrase has many faint peaks, and none of them is worth short steps."""

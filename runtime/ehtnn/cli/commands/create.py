@@ -17,6 +17,16 @@ from ehtnn.creating.vocabulary import FALSE_ACCEPTS_AN_HOUR
 @click.argument("phrases", nargs=-1, metavar="[PHRASE]...")
 @click.option("-o", "--output", type=Path, required=True, help="The new bundle: a folder, or a .zip.")
 @click.option(
+    "--sentences",
+    type=Path,
+    multiple=True,
+    metavar="FILE",
+    help="Home Assistant's sentence templates: a YAML file, or a folder of them.",
+)
+@click.option(
+    "--pause", type=float, metavar="SECONDS", help="The pause that ends a sentence.  [default: 0.36]"
+)
+@click.option(
     "--clips", type=Path, multiple=True, metavar="DATA", help="Recordings, in a folder for each label."
 )
 @click.option(
@@ -46,6 +56,8 @@ def create(clips: tuple[Path, ...], pronounce: tuple[str, ...], **options: Any) 
     made = creating.create(clips=clips or None, pronunciations=pronunciations, **options)
     if made.phrases:
         click.echo(phrase_table(made.phrases, made.false_accepts_an_hour))
+    if made.intents:
+        click.echo(f"Intents: {printable(', '.join(made.intents))}")
     for warning in made.warnings:
         click.echo(f"Warning: {printable(warning)}", err=True)
     click.echo(f"Wrote {made.bundle}. Try it with: ehtnn listen --model {shlex.quote(str(made.bundle))}")
