@@ -19,6 +19,7 @@ _TERMS = np.arange(1, 8, dtype=np.float32)
 _COSINES = np.cos(np.pi * _TERMS[:, None] * (_BANDS + 0.5) / FRONTEND.bands)
 _FULL_SCALE = 3e4  # The summed mel power of a frame at 0 dBFS.
 _FLUTTER_FRAMES = 6_000
+_FADING_DEPTH = np.interp(_BANDS, [12, 39], [0.85, 0.35]).astype(np.float32)
 
 
 def levelled(samples: Floats, *, trim: bool) -> Floats:
@@ -67,6 +68,9 @@ class Augmenter:
         random = np.random.default_rng(seed)
         white = FRONTEND.power(random.standard_normal(_FLUTTER_FRAMES * FRONTEND.hop_size, np.float32))
         self._flutter, self._white = white / white.mean(axis=0), white.mean(axis=0) / white.sum(axis=1).mean()
+        fading = _decaying(random.standard_normal((_FLUTTER_FRAMES, 2, FRONTEND.bands + 1), np.float32), 0.68)
+        fading = (fading[..., 1:] + fading[..., :-1]).transpose(1, 0, 2)
+        self._fading = np.ascontiguousarray(fading / (fading.std() * 2**0.5))
         self._noise = [frames for frames in noise if len(frames) >= FRAMES_A_SECOND]
         chances = np.sqrt([len(frames) for frames in self._noise])
         self._noise_ends = np.cumsum(chances / chances.sum())
@@ -118,11 +122,14 @@ class Augmenter:
 
     def _in_room(self, power: Floats, draw: Draw) -> Floats:
         """An exponential tail, with the flutter and the uneven response of a real one."""
-        decay = 10 ** (-6 / (FRAMES_A_SECOND * draw.ratio(0.15, 0.9)))
+        decay = 10 ** (-6 / (FRAMES_A_SECOND * draw.ratio(0.2, 0.9)))
         tail = _decaying(np.concatenate([power[:1], power[:-1]]) * (1 - decay), decay)
-        share = 1 / (1 + draw.decibels(-7, 10))
-        colour = np.exp(0.25 * draw.random.standard_normal(FRONTEND.bands, np.float32)) * share
-        return power * (1 - share) + tail * self._hiss(len(power), draw) * colour
+        share = 1 / (1 + draw.decibels(-8, 8))
+        # A harmonic fades as its echoes cancel it. The wider bands hold several, and fade less.
+        fading, depth = self._fading[:, draw.index(_FLUTTER_FRAMES - len(power)) :][:, : len(power)], _FADING_DEPTH
+        tail *= share
+        echo = np.sqrt(tail * depth) * fading
+        return np.square(np.sqrt(power * (1 - share)) + echo[0]) + np.square(echo[1]) + tail * (1 - depth)
 
     def background(self, count: int, draw: Draw) -> Floats:
         """Recorded noise or music, or coloured hiss that may swell or clatter, at a mean power of 1."""

@@ -12,7 +12,7 @@ from ehtnn.creating.scenes import trim
 from ehtnn.spotting.search import Lattice, costs_of
 from ehtnn.spotting.trunk import STEP_FRAMES, STRIDE, Trunk
 
-_LEAD_FRAMES, _TAIL_FRAMES = 64, 48
+_LEAD_FRAMES, _TAIL_FRAMES = 52, 52
 _TEMPO = (0.68, 1.45)
 _NEIGHBOUR_CHANCE = 0.2
 _PART = (0.35, 0.65)

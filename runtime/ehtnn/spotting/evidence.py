@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ehtnn.audio.samples import Floats
 from ehtnn.spotting.search import LOWEST_COST, Lattice, costs_of
 
-BEFORE, AFTER = 16, 8
+BEFORE, AFTER = 18, 7
 """Rows of context around a phrase."""
 MOST_PHONES = 48
 PHONE_SCORES = ("cost", "posterior", "wait", "duration", "mismatch")
@@ -17,7 +17,7 @@ PHONE_SCORES = ("cost", "posterior", "wait", "duration", "mismatch")
 PHRASE_SCORES = ("bias", "worst", "pace", "pace squared", "longest wait")
 CONTEXT_SCORES = ("speech before", "speech after", "level before", "level after")
 SEGMENTS = 3
-_DELAY = 4  # A phone's spike comes up to this many rows after its sound.
+_DELAY = 6  # A phone's spike comes up to this many rows after its sound.
 _DECIBEL = np.log(10) / 10
 
 
@@ -30,7 +30,7 @@ class Evidence(NamedTuple):
 
 def reach_of(phones: Sequence[int]) -> int:
     """The most rows that a phrase may take."""
-    return 14 + 5 * len(phones)
+    return 16 + 5 * len(phones)
 
 
 def vector_size(phone_count: int, features: int) -> int:
@@ -84,7 +84,7 @@ def evidence_of(
 def is_before_pause(levels: Floats, ends: NDArray[Any]) -> NDArray[np.bool_]:
     """A cheap test that spares most of the alignments of a short phrase in running speech."""
     around = levels.take(ends[:, None] + np.arange(-2 * _DELAY, AFTER + 1), mode="clip")
-    return around[:, 2 * _DELAY + 4 :].mean(axis=1) < around[:, : 2 * _DELAY].max(axis=1) - 6 * _DECIBEL
+    return around[:, 2 * _DELAY + 2 :].mean(axis=1) < around[:, : 2 * _DELAY].max(axis=1) - 6 * _DECIBEL
 
 
 def _context(around: Floats, phones: Sequence[int], first: NDArray[Any], is_context: Any) -> list[Floats]:
@@ -106,5 +106,5 @@ def _context(around: Floats, phones: Sequence[int], first: NDArray[Any], is_cont
         ((other - np.exp(around[:, :, phones[-1]]) * (after <= 3)) * nearness, after > 0),
     ]
     speech = [np.sqrt(np.maximum((mass * side).sum(axis=1), 0) + 0.1) - 0.1**0.5 for mass, side in sides]
-    far_sides = (before > _DELAY + 2) & (before <= BEFORE), after > 2
+    far_sides = (before > _DELAY + 2) & (before <= BEFORE), after > 0
     return [*speech, *((loudness * side).max(axis=1) for side in far_sides)]

@@ -9,7 +9,7 @@ from ehtnn.audio.samples import Floats
 from ehtnn.creating.augmentation import FRONTEND, Augmenter, Draw
 
 ROW_FRAMES, ROW_PHONES = 2048, 288
-_TEMPO = (0.72, 1.35)
+_TEMPO = (0.58, 1.35)
 _TAIL_FRAMES = 12  # After an utterance, for the last phone's delay and the room's.
 
 

@@ -31,7 +31,7 @@ WEIGHTS_NAME = "weights.npz"
 TRUNK_FILES = r"manifest\.json|trunk\.(tflite|onnx)|(negatives|prior|weights)\.npz"
 _STAGE = "trunk"
 _CLIP_SECONDS = 12.0
-_BATCH_ROWS, _PRIOR_PHRASES_AN_HOUR = 16, 2_500
+_BATCH_ROWS, _PRIOR_PHRASES_AN_HOUR = 16, 1_500
 _NEGATIVE_STRENGTH = 0.7
 _PIECE_FRAMES, _PIECES = 2 * FRAMES_A_SECOND, 120
 
