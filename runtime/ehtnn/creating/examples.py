@@ -49,6 +49,20 @@ def speech_frames(samples: Floats) -> Floats:
     return levelled(np.pad(trim(samples, FRONTEND.sample_rate), FRONTEND.fft_size), trim=False)
 
 
+def fragments_of(augmenter: Augmenter, count: int, seed: int) -> list[Floats]:
+    """Word-like pieces of running speech, cut at dips in its level and slowed, as if said alone."""
+    fragments = []
+    for number in range(count):
+        draw = Draw((seed, number))
+        power, length = augmenter.talker(100, draw) + np.float32(1e-9), 15 + draw.index(35)
+        level = np.log(power.sum(axis=1))
+        first = int(level[:30].argmin())
+        stop = first + length + int(level[first + length :][:20].argmin())
+        slowed = np.log(power[np.arange(first, stop, draw.between(0.6, 1)).astype(np.intp)])
+        fragments.append(slowed - np.log(np.exp(slowed).sum(axis=1).mean()))
+    return fragments
+
+
 def examples_of(
     recordings: Sequence[Floats],
     count: int,

@@ -26,11 +26,15 @@ from ehtnn.spotting.evidence import (
 _FEWEST_FREE_PHONES = 5
 _COMMON_AN_HOUR, _EXACT_COST = 1.5, 2.0
 _MOST_RIVALS = 600
-_CONTEXT_WEIGHTS = (-3.0, -3.0, -2.0, -2.0)
+# Speech around a phrase counts against it: a little, or decisively if the phrase is a common one.
+_CONTEXT_WEIGHTS, _PAUSE_WEIGHTS = (-1.0, -1.4, -0.3, 0.0), (-3.0, -3.0, -2.0, -2.0)
+_PRIOR_SHARE = 0.5
+"""The prior was fitted to running speech. Given recordings, it is trusted this far."""
+_WAKE_ROWS = 4
 # How far recordings may move each kind of weight from its prediction.
-_FEATURE_SPREAD, _POOLED_SPREAD, _SCORE_SPREAD, _PHRASE_SPREAD, _BIAS_SPREAD = 0.06, 0.04, 0.2, 1.0, 10.0
+_FEATURE_SPREAD, _POOLED_SPREAD, _SCORE_SPREAD, _PHRASE_SPREAD, _BIAS_SPREAD = 0.14, 0.14, 0.5, 1.0, 10.0
 _POSITIVE_WEIGHT = 200.0
-_OWN_NEGATIVE_WEIGHT = 1.0
+_OWN_NEGATIVE_WEIGHT = 0.2
 _NEAR_MISS_SHARE = 0.015
 _LOWEST_THRESHOLD = -2.0
 _LOOSEST_TYPED = 0.9
@@ -86,13 +90,27 @@ def fit_node(
         ends, floor = ends[:most], min(float(scores[most]), floor / 2.5)
     phrase = replace(phrase, floor=round(floor, 2))
     prior = pretrained.predicted_weights(phones) if start is None else start.copy()
-    if start is None and phrase.needs_pause:
-        prior[-len(CONTEXT_SCORES) :] = _CONTEXT_WEIGHTS
-    speech = _vectors(rows, classes, phones, ends, 0, len(prior))
-    said = _said(positives, classes, phones, phrase, len(prior)) if positives else speech[:0]
-    rivals = np.concatenate(
-        [speech[:0], *(_offered(x, classes, phones, floor, len(prior)) for x in near_misses)]
-    )
+    if start is None:
+        prior[-len(CONTEXT_SCORES) :] = _PAUSE_WEIGHTS if phrase.needs_pause else _CONTEXT_WEIGHTS
+        prior *= _PRIOR_SHARE if positives else 1
+
+    def evidence(rows: Floats, ends: NDArray[Any], since: NDArray[Any] | int = 0) -> Floats:
+        if not len(ends):
+            return np.zeros((0, len(prior)), np.float32)
+        return evidence_of(rows, classes, phones, ends, phrase.wait_rows, since).vectors
+
+    def offered(scenes: Scenes, *, is_said: bool = False) -> Floats:
+        examples = scenes.examples
+        ends, scores = examples.best_ends(scenes.costs, phones)
+        kept, since = scores >= floor, np.zeros_like(ends)
+        if is_said and phrase.needs_pause:
+            # Speech just before it stands for a wake word, which is no context.
+            kept, since = kept & ~examples.is_followed, examples.is_preceded * (examples.starts + _WAKE_ROWS)
+        return evidence(examples.rows, ends[kept], since[kept])
+
+    speech = evidence(rows, ends)
+    said = offered(positives, is_said=True) if positives else speech[:0]
+    rivals = np.concatenate([speech[:0], *map(offered, near_misses)])
     rivals = rivals[np.argsort(-(rivals @ prior), kind="stable")[:_MOST_RIVALS]]
     least = _LOWEST_THRESHOLD if len(said) else TYPICAL_SCORE - 2 - _LOOSEST_TYPED * len(phones)
     if not len(said) and not len(rivals):
@@ -113,37 +131,7 @@ def fit_node(
     return Node(phrase, fitted, Tail.of(left_out[: len(speech)], pretrained.hours), least)
 
 
-def _said(scenes: Scenes, classes: int, phones: Sequence[int], phrase: Phrase, size: int) -> Floats:
-    """The examples that a stream would offer. Speech before a short phrase stands for a wake word."""
-    examples = scenes.examples
-    ends, scores = examples.best_ends(scenes.costs, phones)
-    kept = (scores >= phrase.floor) & ~(examples.is_followed & phrase.needs_pause)
-    since = np.where(examples.is_preceded, examples.starts + 2, 0)
-    return _vectors(examples.rows, classes, phones, ends[kept], since[kept], size)
-
-
-def _offered(scenes: Scenes, classes: int, phones: Sequence[int], floor: float, size: int) -> Floats:
-    ends, scores = scenes.examples.best_ends(scenes.costs, phones)
-    return _vectors(scenes.examples.rows, classes, phones, ends[scores >= floor], 0, size)
-
-
-def _vectors(
-    rows: Floats,
-    classes: int,
-    phones: Sequence[int],
-    ends: NDArray[Any],
-    since: NDArray[Any] | int,
-    size: int,
-) -> Floats:
-    return (
-        evidence_of(rows, classes, phones, ends, since).vectors
-        if len(ends)
-        else np.zeros((0, size), np.float32)
-    )
-
-
 def _spreads(phone_count: int, features: int, needs_pause: bool) -> Floats:
-    """A phrase that may be said mid-sentence does not read its context."""
     parts = [
         ([_FEATURE_SPREAD] * features + [_SCORE_SPREAD] * len(PHONE_SCORES)) * phone_count,
         [_POOLED_SPREAD] * SEGMENTS * features,

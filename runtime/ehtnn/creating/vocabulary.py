@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 from ehtnn.audio.samples import Floats
 from ehtnn.bundle.manifest import Phrase
 from ehtnn.creating.augmentation import FRAMES_A_SECOND, FRONTEND, levelled
-from ehtnn.creating.examples import examples_of, speech_frames
+from ehtnn.creating.examples import examples_of, fragments_of, speech_frames
 from ehtnn.creating.nodes import Node, Scenes, fit_node, is_common
 from ehtnn.creating.pretrained import Pretrained
 from ehtnn.creating.pronouncing import Pronouncer
@@ -20,10 +20,10 @@ from ehtnn.tree import RESERVED_LABELS, SILENCE, UNKNOWN
 FALSE_ACCEPTS_AN_HOUR = 0.5
 """The default for a whole model. Its labels share it equally."""
 LONGEST_SECONDS = 6.0
-_EXAMPLES, _EXAMPLES_A_LABEL, _MOST_A_LABEL = 1_000, (60, 400), 1_200
+_EXAMPLES, _EXAMPLES_A_LABEL, _MOST_A_LABEL = 2_100, (60, 700), 1_500
 _CANDIDATES_AN_HOUR, _CANDIDATES_A_PHRASE = 1_500, (100, 300)
-_RIVAL_WAIT_ROWS = 5
-_PIECE_SECONDS = 2
+_WAIT_ROWS, _RIVAL_WAIT_ROWS = 3, 5
+_PIECE_SECONDS, _FRAGMENTS = 2, 150
 
 
 @dataclass
@@ -94,8 +94,10 @@ def _scenes(
     noise = [levelled(samples, trim=False) for samples in recordings.get(SILENCE, ())]
     augmenter, whole, partial = pretrained.augmenter(seed, noise=noise), {}, {}
     share = _between(_EXAMPLES // max(1, len(frames)), _EXAMPLES_A_LABEL)
+    if frames:
+        others += fragments_of(augmenter, max(_FRAGMENTS, len(others) // 2), seed)
     for number, (label, said) in enumerate((frames | ({UNKNOWN: others} if others else {})).items()):
-        count = min(max(share, 2 * len(said)), _MOST_A_LABEL)
+        count = min(max(share, 2 * len(said)), _MOST_A_LABEL * (4 if label == UNKNOWN else 1))
         examples = examples_of(said, count, trunk, augmenter, (seed, number))
         whole[label] = Scenes(examples, examples.costs(trunk.classes))
         if label != UNKNOWN:
@@ -130,7 +132,7 @@ def _with_timing(pretrained: Pretrained, phrase: Phrase, everyone: Sequence[Phra
     if is_inside or is_common(pretrained, pretrained.numbers(phrase.phones)):
         return replace(phrase, needs_pause=True, wait_rows=AFTER)
     has_rival = any(2 * _shared(phrase.phones, other) >= count for other in others)
-    return replace(phrase, wait_rows=_RIVAL_WAIT_ROWS if has_rival else 1)
+    return replace(phrase, wait_rows=_RIVAL_WAIT_ROWS if has_rival else _WAIT_ROWS)
 
 
 def _shared(phones: Sequence[str], other: Sequence[str]) -> int:

@@ -39,11 +39,12 @@ def vector_size(phone_count: int, features: int) -> int:
 
 
 def evidence_of(
-    rows: Floats, classes: int, phones: Sequence[int], ends: NDArray[Any], since: NDArray[Any] | int = 0
+    rows: Floats, classes: int, phones: Sequence[int], ends: NDArray[Any], wait_rows: int = 0, since: NDArray[Any] | int = 0
 ) -> Evidence:
     """For the phrase ending at each of the `ends` of the trunk's `rows`.
 
-    Rows before `since` are no context: they belong to an earlier event, such as a wake word.
+    The context reaches `wait_rows` past the end. It leaves out rows before `since`, which belong
+    to an earlier event, such as a wake word.
     """
     reach, spans = reach_of(phones), np.arange(len(ends))
     places = ends[:, None] + np.arange(1 - reach - BEFORE, AFTER + 1)
@@ -75,7 +76,7 @@ def evidence_of(
         pace**2,
         np.maximum(durations.max(axis=0), 6) / 6 - 1,
     ]
-    is_context = (places >= np.reshape(since, (-1, 1))) & (places < len(rows))
+    is_context = (places >= np.reshape(since, (-1, 1))) & (places <= np.minimum(ends + wait_rows, len(rows) - 1)[:, None])
     context = _context(around, phones, frames[0] + BEFORE, is_context)
     parts = [by_phone.reshape(len(ends), -1), pooled.reshape(len(ends), -1), np.transpose([*whole, *context])]
     return Evidence(np.concatenate(parts, axis=1, dtype=np.float32), lengths)

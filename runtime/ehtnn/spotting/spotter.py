@@ -128,8 +128,9 @@ class Spotter:
 
     def match(self, number: int, rows: Floats, end: int, since: int = 0) -> Match:
         """Run one phrase's node on the span that ends at row `end`. See `evidence_of` for `since`."""
-        vectors, lengths = evidence_of(rows, self.trunk.classes, self.phones[number], np.array([end]), since)
-        phrase, score = self.phrases[number], float(vectors[0] @ self.weights[number])
+        phrase, phones = self.phrases[number], self.phones[number]
+        vectors, lengths = evidence_of(rows, self.trunk.classes, phones, np.array([end]), phrase.wait_rows, since)
+        score = float(vectors[0] @ self.weights[number])
         return Match(phrase.label, score, score - phrase.threshold, end - int(lengths[0]), end)
 
     def clip_matches(self, rows: Floats) -> list[Match]:

@@ -24,7 +24,9 @@ class Example(NamedTuple):
 
 
 class Mixer:
-    def __init__(self, speech: Sequence[Example], noise: Sequence[Floats], seed: int) -> None:
+    def __init__(self, speech: Sequence[Example], noise: Sequence[Floats], seed: int, pause_frames: int = 0) -> None:
+        """An utterance is given room for a pause of `pause_frames`, on average."""
+        self._pause = pause_frames
         self._speech, self._seed = speech, seed
         self._augmenter = Augmenter([example.frames for example in speech], noise, seed)
 
@@ -46,14 +48,14 @@ class Mixer:
             count = len(example.frames) / (draw.ratio(*_TEMPO) if draw.chance(0.7) else 1)
             count = min(max(count, 5.5 * len(example.phones)), ROW_FRAMES - _TAIL_FRAMES)
             drawn.append((example, int(count)))
-            left -= int(count) + _TAIL_FRAMES
+            left -= int(count) + _TAIL_FRAMES + self._pause
         packed: list[list[tuple[Example, int]]] = [[] for _ in range(rows)]
         room = [[ROW_FRAMES, ROW_PHONES] for _ in packed]
         for example, count in sorted(drawn, key=lambda item: -item[1]):
             for row, free in zip(packed, room, strict=True):
                 if count + _TAIL_FRAMES <= free[0] and len(example.phones) <= free[1]:
                     row.insert(draw.index(len(row) + 1), (example, count))
-                    free[0], free[1] = free[0] - count - _TAIL_FRAMES, free[1] - len(example.phones)
+                    free[0], free[1] = free[0] - count - _TAIL_FRAMES - self._pause, free[1] - len(example.phones)
                     break
         return packed
 

@@ -32,7 +32,7 @@ TRUNK_FILES = r"manifest\.json|trunk\.(tflite|onnx)|(negatives|prior|weights)\.n
 _STAGE = "trunk"
 _CLIP_SECONDS = 12.0
 _BATCH_ROWS, _PRIOR_PHRASES_AN_HOUR = 16, 1_500
-_NEGATIVE_STRENGTH = 0.7
+_NEGATIVE_STRENGTH, _PAUSE_FRAMES = 0.55, 60
 _PIECE_FRAMES, _PIECES = 2 * FRAMES_A_SECOND, 120
 
 
@@ -48,7 +48,7 @@ def write_trunk(
     """Export the network to a new folder, with its rows for about `hours` of `speech` as negatives."""
     # Single words are left out: they may be the very ones that a user wants to detect.
     speech = [example for example in speech if len(example.phones) > 8] or speech
-    mixer = Mixer(speech, noise, seed=1)
+    mixer = Mixer(speech, noise, seed=1, pause_frames=_PAUSE_FRAMES)
     model = streaming_model(network, fit_projection(network, mixer.batch(0, _BATCH_ROWS)[0]), FRONTEND.bands)
     files = trunk_files(model)
     manifest = _manifest(files, model.inputs[1].shape[1], phones, provenance)
