@@ -126,7 +126,10 @@ class Augmenter:
         tail = _decaying(np.concatenate([power[:1], power[:-1]]) * (1 - decay), decay)
         share = 1 / (1 + draw.decibels(-8, 8))
         # A harmonic fades as its echoes cancel it. The wider bands hold several, and fade less.
-        fading, depth = self._fading[:, draw.index(_FLUTTER_FRAMES - len(power)) :][:, : len(power)], _FADING_DEPTH
+        fading, depth = (
+            self._fading[:, draw.index(_FLUTTER_FRAMES - len(power)) :][:, : len(power)],
+            _FADING_DEPTH,
+        )
         tail *= share
         echo = np.sqrt(tail * depth) * fading
         return np.square(np.sqrt(power * (1 - share)) + echo[0]) + np.square(echo[1]) + tail * (1 - depth)

@@ -12,7 +12,7 @@ from ehtnn.creating.scenes import trim
 from ehtnn.spotting.search import Lattice, costs_of
 from ehtnn.spotting.trunk import STEP_FRAMES, STRIDE, Trunk
 
-_LEAD_FRAMES, _TAIL_FRAMES = 52, 52
+_LEAD_FRAMES, _TAIL_FRAMES = 52, 60
 _TEMPO = (0.68, 1.45)
 _NEIGHBOUR_CHANCE = 0.2
 _PART = (0.35, 0.65)
@@ -23,6 +23,8 @@ class Examples(NamedTuple):
     """Beside `rows`, each array has one item an example."""
 
     rows: Floats
+    firsts: NDArray[Any]
+    """Its first row."""
     starts: NDArray[Any]
     stops: NDArray[Any]
     """The rows during which the recording plays."""
@@ -89,7 +91,7 @@ def examples_of(
         if is_followed := draw.chance(_NEIGHBOUR_CHANCE):
             power[stop:] = augmenter.talker(len(power) - stop, draw)
         scenes.append(augmenter.recorded(augmenter.in_scene(power, 0, start, draw), draw))
-        facts.append(((at + start) // STRIDE, (at + stop) // STRIDE, is_preceded, is_followed))
+        facts.append((at // STRIDE, (at + start) // STRIDE, (at + stop) // STRIDE, is_preceded, is_followed))
         at += len(power)
-    starts, stops, preceded, followed = np.array(facts).T
-    return Examples(trunk.rows(np.concatenate(scenes)), starts, stops, preceded > 0, followed > 0)
+    firsts, starts, stops, preceded, followed = np.array(facts).T
+    return Examples(trunk.rows(np.concatenate(scenes)), firsts, starts, stops, preceded > 0, followed > 0)

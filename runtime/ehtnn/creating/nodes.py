@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import inf
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,8 +28,8 @@ _FEWEST_FREE_PHONES = 5
 _COMMON_AN_HOUR, _EXACT_COST = 1.5, 2.0
 _MOST_RIVALS = 600
 # Speech around a phrase counts against it: a little, or decisively if the phrase is a common one.
-_CONTEXT_WEIGHTS, _PAUSE_WEIGHTS = (-1.0, -1.4, -0.3, 0.0), (-3.0, -3.0, -2.0, -2.0)
-_PRIOR_SHARE = 0.5
+_CONTEXT_WEIGHTS, _PAUSE_WEIGHTS = (-1.0, -1.6, -0.6), (-3.0, -4.0, -2.5)
+_PRIOR_SHARE = 0.35
 """The prior was fitted to running speech. Given recordings, it is trusted this far."""
 _WAKE_ROWS = 4
 # How far recordings may move each kind of weight from its prediction.
@@ -36,7 +37,7 @@ _FEATURE_SPREAD, _POOLED_SPREAD, _SCORE_SPREAD, _PHRASE_SPREAD, _BIAS_SPREAD = 0
 _POSITIVE_WEIGHT = 200.0
 _OWN_NEGATIVE_WEIGHT = 0.2
 _NEAR_MISS_SHARE = 0.015
-_LOWEST_THRESHOLD = -2.0
+_LOWEST_THRESHOLD, _STRICTEST_TYPED, _MOST_MISSED = -2.0, 4.5, 0.3
 _LOOSEST_TYPED = 0.9
 """For each phone, how far under its typical score a typed phrase may be, however rare it is."""
 
@@ -56,9 +57,11 @@ class Node:
     """Of its scores on the negatives."""
     least: float
     """The lowest threshold, whatever the negatives allow."""
+    most: float
+    """The highest. People really say "no" between pauses, and a threshold above that would miss it always."""
 
     def calibrated(self, false_accepts: float) -> "Node":
-        threshold = round(max(self.tail.threshold(false_accepts), self.least), 3)
+        threshold = round(max(min(self.tail.threshold(false_accepts), self.most), self.least), 3)
         return replace(self, phrase=replace(self.phrase, threshold=threshold))
 
 
@@ -91,8 +94,10 @@ def fit_node(
     phrase = replace(phrase, floor=round(floor, 2))
     prior = pretrained.predicted_weights(phones) if start is None else start.copy()
     if start is None:
-        prior[-len(CONTEXT_SCORES) :] = _PAUSE_WEIGHTS if phrase.needs_pause else _CONTEXT_WEIGHTS
+        prior[-len(CONTEXT_SCORES) :] = _CONTEXT_WEIGHTS
         prior *= _PRIOR_SHARE if positives else 1
+        if phrase.needs_pause:
+            prior[-len(CONTEXT_SCORES) :] = _PAUSE_WEIGHTS
 
     def evidence(rows: Floats, ends: NDArray[Any], since: NDArray[Any] | int = 0) -> Floats:
         if not len(ends):
@@ -102,10 +107,13 @@ def fit_node(
     def offered(scenes: Scenes, *, is_said: bool = False) -> Floats:
         examples = scenes.examples
         ends, scores = examples.best_ends(scenes.costs, phones)
-        kept, since = scores >= floor, np.zeros_like(ends)
+        kept, since = scores >= floor, examples.firsts
         if is_said and phrase.needs_pause:
             # Speech just before it stands for a wake word, which is no context.
-            kept, since = kept & ~examples.is_followed, examples.is_preceded * (examples.starts + _WAKE_ROWS)
+            kept, since = (
+                kept & ~examples.is_followed,
+                np.where(examples.is_preceded, examples.starts + _WAKE_ROWS, since),
+            )
         return evidence(examples.rows, ends[kept], since[kept])
 
     speech = evidence(rows, ends)
@@ -113,13 +121,14 @@ def fit_node(
     rivals = np.concatenate([speech[:0], *map(offered, near_misses)])
     rivals = rivals[np.argsort(-(rivals @ prior), kind="stable")[:_MOST_RIVALS]]
     least = _LOWEST_THRESHOLD if len(said) else TYPICAL_SCORE - 2 - _LOOSEST_TYPED * len(phones)
+    highest = _STRICTEST_TYPED if phrase.needs_pause else inf
     if not len(said) and not len(rivals):
-        return Node(phrase, prior, Tail.of(speech @ prior, pretrained.hours), least)
+        return Node(phrase, prior, Tail.of(speech @ prior, pretrained.hours), least, highest)
 
     vectors, sizes = np.concatenate([speech, rivals, said]), [len(speech), len(rivals), len(said)]
     targets = np.repeat([0.0, 0.0, 1.0], sizes)
     weights = np.repeat([1, _OWN_NEGATIVE_WEIGHT, max(0.3, _POSITIVE_WEIGHT / max(1, len(said)))], sizes)
-    spreads = _spreads(len(phones), rows.shape[1] - classes - 1, phrase.needs_pause)
+    spreads = _spreads(len(phones), rows.shape[1] - classes - 1)
     if not len(said):
         # With nothing to pull them up, the scores of other speech are held where they were.
         targets[: len(speech)] = 0.5 + 0.5 * np.tanh(speech @ prior / 2)
@@ -128,14 +137,16 @@ def fit_node(
     allowed = int(_NEAR_MISS_SHARE * sum(len(scenes.examples.starts) for scenes in near_misses))
     missed = np.sort(left_out[len(speech) : len(speech) + len(rivals)])[::-1]
     least = max(least, float(missed[allowed])) if len(missed) > allowed else least
-    return Node(phrase, fitted, Tail.of(left_out[: len(speech)], pretrained.hours), least)
+    if phrase.needs_pause and len(said):
+        highest = float(np.quantile(left_out[-len(said) :], _MOST_MISSED))
+    return Node(phrase, fitted, Tail.of(left_out[: len(speech)], pretrained.hours), least, highest)
 
 
-def _spreads(phone_count: int, features: int, needs_pause: bool) -> Floats:
+def _spreads(phone_count: int, features: int) -> Floats:
     parts = [
         ([_FEATURE_SPREAD] * features + [_SCORE_SPREAD] * len(PHONE_SCORES)) * phone_count,
         [_POOLED_SPREAD] * SEGMENTS * features,
         [_BIAS_SPREAD] + [_PHRASE_SPREAD] * (len(PHRASE_SCORES) - 1),
-        [_PHRASE_SPREAD * needs_pause] * len(CONTEXT_SCORES),
+        [0.0] * len(CONTEXT_SCORES),
     ]
     return np.concatenate(parts, dtype=np.float32)

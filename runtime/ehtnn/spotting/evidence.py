@@ -9,14 +9,16 @@ from numpy.typing import NDArray
 from ehtnn.audio.samples import Floats
 from ehtnn.spotting.search import LOWEST_COST, Lattice, costs_of
 
-BEFORE, AFTER = 18, 7
+BEFORE, AFTER = 45, 12
 """Rows of context around a phrase."""
 MOST_PHONES = 48
 PHONE_SCORES = ("cost", "posterior", "wait", "duration", "mismatch")
 """What follows the trunk's features in each phone's part of the vector."""
 PHRASE_SCORES = ("bias", "worst", "pace", "pace squared", "longest wait")
-CONTEXT_SCORES = ("speech before", "speech after", "level before", "level after")
+CONTEXT_SCORES = ("speech before", "speech after", "speech earlier")
 SEGMENTS = 3
+_JUST_BEFORE = 18
+_FAR_DB, _NEAR_DB = -9.0, 0.0  # Against the phrase's own peak.
 _DELAY = 6  # A phone's spike comes up to this many rows after its sound.
 _DECIBEL = np.log(10) / 10
 
@@ -39,7 +41,12 @@ def vector_size(phone_count: int, features: int) -> int:
 
 
 def evidence_of(
-    rows: Floats, classes: int, phones: Sequence[int], ends: NDArray[Any], wait_rows: int = 0, since: NDArray[Any] | int = 0
+    rows: Floats,
+    classes: int,
+    phones: Sequence[int],
+    ends: NDArray[Any],
+    wait_rows: int = 0,
+    since: NDArray[Any] | int = 0,
 ) -> Evidence:
     """For the phrase ending at each of the `ends` of the trunk's `rows`.
 
@@ -76,7 +83,9 @@ def evidence_of(
         pace**2,
         np.maximum(durations.max(axis=0), 6) / 6 - 1,
     ]
-    is_context = (places >= np.reshape(since, (-1, 1))) & (places <= np.minimum(ends + wait_rows, len(rows) - 1)[:, None])
+    is_context = (places >= np.reshape(since, (-1, 1))) & (
+        places <= np.minimum(ends + wait_rows, len(rows) - 1)[:, None]
+    )
     context = _context(around, phones, frames[0] + BEFORE, is_context)
     parts = [by_phone.reshape(len(ends), -1), pooled.reshape(len(ends), -1), np.transpose([*whole, *context])]
     return Evidence(np.concatenate(parts, axis=1, dtype=np.float32), lengths)
@@ -89,23 +98,21 @@ def is_before_pause(levels: Floats, ends: NDArray[Any]) -> NDArray[np.bool_]:
 
 
 def _context(around: Floats, phones: Sequence[int], first: NDArray[Any], is_context: Any) -> list[Floats]:
-    """How much the near talker says on each side, and how loud those sides are. All are 0 in quiet."""
+    """How much the near talker says on each side. Each is 0 in quiet."""
     level, places = around[:, :, -1], np.arange(around.shape[1])
     before, after = first[:, None] - places, places - (len(places) - AFTER - 1)
     level = level - np.where((before <= _DELAY) & (after <= 0), level, -np.inf).max(axis=1, keepdims=True)
     recent = level.copy()
     for delay in range(1, _DELAY + 1):
         np.maximum(recent[:, delay:], level[:, :-delay], out=recent[:, delay:])
-    nearness = np.clip(recent / (8 * _DECIBEL) + 1.3, 0, 1) * is_context
-    loudness = np.clip(level / (12 * _DECIBEL) + 1, 0, 1.5) * is_context
+    nearness = np.clip((recent / _DECIBEL - _FAR_DB) / (_NEAR_DB - _FAR_DB), 0, 1) * is_context
     other = 1 - np.exp(around[:, :, 0])
     sides = [
         (
             (other - np.exp(around[:, :, phones[0]]) * (before <= 3)) * nearness,
-            (before > 0) & (before <= BEFORE),
+            (before > 0) & (before <= _JUST_BEFORE),
         ),
         ((other - np.exp(around[:, :, phones[-1]]) * (after <= 3)) * nearness, after > 0),
+        (other * nearness, (before > _JUST_BEFORE) & (before <= BEFORE)),
     ]
-    speech = [np.sqrt(np.maximum((mass * side).sum(axis=1), 0) + 0.1) - 0.1**0.5 for mass, side in sides]
-    far_sides = (before > _DELAY + 2) & (before <= BEFORE), after > 0
-    return [*speech, *((loudness * side).max(axis=1) for side in far_sides)]
+    return [np.sqrt(np.maximum((mass * side).sum(axis=1), 0) + 0.1) - 0.1**0.5 for mass, side in sides]

@@ -22,7 +22,7 @@ from ehtnn.spotting.sentences import Sentences, columns_of
 from ehtnn.spotting.trunk import Trunk
 from ehtnn.tree import UNKNOWN, Node, leaves_of
 
-LOWEST_GATE = 0.02
+LOWEST_GATE = 0.045
 """The root passes at least this, so that the detector can lower its threshold to any sensitivity."""
 _UNSCORED = -60.0
 _MOST_WEIGHT = 1e6
@@ -129,7 +129,9 @@ class Spotter:
     def match(self, number: int, rows: Floats, end: int, since: int = 0) -> Match:
         """Run one phrase's node on the span that ends at row `end`. See `evidence_of` for `since`."""
         phrase, phones = self.phrases[number], self.phones[number]
-        vectors, lengths = evidence_of(rows, self.trunk.classes, phones, np.array([end]), phrase.wait_rows, since)
+        vectors, lengths = evidence_of(
+            rows, self.trunk.classes, phones, np.array([end]), phrase.wait_rows, since
+        )
         score = float(vectors[0] @ self.weights[number])
         return Match(phrase.label, score, score - phrase.threshold, end - int(lengths[0]), end)
 

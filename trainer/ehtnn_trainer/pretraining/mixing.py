@@ -24,7 +24,9 @@ class Example(NamedTuple):
 
 
 class Mixer:
-    def __init__(self, speech: Sequence[Example], noise: Sequence[Floats], seed: int, pause_frames: int = 0) -> None:
+    def __init__(
+        self, speech: Sequence[Example], noise: Sequence[Floats], seed: int, pause_frames: int = 0
+    ) -> None:
         """An utterance is given room for a pause of `pause_frames`, on average."""
         self._pause = pause_frames
         self._speech, self._seed = speech, seed
@@ -55,7 +57,10 @@ class Mixer:
             for row, free in zip(packed, room, strict=True):
                 if count + _TAIL_FRAMES <= free[0] and len(example.phones) <= free[1]:
                     row.insert(draw.index(len(row) + 1), (example, count))
-                    free[0], free[1] = free[0] - count - _TAIL_FRAMES - self._pause, free[1] - len(example.phones)
+                    free[0], free[1] = (
+                        free[0] - count - _TAIL_FRAMES - self._pause,
+                        free[1] - len(example.phones),
+                    )
                     break
         return packed
 
