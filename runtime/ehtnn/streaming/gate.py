@@ -28,7 +28,7 @@ class Gate:
         self._background: Floats | None = None
 
     def is_active(self, samples: Floats) -> bool:
-        """Call it with every block of audio in turn. The first counts as active."""
+        """Call it with blocks of audio in their order. The first counts as active."""
         power, background = self._power(samples), self._background
         mean = np.add.reduce(power) / np.float32(len(power)) + _SILENCE
         if background is None:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 # A call costs more than its frames do, so steps are long until a phrase nears its end.
 _LONG_STEP, _SHORT_STEP = 3 * STEP_FRAMES, STEP_FRAMES
 _NEARLY_SAID, _PROMISING = 3, 0.45
-_HANGOVER_ROWS = 30
+_HANGOVER_ROWS = 48
 _KEPT_ROWS = 400
 _RIVAL_ROWS = 6
 _HOPELESS_MARGIN = -8.0
@@ -103,7 +103,9 @@ class KeywordProposer:
     def _take_step(self) -> Iterator[Candidate]:
         first, self._frames_done = self._frames_done, self._frames_done + self._step
         samples, frontend = self._samples(first, self._frames_done), self._trunk.frontend
-        if self._step == _SHORT_STEP or self._gate.is_active(samples):
+        # A gate that has only just been held open need not be asked again.
+        is_due = self._open_until - self._frames_done <= STRIDE * _HANGOVER_ROWS // 2
+        if self._step == _SHORT_STEP or (is_due and self._gate.is_active(samples)):
             self._open_until = self._frames_done + STRIDE * _HANGOVER_ROWS
         was_open, self._is_open = self._is_open, first < self._open_until
         if not self._is_open:
