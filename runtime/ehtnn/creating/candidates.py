@@ -1,7 +1,8 @@
-"""What the keyword search would offer in stored rows."""
+"""False candidates: what the keyword search offers in stored rows, and how often they score how high."""
 
 from collections.abc import Sequence
-from typing import Any
+from math import exp, log
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,8 @@ from ehtnn.audio.samples import Floats
 from ehtnn.spotting.search import Lattice, peaks
 
 _SAME_SPEECH_ROWS = 4
+_TAIL_COUNT = 24
+_NARROWEST = 0.2
 
 
 def best_peaks(costs: Floats, phones: Sequence[int], lowest: float) -> tuple[NDArray[Any], Floats]:
@@ -25,3 +28,29 @@ def best_peaks(costs: Floats, phones: Sequence[int], lowest: float) -> tuple[NDA
 def lowest_score(phones: Sequence[int]) -> float:
     """Nothing that matches worse than this is worth a node's time."""
     return -4.0 - 3.2 * len(phones)
+
+
+class Tail(NamedTuple):
+    """An exponential fitted to the highest scores of negatives: `rate` of them an hour are above `start`.
+
+    The rates that users want are too low to count in the hours of negatives that can ship.
+    """
+
+    start: float
+    scale: float
+    rate: float
+
+    @staticmethod
+    def of(scores: Floats, hours: float) -> "Tail":
+        top = np.sort(scores)[::-1][: _TAIL_COUNT + 1]
+        if len(top) < 2:
+            return Tail(-20.0, 1.0, 1 / hours)
+        return Tail(
+            float(top[-1]), max(_NARROWEST, float((top[:-1] - top[-1]).mean())), (len(top) - 1) / hours
+        )
+
+    def threshold(self, rate: float) -> float:
+        return self.start + self.scale * log(self.rate / rate)
+
+    def rate_at(self, threshold: float) -> float:
+        return self.rate * exp(min((self.start - threshold) / self.scale, 5))

@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from ehtnn.audio.samples import Floats
 from ehtnn.bundle.manifest import Phrase
-from ehtnn.creating.calibrating import Tail
-from ehtnn.creating.candidates import best_peaks, lowest_score
+from ehtnn.creating.candidates import Tail, best_peaks, lowest_score
 from ehtnn.creating.examples import Examples
 from ehtnn.creating.pretrained import TYPICAL_SCORE, Pretrained
 from ehtnn.creating.regression import fit_logistic
