@@ -1,13 +1,13 @@
 """The phone error rate of greedy CTC decoding."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
 from ehtnn.audio.samples import Floats
 
 
-def phone_error_rate(logits: Sequence[Floats], phones: Sequence[Floats]) -> float:
+def phone_error_rate(logits: Iterable[Floats], phones: Iterable[Floats]) -> float:
     """Over rows of logits (frames, classes), and their phones padded with 0, which is also the blank."""
     errors = total = 0
     for scores, padded in zip(logits, phones, strict=True):

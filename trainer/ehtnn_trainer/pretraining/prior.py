@@ -4,6 +4,7 @@ They are one logistic regression over thousands of phrases that are cut from tra
 really said, against the spans that the keyword search likes best elsewhere.
 """
 
+import logging
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -27,6 +28,9 @@ _RANKS = np.array([0, 1, 2, 3, 6, 12, 30, 80, 200])
 _SLACK = np.arange(-3, 4)
 _TABLE_PENALTY, _INTERCEPT_PENALTY = 150.0, 0.3
 _ITERATIONS = 60
+_FEWEST_PHRASES = 100
+
+log = logging.getLogger("ehtnn.trainer")
 
 
 def fit_prior(
@@ -35,6 +39,9 @@ def fit_prior(
     """`rows` are the trunk's for spans of `SPAN_ROWS`, and `transcripts` the phones of each span."""
     examples = list(_examples(rows, transcripts, classes, phrase_count, np.random.default_rng(seed)))
     width = rows.shape[1] - classes - 1 + len(PHONE_SCORES)
+    if sum(counts.max() > 0 for *_, counts in examples) < _FEWEST_PHRASES:
+        log.warning("The trunk finds too few phrases to fit a prior, so typed ones get the search's score.")
+        return _search_alone(classes, width)
     parts = np.concatenate([x[:, : len(phones) * width].reshape(-1, width) for phones, x, _ in examples])
     whole = np.concatenate(
         [x[:, -len(PHRASE_SCORES + CONTEXT_SCORES) : -len(CONTEXT_SCORES)] for _, x, _ in examples]
@@ -88,6 +95,12 @@ def fit_prior(
     }
 
 
+def _search_alone(classes: int, width: int) -> dict[str, Floats]:
+    tables = {name: np.zeros((classes, width), np.float32) for name in ("own", "previous", "next", "typical")}
+    tables["own"][:, -len(PHONE_SCORES) :] = np.isin(PHONE_SCORES, ("cost", "wait"))
+    return tables | {"phrase": np.zeros(len(PHRASE_SCORES), np.float32)}
+
+
 def _examples(
     rows: Floats, transcripts: Sequence[NDArray[Any]], classes: int, count: int, random: np.random.Generator
 ) -> Iterator[tuple[list[int], Floats, NDArray[Any]]]:
@@ -99,7 +112,8 @@ def _examples(
         for span, phones in enumerate(transcripts)
     ]
     long_enough = np.flatnonzero([len(text) > _PHONES[1] for text in texts])
-    for span in progress(random.choice(long_enough, count), "Fitting the prior of typed phrases"):
+    drawn = random.choice(long_enough, count if len(long_enough) else 0)
+    for span in progress(drawn, "Fitting the prior of typed phrases"):
         length = random.integers(*_PHONES)
         text = texts[span][random.integers(len(texts[span]) - length) :][:length]
         phones, holding = [*map(ord, text)], [at for at, other in enumerate(texts) if text in other]

@@ -20,7 +20,8 @@ def fit_projection(trunk: Trunk, rows: Floats) -> tuple[Floats, Floats]:
     """The kernel and bias that whiten the hidden features' main components, over frames with a phone."""
     given = keras.Input(rows.shape[1:])
     logits, hidden = keras.Model(given, trunk(given, trunk.zero_past)).predict(rows, 4, verbose=0)
-    spoken = hidden[logits.argmax(axis=-1) > 0] if logits.argmax(axis=-1).any() else hidden[0]
+    has_phone = logits.argmax(axis=-1) > 0
+    spoken = hidden[has_phone] if has_phone.sum() > hidden.shape[-1] else np.concatenate(hidden)
     mean, spread = spoken.mean(axis=0), spoken.std(axis=0) + 1e-6
     variances, axes = np.linalg.eigh(np.cov((spoken - mean) / spread, rowvar=False))
     kernel = (axes / np.sqrt(np.maximum(variances, 1e-3)))[:, : -_FEATURES - 1 : -1] / spread[:, None]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from ehtnn.corpora.rows import Table
+from ehtnn.corpora.rows import open_table
 from ehtnn.errors import DataError
 
 
@@ -19,6 +19,8 @@ class Utterance(NamedTuple):
 
 def read_transcripts(source: Path) -> list[Utterance]:
     """Every utterance of a table, or of all the corpora under a folder. Raises DataError if there is none."""
+    if not source.exists():
+        raise DataError(f"{source} does not exist. Check the path.")
     if source.is_file():
         found = [*_table(source)]
     else:
@@ -35,9 +37,10 @@ def read_transcripts(source: Path) -> list[Utterance]:
 
 
 def _table(path: Path) -> Iterator[Utterance]:
-    for block in Table(path).blocks(("path", "text")):
+    for block in open_table(path).blocks(("path", "text")):
         for name, text, speaker in zip(block["path"], block["text"], block["speaker"], strict=True):
-            yield Utterance(path.parent / name.replace("\\", "/"), text, speaker or name)
+            file = path.parent / name.replace("\\", "/")
+            yield Utterance(file, text, speaker or name)
 
 
 def _librispeech(listing: Path) -> Iterator[Utterance]:
