@@ -54,3 +54,12 @@ class Tail(NamedTuple):
 
     def rate_at(self, threshold: float) -> float:
         return self.rate * exp(min((self.start - threshold) / self.scale, 5))
+
+
+def common_threshold(tails: Sequence[Tail], rate: float) -> float:
+    """The score at which all the tails together give `rate` an hour."""
+    low, high = -100.0, 100.0
+    while high - low > 1e-3:
+        middle = (low + high) / 2
+        low, high = (middle, high) if sum(tail.rate_at(middle) for tail in tails) > rate else (low, middle)
+    return high

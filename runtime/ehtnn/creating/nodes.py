@@ -28,6 +28,7 @@ _COMMON_AN_HOUR, _EXACT_COST = 1.5, 2.0
 _MOST_RIVALS = 600
 # Speech around a phrase counts against it: a little, or decisively if the phrase is a common one.
 _CONTEXT_WEIGHTS, _PAUSE_WEIGHTS = (-1.0, -1.6, -0.6), (-3.0, -4.0, -2.5)
+_PAUSE_SHARE, _WITHHELD = 0.6, 0.7
 _PRIOR_SHARE = 0.35
 """The prior was fitted to running speech. Given recordings, it is trusted this far."""
 _WAKE_ROWS = 4
@@ -36,7 +37,7 @@ _FEATURE_SPREAD, _POOLED_SPREAD, _SCORE_SPREAD, _PHRASE_SPREAD, _BIAS_SPREAD = 0
 _POSITIVE_WEIGHT = 200.0
 _OWN_NEGATIVE_WEIGHT = 0.2
 _NEAR_MISS_SHARE = 0.015
-_LOWEST_THRESHOLD, _STRICTEST_TYPED, _MOST_MISSED = -2.0, 4.5, 0.3
+_LOWEST_THRESHOLD, _STRICTEST_TYPED, _MOST_MISSED = -2.0, 4.5, 0.27
 _LOOSEST_TYPED = 0.9
 """For each phone, how far under its typical score a typed phrase may be, however rare it is."""
 
@@ -59,8 +60,9 @@ class Node:
     most: float
     """The highest. People really say "no" between pauses, and a threshold above that would miss it always."""
 
-    def calibrated(self, false_accepts: float) -> "Node":
-        threshold = round(max(min(self.tail.threshold(false_accepts), self.most), self.least), 3)
+    def at(self, threshold: float) -> "Node":
+        """With that threshold, or the nearest that it allows."""
+        threshold = round(max(min(threshold, self.most), self.least), 3)
         return replace(self, phrase=replace(self.phrase, threshold=threshold))
 
 
@@ -96,7 +98,7 @@ def fit_node(
         prior[-len(CONTEXT_SCORES) :] = _CONTEXT_WEIGHTS
         prior *= _PRIOR_SHARE if positives else 1
         if phrase.needs_pause:
-            prior[-len(CONTEXT_SCORES) :] = _PAUSE_WEIGHTS
+            prior[-len(CONTEXT_SCORES) :] = np.multiply(_PAUSE_WEIGHTS, _PAUSE_SHARE if positives else 1)
 
     def evidence(rows: Floats, ends: NDArray[Any], since: NDArray[Any] | int = 0) -> Floats:
         if not len(ends):
@@ -132,7 +134,13 @@ def fit_node(
         # With nothing to pull them up, the scores of other speech are held where they were.
         targets[: len(speech)] = 0.5 + 0.5 * np.tanh(speech @ prior / 2)
         spreads[-len(PHRASE_SCORES + CONTEXT_SCORES) :] = 0
-    fitted, left_out = fit_logistic(vectors, targets, weights, prior, spreads)
+    # The fit is not told most of the context, so that it must learn how the word differs inside a sentence.
+    withheld = np.zeros_like(prior)
+    withheld[-len(CONTEXT_SCORES) :] = (
+        prior[-len(CONTEXT_SCORES) :] * _WITHHELD * (phrase.needs_pause and len(said) > 0)
+    )
+    fitted, left_out = fit_logistic(vectors, targets, weights, prior - withheld, spreads)
+    fitted, left_out = fitted + withheld, left_out + vectors @ withheld
     allowed = int(_NEAR_MISS_SHARE * sum(len(scenes.examples.starts) for scenes in near_misses))
     missed = np.sort(left_out[len(speech) : len(speech) + len(rivals)])[::-1]
     least = max(least, float(missed[allowed])) if len(missed) > allowed else least

@@ -8,6 +8,7 @@ from difflib import SequenceMatcher
 from ehtnn.audio.samples import Floats
 from ehtnn.bundle.manifest import Phrase
 from ehtnn.creating.augmentation import FRAMES_A_SECOND, FRONTEND, levelled
+from ehtnn.creating.candidates import common_threshold
 from ehtnn.creating.examples import examples_of, fragments_of, speech_frames
 from ehtnn.creating.nodes import Node, Scenes, fit_node, is_common
 from ehtnn.creating.pretrained import Pretrained
@@ -18,7 +19,7 @@ from ehtnn.spotting.evidence import AFTER, MOST_PHONES
 from ehtnn.tree import RESERVED_LABELS, SILENCE, UNKNOWN
 
 FALSE_ACCEPTS_AN_HOUR = 0.5
-"""The default for a whole model. Its labels share it equally."""
+"""The default for a whole model. Its labels share it."""
 LONGEST_SECONDS = 6.0
 _EXAMPLES, _EXAMPLES_A_LABEL, _MOST_A_LABEL = 2_100, (60, 700), 1_500
 _CANDIDATES_AN_HOUR, _CANDIDATES_A_PHRASE = 1_500, (100, 300)
@@ -46,16 +47,20 @@ def fit_vocabulary(
     vocabulary: Vocabulary,
     false_accepts: float = FALSE_ACCEPTS_AN_HOUR,
     seed: int = 0,
+    effort: int = 1,
 ) -> list[Node]:
-    """Calibrated nodes for `false_accepts` an hour in all. Raises `DataError` for an overlong recording."""
-    whole, partial = _scenes(pretrained, vocabulary, seed)
+    """Calibrated nodes for `false_accepts` an hour in all. Raises `DataError` for an overlong recording.
+
+    `effort` multiplies the number of augmented examples, and with it the time.
+    """
+    whole, partial = _scenes(pretrained, vocabulary, seed, effort)
     entries = _entries(pretrained, vocabulary, whole)
     phrases = [
         _with_timing(pretrained, phrase, [other for other, _ in entries]) if start is None else phrase
         for phrase, start in entries
     ]
     candidates = _between(_CANDIDATES_AN_HOUR // max(1, len(phrases)), _CANDIDATES_A_PHRASE)
-    nodes = []
+    nodes, share = [], false_accepts / max(1, len(vocabulary.labels))
     for phrase, (_, start) in zip(phrases, entries, strict=True):
         label, sisters = phrase.label, sum(other.label == phrase.label for other in phrases)
         near_misses = [
@@ -69,12 +74,15 @@ def fit_vocabulary(
         node = fit_node(pretrained, phrase, candidates, whole.get(label), near_misses, start)
         if start is not None and label not in whole:
             node = replace(node, least=max(node.least, phrase.threshold))
-        nodes.append(node.calibrated(false_accepts / len(vocabulary.labels) / sisters))
-    return nodes
+        nodes.append(node.at(node.tail.threshold(share / sisters)))
+    # Fitted nodes give log odds on one scale, so one threshold misses least for their shares together.
+    tails = [node.tail for node in nodes if node.phrase.label in whole]
+    common = common_threshold(tails, share * len(tails))
+    return [node.at(common) if node.phrase.label in whole else node for node in nodes]
 
 
 def _scenes(
-    pretrained: Pretrained, vocabulary: Vocabulary, seed: int
+    pretrained: Pretrained, vocabulary: Vocabulary, seed: int, effort: int
 ) -> tuple[dict[str, Scenes], dict[str, Scenes]]:
     """By label: the examples of whole recordings, and of parts of them."""
     recordings, trunk = vocabulary.recordings, pretrained.trunk
@@ -93,11 +101,11 @@ def _scenes(
     ]
     noise = [levelled(samples, trim=False) for samples in recordings.get(SILENCE, ())]
     augmenter, whole, partial = pretrained.augmenter(seed, noise=noise), {}, {}
-    share = _between(_EXAMPLES // max(1, len(frames)), _EXAMPLES_A_LABEL)
+    share = effort * _between(_EXAMPLES // max(1, len(frames)), _EXAMPLES_A_LABEL)
     if frames:
         others += fragments_of(augmenter, max(_FRAGMENTS, len(others) // 2), seed)
     for number, (label, said) in enumerate((frames | ({UNKNOWN: others} if others else {})).items()):
-        count = min(max(share, 2 * len(said)), _MOST_A_LABEL * (4 if label == UNKNOWN else 1))
+        count = max(share, min(2 * len(said), _MOST_A_LABEL * (4 if label == UNKNOWN else 1)))
         examples = examples_of(said, count, trunk, augmenter, (seed, number))
         whole[label] = Scenes(examples, examples.costs(trunk.classes))
         if label != UNKNOWN:

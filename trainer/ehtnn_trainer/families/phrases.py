@@ -36,6 +36,7 @@ from ehtnn_trainer.trees.arrange import tree_for
 from ehtnn_trainer.trees.own import as_nested
 
 _NEGATIVE_SECONDS = 4
+_EFFORT = 3
 _MOST_CLIPS_A_LABEL = 1_200
 
 
@@ -103,7 +104,11 @@ class Phrases(Family):
         recordings = {x: _Samples(by_label[x][:_MOST_CLIPS_A_LABEL]) for x in sorted(by_label)}
         rate = detection.false_accepts_an_hour or FALSE_ACCEPTS_AN_HOUR
         nodes = fit_vocabulary(
-            self._pretrained, Vocabulary(recordings={**recordings}), rate, self.settings.training.seed
+            self._pretrained,
+            Vocabulary(recordings={**recordings}),
+            rate,
+            self.settings.training.seed,
+            _EFFORT,
         )
         provenance = {**job.provenance, "training_seconds": round(time.process_time() - began, 1)}
         manifest, files = assemble(self._pretrained, nodes, root.children[1], provenance, job.formats)
