@@ -55,7 +55,8 @@ class Model:
         self._wiring = Wiring(manifest)
         # An utterance's windows already cover it, and "first" and "parts" are meant to ignore the rest.
         is_scanned = manifest.mode.kind != "utterances" and manifest.mode.windows in ("speech", "trimmed")
-        self._longest_clip = _CLIP_WINDOWS * manifest.window_size if is_scanned else inf
+        windows = 1 if manifest.spots_clips else _CLIP_WINDOWS  # A phrase need not be the loudest speech.
+        self._longest_clip = windows * manifest.window_size if is_scanned else inf
         self.runners = RunnerPool(open_stage)
         """`runners[stage](tensor)` runs one stage, from any thread."""
 

@@ -14,6 +14,7 @@ from ehtnn.audio.samples import Floats
 from ehtnn.frontend import FrontEnd
 from ehtnn.model import Model
 from ehtnn.spotting.search import KeywordSearch
+from ehtnn.spotting.sentences import Sentences
 from ehtnn.spotting.spotter import Spotter
 from ehtnn.spotting.trunk import Trunk
 from ehtnn.streaming.gate import Gate
@@ -29,6 +30,7 @@ _LEVELS = {
     "trunk": (Trunk, "step"),
     "keyword search": (KeywordSearch, "advance"),
     "nodes": (Spotter, "match"),
+    "sentence search": (Sentences, "feed"),
 }
 
 
@@ -71,7 +73,8 @@ def time_levels(model: Model, samples: Floats) -> dict[str, Level]:
             round(meter.nanoseconds[name] / 1e3 / max(1, meter.runs[name]), 1),
             round(meter.nanoseconds[name] / 1e3 / seconds, 1),
         )
-        for name in _LEVELS
+        for name, (owner, _) in _LEVELS.items()
+        if owner is not Sentences or model.spotter.sentences
     }
 
 

@@ -16,13 +16,15 @@ def warnings_about(phrases: Sequence[Phrase]) -> list[str]:
             f"Too short or too common to pick out of a sentence: {_listed(paused)}. Each counts only between "
             "pauses, or just after a wake word. For a wake word, choose three syllables or more."
         )
-    firsts = {phrase.label: phrase.phones for phrase in reversed(phrases)}
-    if alike := [
-        f"{a!r} and {b!r}" for b, a in combinations(firsts, 2) if _differ_by_one(firsts[a], firsts[b])
-    ]:
+    close = (
+        f"{a.label!r} and {b.label!r}"
+        for a, b in combinations(phrases, 2)
+        if a.label != b.label and _differ_by_one(a.phones, b.phones)
+    )
+    if alike := [*dict.fromkeys(close)]:
         warnings.append(
             f"These differ by one sound at most, and may be confused in noise: {_listed(alike)}. "
-            "Reword one of each pair, or give recordings of both with --clips."
+            "Reword one of each pair, or make the model from several recordings of both."
         )
     return warnings
 

@@ -34,6 +34,7 @@ from ehtnn.tree import RESERVED_LABELS
 MOST_LABELS = 1_000
 _MOST_PRONUNCIATIONS = 3
 _LONGEST_LABEL = 256
+_UNUSED = "The pronunciation of {!r} was not used, since no typed phrase or sentence has that word."
 _PAUSES = (0.2, 1.6)
 
 log = logging.getLogger("ehtnn.create")
@@ -80,14 +81,15 @@ def create(
     check_destination(target, BUNDLE_FILES, overwrite)
     pretrained = Pretrained(Path(trunk))
     overrides = dict(read_lexicon(Path(lexicon))) if lexicon else {}
-    overrides |= {word.casefold(): [tuple(said.split())] for word, said in (pronunciations or {}).items()}
+    overrides |= {word.lower(): [tuple(said.split())] for word, said in (pronunciations or {}).items()}
     pronouncer = Pronouncer(overrides=overrides, phones=pretrained.phones)
     base = None if model is None else _base(model, pretrained)
     vocabulary = Vocabulary(kept=[*zip(base.phrases, base.weights, strict=True)] if base else [])
     grammar, notes = _sentences(sentences, pause, base.sentences if base else None, pretrained, pronouncer)
     intents = grammar.grammar.labels if grammar else ()
     for text in [phrases] if isinstance(phrases, str) else phrases:
-        vocabulary.typed[_label(text, vocabulary)] = _pronounced(text, pronouncer)
+        label = _label(text, vocabulary)
+        vocabulary.typed[label] = _pronounced(text, pronouncer)
     if clips is not None:
         for label, recordings in _recordings(clips, pretrained.model.sample_rate).items():
             vocabulary.recordings[label if label in RESERVED_LABELS else _label(label, vocabulary)] = (
@@ -100,6 +102,7 @@ def create(
             "--sentences with a file of templates, or --clips with a folder of recordings for each."
         )
     _refuse_homophones(vocabulary.typed)
+    notes = [*notes, *map(_UNUSED.format, pronouncer.unused(pronunciations or ()))]
     nodes = fit_vocabulary(pretrained, vocabulary, false_accepts)
     provenance = {
         "ehtnn_version": version("ehtnn"),

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,8 +22,18 @@ SHIPPED_TRUNK = Path(ehtnn_models.__file__).parent / "trunk" / "pretrained"
 NEGATIVES_NAME, PRIOR_NAME = "negatives.npz", "prior.npz"
 SPAN_ROWS = 512
 """The negatives are spans of this many rows."""
+_CURE = "Give a folder that `ehtnn pretrain` wrote."
 TYPICAL_SCORE = 6.0
 _COST_STEP, _LEVEL_STEP, _FEATURE_STEP, _MEL_STEP = 1.0, 0.25, 0.75, 0.75
+
+
+class _Arrays(dict[str, NDArray[Any]]):
+    def __init__(self, path: Path) -> None:
+        super().__init__(read_arrays(path.read_bytes(), path.name))
+        self._path = path
+
+    def __missing__(self, name: str) -> NoReturn:
+        raise BundleError(f"{self._path} has no array {name!r}", _CURE)
 
 
 class Pretrained:
@@ -32,7 +42,7 @@ class Pretrained:
     def __init__(self, folder: Path = SHIPPED_TRUNK) -> None:
         self._folder = folder
         if not (folder / NEGATIVES_NAME).is_file():
-            raise BundleError(f"{folder} is no trunk", "Give a folder that `ehtnn pretrain` wrote.")
+            raise BundleError(f"{folder} is no trunk", _CURE)
         self.model = load(folder)
         self.trunk, self.phones = self.model.spotter.trunk, self.model.spotter.settings.phones
 
@@ -87,11 +97,11 @@ class Pretrained:
 
     @cached_property
     def _stored(self) -> Mapping[str, NDArray[Any]]:
-        return read_arrays((self._folder / NEGATIVES_NAME).read_bytes(), NEGATIVES_NAME)
+        return _Arrays(self._folder / NEGATIVES_NAME)
 
     @cached_property
     def _prior(self) -> Mapping[str, NDArray[Any]]:
-        return read_arrays((self._folder / PRIOR_NAME).read_bytes(), PRIOR_NAME)
+        return _Arrays(self._folder / PRIOR_NAME)
 
 
 def pack_negatives(rows: Floats, classes: int, speech: Floats, noise: Floats) -> dict[str, NDArray[Any]]:

@@ -9,6 +9,8 @@ from ehtnn.audio.samples import Floats
 
 _MOST_STEPS, _CONVERGED = 25, 0.05
 _FAINT = 1e-4
+# Examples that the prior gets far wrong have no curvature, so Newton's step can be far too long.
+_STEP_SIZES = (*(0.4**power for power in range(12)), 0.0)
 
 
 def fit_logistic(
@@ -35,9 +37,7 @@ def fit_logistic(
         hessian = rooted.T @ rooted + np.eye(len(prior), dtype=np.float32)
         step = np.linalg.solve(hessian, errors.astype(np.float32) @ scaled + found)
         before, change = loss(logits, found), scaled @ step
-        size = min(
-            (1.0, 0.5, 0.2, 0.05, 0.0), key=lambda size: loss(logits - size * change, found - size * step)
-        )
+        size = min(_STEP_SIZES, key=lambda size: loss(logits - size * change, found - size * step))
         found, logits = found - size * step, logits - size * change
         if before - loss(logits, found) < _CONVERGED:
             break

@@ -1,5 +1,6 @@
 """The proposer for speech: a gate, the trunk, and a keyword search on its posteriors."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from math import inf
@@ -27,7 +28,7 @@ _LONG_STEP, _SHORT_STEP = 3 * STEP_FRAMES, STEP_FRAMES
 _NEARLY_SAID, _PROMISING = 3, 0.45
 _HANGOVER_ROWS = 48
 _KEPT_ROWS = 400
-_RIVAL_ROWS = 6
+_RIVAL_ROWS, _KEPT_OFFERS = 6, 16
 _HOPELESS_MARGIN = -8.0
 _FLUSH_STEPS = 4
 _START_LAG_ROWS, _END_LAG_ROWS = 5, 1
@@ -69,6 +70,7 @@ class KeywordProposer:
             for said in () if phrase.needs_pause else range(max(2, count - _NEARLY_SAID), count + 1):
                 self._alarms[last - count + said] = _PROMISING * phrase.floor * said / count
         self._peaks: list[_Peak] = []
+        self._offered: deque[Match] = deque(maxlen=_KEPT_OFFERS)
         self._after_event = 0
         self._spoken: list[int] = []
         self._follower: SentenceFollower | None = None
@@ -173,15 +175,20 @@ class KeywordProposer:
         """Offer each peak that has become due, unless a rival for the same speech scores higher."""
         for peak in sorted((x for x in self._peaks if before < x.due <= now), key=lambda peak: peak.due):
             match = self._match(peak, now)
-            if match is None or match.margin < _HOPELESS_MARGIN:
+            if match is None or match.margin < _HOPELESS_MARGIN or self._is_repeat(match):
                 continue
             rivals = (self._match(x, now) for x in self._peaks if abs(x.end - peak.end) <= _RIVAL_ROWS)
             matches = [rival for rival in rivals if rival and rival.margin >= _HOPELESS_MARGIN]
             if all(rival.score <= match.score or rival.label == match.label for rival in matches):
                 if match.margin >= 0:
                     self._after_event = match.last + 1
+                self._offered.append(match)
                 yield self.candidate(match.first, match.last, matches)
         self._peaks = [peak for peak in self._peaks if peak.due > now - 3 * _RIVAL_ROWS]
+
+    def _is_repeat(self, match: Match) -> bool:
+        """Whether it only stretches the phones of a better candidate, to end on some later sound."""
+        return any(x.score >= match.score and 2 * match.first <= x.first + x.last for x in self._offered)
 
     def _match(self, peak: _Peak, now: int) -> Match | None:
         if peak.match is not None:

@@ -48,6 +48,7 @@ class Pronouncer:
         self._overrides = {_key(word): variants for word, variants in (overrides or {}).items()}
         self.phones = tuple(phones)
         self._known: dict[str, Word] = {}
+        self._used: set[str] = set()
 
     def words(self, text: str) -> list[Word]:
         """Each word between spaces, but for those that are only punctuation."""
@@ -65,6 +66,10 @@ class Pronouncer:
             raise UsageError(f"There is nothing to pronounce in {text!r}. Write it in words.")
         return _joined([word.pronunciations for word in words], most)
 
+    def unused(self, words: Iterable[str]) -> list[str]:
+        """Those of these overridden words that no text has had so far."""
+        return [word for word in words if _key(word) not in self._used]
+
     def _written(self, token: str) -> Word:
         if token not in self._known:
             self._known[token] = self._overridden(token) or self._read(token)
@@ -73,6 +78,7 @@ class Pronouncer:
     def _overridden(self, word: str) -> Word | None:
         if _key(word) not in self._overrides:
             return None
+        self._used.add(_key(word))
         variants = [tuple(self._phone(phone, word) for phone in each) for each in self._overrides[_key(word)]]
         if not variants or not all(variants):
             raise UsageError(
