@@ -102,19 +102,16 @@ class Service:
         common_model: dict[str, Any] = common | {"languages": [self.language]}
         words = [WakeModel(name=x, description=x, phrase=x, **common_model) for x in self.wake_labels]
         commands = AsrModel(name="commands", description="A fixed set of spoken commands", **common_model)
-        return Info(
-            wake=[WakeProgram(name="ehtnn", description="Wake words", models=words, **common)],
-            asr=[
-                AsrProgram(
-                    name="ehtnn",
-                    description="Spoken commands",
-                    models=[commands],
-                    # Home Assistant's VAD misses a short command, and gives up on a pause before one.
-                    requires_external_vad=False,
-                    **common,
-                )
-            ],
-        ).event()
+        wake = WakeProgram(name="ehtnn", description="Wake words", models=words, **common)
+        # Home Assistant's VAD misses a short command, and gives up on a pause before one.
+        asr = AsrProgram(
+            name="ehtnn",
+            description="Spoken commands",
+            models=[commands],
+            requires_external_vad=False,
+            **common,
+        )
+        return Info(wake=[wake] if words else [], asr=[asr]).event()
 
 
 def _language_tag(language: str) -> str:

@@ -24,6 +24,7 @@ from ehtnn.server import connections, conversation, run
 from ehtnn.server.service import Service
 from helpers import (
     COMMANDS,
+    PROJECT,
     RATE,
     TEN_COMMANDS,
     capped,
@@ -173,6 +174,30 @@ def test_a_command_that_began_before_the_detection_arrived_is_not_lost():
                 assert 1_350 < (await waking.read_event()).data["timestamp"] < 1_500
             assert await transcript(uri, said[cut:]) == "mid"
             assert await transcript(uri, said[cut:]) == ""
+
+    asyncio.run(main())
+
+
+def test_a_typed_model_gives_its_wake_word_and_then_the_recognised_text(tmp_path):
+    text = "please remember to water the flowers on thursday"
+    (tmp_path / "s.yaml").write_text(f"intents: {{Water: {{data: [{{sentences: [{text}]}}]}}}}")
+    model = ehtnn.load(ehtnn.create("hey kitchen", tmp_path / "m", sentences=tmp_path / "s.yaml").bundle)
+    wake, command, other = (
+        read_audio(PROJECT / f"tests/speech/{name}.opus", RATE)
+        for name in ("phrases/hey kitchen/m1", "sentences/m2", "sentences/m1")
+    )
+    quiet, service = scene(1, {}, hiss=5e-4), Service.of([model], [], {}, "en", {})
+    assert [x.name for x in Info.from_event(service.info).wake[0].models] == ["hey kitchen"]
+
+    async def main():
+        async with serving(service) as uri:
+            async with AsyncClient.from_uri(uri) as waking:
+                await stream_to(waking, np.concatenate([quiet, wake, command[:RATE]]), Detect(None))
+                assert (await waking.read_event()).data["name"] == "hey kitchen"
+            assert await transcript(uri, command[RATE:]) == text
+            # A satellite that detects its own wake word sends only the sentence.
+            assert await transcript(uri, np.concatenate([quiet, command])) == text
+            assert await transcript(uri, np.concatenate([quiet, other])) == ""
 
     asyncio.run(main())
 

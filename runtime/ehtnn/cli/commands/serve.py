@@ -18,7 +18,7 @@ from ehtnn.model import load
 @click.option("--uri", default="tcp://127.0.0.1:10400", show_default=True, help="tcp:// or unix://.")
 @click.option("--wake", metavar="LABEL", multiple=True, help="Offer only these as wake words.")
 @click.option("--sentences", type=Path, help='A TOML file of lines such as on = "turn on the light".')
-@click.option("--language", default="en", show_default=True, help="As Home Assistant's pipeline names it.")
+@click.option("--language", default="en", show_default=True, help="A tag, such as en or pt-BR.")
 @sensitivity_option
 @click.option("--max-connections", type=click.IntRange(1), default=256, show_default=True)
 @click.option("--discovery", is_flag=True, help="Announce the server on the local network.")
