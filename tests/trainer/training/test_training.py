@@ -41,7 +41,7 @@ def test_the_demo_trains_reports_and_streams(demo):
     ):
         assert phrase in result.stdout
     assert [line.split()[2] for line in result.stdout.splitlines() if line.endswith("%)")] == [
-        "eye", "you", "way", "wow", "ear"
+        "close", "play", "eye", "you", "way", "wow", "ear"
     ]  # fmt: skip
     assert "through tensorflow" in result.stderr
     assert "WARNING" not in result.stderr

@@ -27,7 +27,9 @@ def stored_frames(utterances: Sequence[Utterance], folder: Path, *, trim: bool =
         files = [[*group] for _, group in groupby(utterances, lambda item: item.path)]
         lengths = []
         with new_file(data) as file:
-            for parts in progress(in_threads(lambda x: _read(x, trim), files), "Reading", total=len(files)):
+            for parts in progress(
+                in_threads(lambda x: _read(x, trim), files), "Reading", total=len(files), unit="file"
+            ):
                 lengths += map(len, parts)
                 file.writelines(part.tobytes() for part in parts)
             file.write(bytes(2 * FRONTEND.bands))  # An empty file cannot be mapped.
