@@ -90,7 +90,7 @@ def main(
         with (output / "train.csv").open("w", newline="", encoding="utf-8") as listing:
             csv.writer(listing).writerows([("path", "label"), *rows])
         began = time.process_time()
-        train(output / "train.csv", output / "run", config and read_recipe(config))
+        train(output / "train.csv", output / "run", read_recipe(config) if config else None)
         click.echo(f"Training took {time.process_time() - began:.0f} s of CPU.")
     model = ehtnn.load(output / "run")
     clips = [(file.parent.name, read_audio(file, RATE)) for file in files if file.name[0] == test_fold]

@@ -25,7 +25,7 @@ def stored_frames(utterances: Sequence[Utterance], folder: Path, *, trim: bool =
     if not index.exists():
         folder.mkdir(parents=True, exist_ok=True)
         files = [[*group] for _, group in groupby(utterances, lambda item: item.path)]
-        lengths = []
+        lengths: list[int] = []
         with new_file(data) as file:
             for parts in progress(
                 in_threads(lambda x: _read(x, trim), files), "Reading", total=len(files), unit="file"

@@ -14,10 +14,10 @@ from keras import ops
 from threadpoolctl import threadpool_limits
 
 from ehtnn.creating.augmentation import FRAMES_A_SECOND
+from ehtnn.spotting.trunk import STRIDE
 from ehtnn_trainer.cores import in_threads, usable_cores
 from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.pretraining.mixing import ROW_FRAMES, Mixer
-from ehtnn_trainer.pretraining.network import STRIDE
 from ehtnn_trainer.training.checkpoints import load_checkpoint, save_checkpoint
 from ehtnn_trainer.training.device import usable_gpu
 from ehtnn_trainer.training.distribution import choose_devices, training_copy

@@ -67,7 +67,7 @@ class Mixer:
     def _row(self, packed: Sequence[tuple[Example, int]], draw: Draw) -> Floats:
         """Each utterance has its own voice, room and background, which also fills the gap before it."""
         spare = ROW_FRAMES - sum(count + _TAIL_FRAMES for _, count in packed)
-        gaps = draw.random.multinomial(spare, draw.random.dirichlet(np.ones(len(packed)))) if packed else []
+        gaps = draw.random.multinomial(spare, draw.random.dirichlet(np.ones(len(packed)))) if packed else ()
         parts = [self._scene(*item, gap, draw) for item, gap in zip(packed, gaps, strict=True)]
         power = np.concatenate(parts) if parts else self._augmenter.background(ROW_FRAMES, draw)
         return self._augmenter.recorded(power, draw)

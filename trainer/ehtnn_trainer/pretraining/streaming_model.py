@@ -7,9 +7,10 @@ import numpy as np
 from keras import layers, ops
 
 from ehtnn.audio.samples import Floats
+from ehtnn.spotting.trunk import STRIDE
 from ehtnn_exporter.conversion.converters import quietly, to_onnx, to_tflite
 from ehtnn_exporter.options import INT8_WEIGHTS
-from ehtnn_trainer.pretraining.network import STRIDE, Trunk
+from ehtnn_trainer.pretraining.network import Trunk
 
 _FEATURES = 48
 _FAINT_PHONE = 0.15
