@@ -1,16 +1,17 @@
 """`ehtnn export`."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import click
 
 from ehtnn.bundle.atomic import check_destination
-from ehtnn.bundle.reader import MANIFEST_NAME
+from ehtnn.bundle.reader import MANIFEST_NAME, open_bundle
 from ehtnn.bundle.writer import BUNDLE_FILES
 from ehtnn.cli.terminal import table
-from ehtnn.errors import ExportError
+from ehtnn.errors import BundleError, ExportError
 from ehtnn_exporter.environment import require_keras
 from ehtnn_exporter.options import BUNDLE_FOLDER, FLOAT_FOLDER, FORMATS, INT8, PRECISIONS
 from ehtnn_exporter.packing import repack
@@ -27,6 +28,12 @@ def _parse_label_mix(
         return {label: float(weight) for label, _, weight in (pair.rpartition("=") for pair in pairs)}
     except ValueError as error:
         raise click.BadParameter("give a label and a number, such as _silence_=4") from error
+
+
+def _is_created(path: Path) -> bool:
+    with suppress(BundleError), open_bundle(path) as bundle:
+        return bundle.manifest.spots_clips
+    return False
 
 
 @click.command()
@@ -50,16 +57,17 @@ def export(
     label_mix: dict[str, float],
     overwrite: bool,
 ) -> None:
-    """Export a training run again, in another format or precision."""
-    if not (run / FLOAT_FOLDER).is_dir():
+    """Export a training run again, in another format or precision, or repack a model from `create`."""
+    is_run = (run / FLOAT_FOLDER).is_dir()
+    if not is_run and not _is_created(run):
         raise ExportError(f"{run} is not a training run. Give the folder that `ehtnn train -o` wrote.")
     if output.suffix.lower().lstrip(".") in FORMATS:
         raise ExportError(f"A bundle holds a file for each node. Name a folder or a .zip, not {output.name}.")
     check_destination(output, BUNDLE_FILES, overwrite)
-    if not (run / FLOAT_FOLDER / MANIFEST_NAME).exists() and (run / BUNDLE_FOLDER).is_dir():
-        repack(run / BUNDLE_FOLDER, output, formats, label_mix, overwrite)
+    if not is_run or (not (run / FLOAT_FOLDER / MANIFEST_NAME).exists() and (run / BUNDLE_FOLDER).is_dir()):
+        repack(run / BUNDLE_FOLDER if is_run else run, output, formats, label_mix, overwrite)
         if precision != INT8:
-            click.echo("Note: This run has no float networks, so its files keep their precision.", err=True)
+            click.echo("Note: This model has no float networks, so its files keep their precision.", err=True)
         click.echo(f"Wrote {output}")
         return
     require_keras("Export")

@@ -67,7 +67,7 @@ def fit_vocabulary(
             scenes
             for other, scenes in whole.items()
             # Without recordings of its own, it could only learn to reject the voice in the others.
-            if other != label and (label in whole or other == UNKNOWN)
+            if other != label and (label in whole or (other == UNKNOWN and UNKNOWN in vocabulary.recordings))
         ]
         if label in partial and not phrase.needs_pause:
             near_misses.append(partial[label])

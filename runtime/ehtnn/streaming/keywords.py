@@ -208,7 +208,9 @@ class KeywordProposer:
         """Each run of speech, once it has ended."""
         first = self._rows.stop - len(rows)
         spoken = [*self._spoken, *(first + np.flatnonzero(rows[:, 0] < _SPOKEN_BLANK)).tolist()]
-        self._spoken = spoken = [row for row in spoken if row > self._after_event + 1]
+        # Speech can run on from an event, and only what comes after that is unmatched.
+        reported = self._row_at(max(self._origin, self._detector.last_event_end)) + _START_LAG_ROWS
+        self._spoken = spoken = [row for row in spoken if row > reported]
         if spoken and (
             self._rows.stop - spoken[-1] > _PAUSE_ROWS or spoken[-1] - spoken[0] > _KEPT_ROWS // 2
         ):
