@@ -19,6 +19,7 @@ from ehtnn_trainer.families import choice
 from ehtnn_trainer.families.base import Family
 from ehtnn_trainer.families.keras_families import SmallCnn
 from ehtnn_trainer.runs import preparing
+from ehtnn_trainer.runs.advice import RecallChange
 from ehtnn_trainer.runs.run_folder import CHECKPOINT_FOLDER
 from helpers import PROJECT, RATE, scene
 
@@ -124,6 +125,11 @@ def test_an_update_shows_each_label_before_and_after(jobs, tmp_path):
         ["low", "4", "0.0%", "100.0%"],
         ["mid", "4", "new", "0.0%"],
     ]
+
+
+def test_a_fall_in_recall_is_noted_if_it_is_more_than_one_clip():
+    changes = [(2, 1.0, 0.5), (4, 1.0, 0.5), (100, 0.9, 0.86), (100, 0.9, 0.8), (9, None, 0.0)]
+    assert [RecallChange(*change).has_fallen for change in changes] == [False, True, False, True, False]
 
 
 def test_a_small_runs_data_can_move_but_no_label_can_go_missing(jobs, tmp_path):

@@ -22,6 +22,12 @@ class RecallChange(NamedTuple):
     """None for a new label."""
     after: float
 
+    @property
+    def has_fallen(self) -> bool:
+        """By over 5 points and over one clip, since a small run holds out only a few of each label."""
+        fall = (self.before or 0) - self.after
+        return fall > _NOTABLE_FALL and round(fall * self.clips) > 1
+
 
 def changes_table(changes: Mapping[str, RecallChange]) -> str:
     """As text, with a row for each label."""
@@ -53,7 +59,7 @@ def advice(
         )
     if held_out and held_out.scores.accuracy <= held_out.baseline.accuracy < 1:
         yield "This model is no more accurate than always guessing the largest class. Do not rely on it."
-    if fallen := [label for label, x in changes.items() if (x.before or 0) - x.after > _NOTABLE_FALL]:
+    if fallen := [label for label, x in changes.items() if x.has_fallen]:
         yield f"Recall fell by over 5 points for: {', '.join(fallen)}. Record more of each, and update again."
     if facts := manifest.provenance.get("thresholds"):
         yield _threshold_note(facts)
