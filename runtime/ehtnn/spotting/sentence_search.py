@@ -167,7 +167,7 @@ class SentenceSearch:
         nodes = np.where(moved, grammar.targets[arcs], nodes[parents])
 
         # Of the tokens at one node the best goes on, and remembers how near another meaning came.
-        order = np.argsort(nodes * 2.0**16 - scores)
+        order = np.argsort(nodes * (LONGEST_FRAMES * self._settings.filler_cost - 2 * _FLOOR) - scores)
         new = old.take(parents[order], axis=0)
         new[:, _NODE], new[:, _HELD], new[:, _SCORE] = nodes[order], columns[kept[order]], scores[order]
         new[:, _MEANING] += self._word_meanings[outputs[order]]

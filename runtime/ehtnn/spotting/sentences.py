@@ -35,8 +35,13 @@ class Sentences:
         own = {name.removeprefix(_PREFIX): arrays[name] for name in arrays if name.startswith(_PREFIX)}
         grammar, priors = Grammar.from_arrays(own, len(settings.phones)), own.get("priors", np.zeros(0))
         fits = priors.shape == (len(settings.phones),) and priors.dtype == np.float32
-        if not (fits and ((priors > 0) & (priors <= 1)).all() and grammar.labels == settings.intents):
+        if not (
+            fits and ((priors > 0) & (priors <= 1)).all() and len(grammar.labels) == len(settings.intents)
+        ):
             raise BundleError("its grammar does not fit its manifest")
+        # The manifest has the last word on names, since a label can be renamed there.
+        names = dict(zip(grammar.labels, settings.intents, strict=True))
+        grammar = replace(grammar, intents=tuple(x._replace(name=names[x.name]) for x in grammar.intents))
         return cls(grammar, priors, SearchSettings(settings.sentence_wait_rows))
 
     def new_search(self) -> SentenceSearch:

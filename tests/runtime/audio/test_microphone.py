@@ -312,3 +312,17 @@ def test_asyncio_waits_without_blocking_and_a_timeout_loses_nothing(plug_in):
             return [(await anext(events)).label for _ in range(2)]
 
     assert asyncio.run(main()) == ["low", "high"] and not device.is_open
+
+
+@needs_portaudio
+def test_the_kitchen_timer_example(tmp_path):
+    env = os.environ | virtual_microphone(tmp_path)
+    said = read_audio(TEN_COMMANDS.parents[1] / "tests" / "speech" / "timer.opus", RATE)
+    (tmp_path / "sound.raw").write_bytes(np.pad(said, (RATE, 60 * RATE)).tobytes())
+    program = [sys.executable, TEN_COMMANDS.with_name("kitchen_timer.py"), "pretend"]
+    with subprocess.Popen(
+        program, env=env, stdout=subprocess.PIPE, text=True, preexec_fn=lambda: signal.alarm(60)
+    ) as process:
+        lines = [process.stdout.readline() for _ in range(2)]
+        process.kill()
+    assert lines[1] == "300 seconds, starting now.\n"

@@ -6,7 +6,7 @@ import pytest
 
 import ehtnn
 from ehtnn.audio.files import read_audio
-from ehtnn.errors import BundleError, UsageError
+from ehtnn.errors import UsageError
 from helpers import run_cli
 
 SPEECH, RATE, WAKE = Path(__file__).parents[2] / "speech", 16_000, "hey kitchen"
@@ -118,9 +118,8 @@ def test_an_intent_cannot_share_a_phrases_name(folder, tmp_path):
         ehtnn.create("water", tmp_path / "new", sentences=folder / "garden.yaml")
 
 
-def test_a_grammar_must_match_its_manifest(folder, tmp_path):
+def test_an_intent_can_be_renamed_in_the_manifest(folder, tmp_path):
     ehtnn.create(model=folder / "alone", output=tmp_path / "new")
     path = tmp_path / "new" / "manifest.json"
     path.write_text(path.read_text().replace(json.dumps("Water"), json.dumps("Flood")))
-    with pytest.raises(BundleError, match="grammar does not fit"):
-        ehtnn.load(tmp_path / "new").classify(audio(COMMAND), sample_rate=RATE)
+    assert ehtnn.load(tmp_path / "new").classify(audio(COMMAND), sample_rate=RATE).label == "Flood"
