@@ -156,6 +156,32 @@ def capped(megabytes=1_500, cpu_seconds=10, file_bytes=resource.RLIM_INFINITY):
     return {"preexec_fn": cap, "env": os.environ | {"OPENBLAS_NUM_THREADS": "1"}}
 
 
+def motor(seconds, random):
+    """A steady buzz, with the noise of its fan."""
+    time, pitch = np.arange(round(seconds * RATE)) / RATE, random.uniform(45, 60)
+    buzz = (time * pitch % 1 - 0.5) + random.normal(0, 0.1, len(time))
+    return (random.uniform(0.1, 0.3) * buzz).astype(np.float32)
+
+
+def knocks(seconds, random):
+    """Three in the first second."""
+    samples, time = np.zeros(round(seconds * RATE), np.float32), np.arange(RATE // 10) / RATE
+    for start in random.uniform(0, 0.05, 3) + np.array([0.1, 0.35, 0.6]):
+        ring = np.sin(2 * np.pi * random.uniform(1_800, 2_200) * time) + random.normal(0, 0.3, len(time))
+        samples[round(start * RATE) :][: len(time)] += 0.3 * ring * np.exp(-80 * time)
+    return samples
+
+
+def write_sounds(folder, makers, seconds=3):
+    random = np.random.default_rng(0)
+    for label, make in makers.items():
+        (folder / label).mkdir(parents=True)
+        for number in range(6):
+            samples = make(seconds, random) + random.normal(0, 5e-4, seconds * RATE)
+            soundfile.write(folder / label / f"{number}.wav", samples, RATE)
+    return folder
+
+
 def run_capped(*arguments, **limits):
     return run_cli(*arguments, **capped(**limits))
 

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from ehtnn.audio.files import FILE_SIGNATURES, FilePath, read_chunks
 from ehtnn.audio.samples import Floats, Samples, convert, is_inaudible
 from ehtnn.bundle.manifest import LabelTree, Manifest
-from ehtnn.bundle.reader import DEFAULT_MODEL, Source, open_bundle
+from ehtnn.bundle.reader import DEFAULT_MODEL, SHIPPED_TRUNK, Source, open_bundle
 from ehtnn.bundle.self_test import check_self_test, self_test_sound
 from ehtnn.errors import BundleError, EhtnnError, UsageError
 from ehtnn.inference.engines import Runner, choose_engine
@@ -30,6 +30,7 @@ from ehtnn.tree import SILENCE
 # Streams are imported when one is opened, so that classifying a file starts sooner.
 if TYPE_CHECKING:
     from ehtnn.spotting.spotter import Rivals, Spotter
+    from ehtnn.spotting.trunk import Trunk
     from ehtnn.streaming.detector import StreamOptions
     from ehtnn.streaming.events import Event
     from ehtnn.streaming.listener import Listener
@@ -168,9 +169,20 @@ class Model:
         prediction = route(trees or self.manifest.trees, logits, mode.top if top is None else top)
         return prediction._replace(doubt=UNSURE) if prediction.confidence < mode.unsure_below else prediction
 
+    def speech_length(self, samples: Floats) -> int:
+        """How many samples of a clip count as speech, by as much of a test as the model's mode asks for."""
+        mode, rate = self.manifest.mode, self.sample_rate
+        if mode.speech_only:
+            from ehtnn.spotting.speech import holds_speech
+
+            trunk = shipped_trunk()
+            if not holds_speech(trunk, convert(samples, rate, trunk.frontend.sample_rate)):
+                return 0
+        return spoken_samples(samples, rate) if mode.min_speech_seconds else len(samples)
+
     def _predict_clip(self, samples: Floats, logits: LogitSource, top: int | None) -> Prediction:
         mode, rate = self.manifest.mode, self.sample_rate
-        speech = spoken_samples(samples, rate) if mode.min_speech_seconds else len(samples)
+        speech = self.speech_length(samples)
         if speech < rate // 25 or is_inaudible(samples):
             ranked = ((SILENCE, 1.0),)[: mode.top if top is None else top]
             return Prediction(SILENCE, 1.0, (), dict.fromkeys(self.manifest.trees, SILENCE), ranked)
@@ -203,6 +215,12 @@ class Model:
 
         microphone = open_microphone(self.sample_rate, device, channel)
         return Listener(microphone, lambda rate: self.stream(sample_rate=rate, **options), on_event)
+
+
+@cache
+def shipped_trunk() -> Trunk:
+    """The pretrained phone recogniser, which every model that needs it shares."""
+    return load(SHIPPED_TRUNK).spotter.trunk
 
 
 def _is_file(audio: FilePath | Samples, sample_rate: int | None) -> TypeGuard[FilePath | bytes]:

@@ -21,8 +21,22 @@ from ehtnn.cli.commands import inputs
 from ehtnn.cli.main import main
 from ehtnn_trainer import Recipe, train
 from ehtnn_trainer.runs import preparing
+from ehtnn_trainer.sounds import fitting as sound_fitting
 from ehtnn_trainer.training import shared_nodes
-from helpers import COMMANDS, PAGES, PROJECT, RATE, TEN_COMMANDS, json_lines, run_cli, scene, write_tones
+from helpers import (
+    COMMANDS,
+    PAGES,
+    PROJECT,
+    RATE,
+    TEN_COMMANDS,
+    json_lines,
+    knocks,
+    motor,
+    run_cli,
+    scene,
+    write_sounds,
+    write_tones,
+)
 
 # These need a download, a corpus or other machines, never end, or take minutes. Other tests stand for them.
 ONLY_PARSED = re.compile(r"DATA/|accents|cv-corpus|runs/|^ehtnn (serve|demo)|--system all")
@@ -44,6 +58,7 @@ PRINTED = {
     "docs/raspberry-pi.md": ["lights off"],
     "docs/recipes.md": ["lights off"],
     "docs/runtime.md": [*COMMANDS, "Event(", "['yes', 'no', 'up']\n['left', 'on']"],
+    "docs/sounds.md": ["sounds-run", "dog bark"],
     "docs/speed.md": ["float32"],
     "docs/training.md": ['"drink"', "blinds up", "lights.zip"],
     "docs/trees.md": ["expected_depth", "next-run"],
@@ -86,11 +101,14 @@ def home(tmp_path_factory):
         shutil.copy(TEN_COMMANDS, folder / name)
     for name in ("yes.wav", "new.wav", "talk.wav"):
         soundfile.write(folder / name, read_audio(TEN_COMMANDS, RATE)[:RATE], RATE)
+    write_sounds(folder / "my-sounds", {"baby cry": motor, "dog bark": knocks})
+    soundfile.write(folder / "night.wav", knocks(3, np.random.default_rng(0)), RATE)
     rows = [f"my-clips/{x}/{n}.wav,{x[7:]},{n % 2}" for x in LABELS for n in range(6)]
     (folder / "orders.csv").write_text("\n".join(["path,drink,size", *rows]))
     (folder / "counts.csv").write_text("label,count\na,90\nb,30\nc,10\n")
     (folder / "lamp.sh").write_text("#!/bin/sh\n")
     (folder / "lamp.sh").chmod(0o755)
+    shutil.copy(folder / "lamp.sh", folder / "alert.sh")
     for name in ("examples", "recipes"):
         shutil.copytree(PROJECT / name, folder / name)
     train(folder / "my-clips", folder / "my-run", Recipe(steps=40, refit=False))
@@ -130,6 +148,7 @@ def run_python(block, names):
 def test_a_page_runs_from_top_to_bottom(page, home, toy_whisper, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(shutil.copytree(home, tmp_path / "home"))
     monkeypatch.setattr(shared_nodes, "default_steps", lambda *_: 40)
+    monkeypatch.setattr(sound_fitting, "default_steps", lambda _: 40)
     if page != "README.md":  # A refit trains everything twice, and one page is enough to show it.
         monkeypatch.setattr(preparing, "is_small", lambda pool: False)
     for module in (microphone, inputs):

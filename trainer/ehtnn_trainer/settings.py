@@ -224,8 +224,8 @@ class TrainingSettings(_Validated):
     """Of the split, the initial weights and the augmentation."""
     label_mix: Mapping[str, float] | str = _setting(_LABEL_MIX, {})
     """The class prior in use: weights by label, or "corpus" for the training counts. The default is equal."""
-    family: str | None = _setting(_one_of("phrases", "cnn"))
-    """Nodes on the streaming trunk, or the small CNN, whatever the data would choose."""
+    family: str | None = _setting(_one_of("phrases", "sounds", "cnn"))
+    """Nodes on the streaming trunk, or the small CNN for sounds or for words, whatever the data suggests."""
     trunk: str | None = _setting(_folder)
     """A folder from `ehtnn pretrain`, in place of the shipped streaming trunk."""
     from_scratch: bool = _setting(_SWITCH, False)
@@ -264,8 +264,8 @@ class TrainingSettings(_Validated):
 class DetectionSettings(_Validated):
     """How the model windows audio, and when it reports a label."""
 
-    mode: str | None = _setting(_one_of("events", "utterances", "sounds"))
-    """A spoken event fits in one window, and an utterance takes several. Sounds get a sliding window."""
+    mode: str | None = _setting(_one_of("events", "utterances"))
+    """An event fits in one window. An utterance is covered by several, whose logits are averaged."""
     window_seconds: float | None = _setting(_number(0.25, 10))
     """The window's length. The default follows the length of the speech in the clips."""
     focus_seconds: float | None = _setting(_number(0.25, 10))

@@ -8,11 +8,11 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
-from ehtnn.bundle.reader import open_bundle
+from ehtnn.bundle.reader import SHIPPED_TRUNK, open_bundle
 from ehtnn.bundle.writer import write_bundle
 from ehtnn.corpora import load_clips
 from ehtnn.creating.assembling import assemble
-from ehtnn.creating.pretrained import SHIPPED_TRUNK, Pretrained
+from ehtnn.creating.pretrained import Pretrained
 from ehtnn.creating.vocabulary import Vocabulary, fit_vocabulary
 from ehtnn.spotting.spotter import flat
 from ehtnn.tree import SILENCE, UNKNOWN

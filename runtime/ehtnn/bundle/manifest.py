@@ -114,6 +114,8 @@ class Mode:
     """A prediction with less confidence than this is marked as unsure."""
     min_speech_seconds: float = 0.0
     """A prediction from less speech than this is marked so, and a stream does not report it."""
+    speech_only: bool = False
+    """Audio in which the pretrained trunk finds no speech is silence, and runs no node."""
     focus_seconds: float | None = None
     """An event's window is cropped to this length, around its energy."""
     top: int = 0

@@ -122,7 +122,11 @@ def _format_2_records(mode: Mapping[str, Any]) -> dict[str, Any]:
     """Format 1 kept a stream's settings in its mode, where `sure_confidence` had a meaning for each kind."""
     sure, is_events = mode.get("sure_confidence", 0.0), mode["kind"] == "events"
     return {
-        "mode": {**mode, "unsure_below": 0.0 if is_events else sure},
+        "mode": {
+            **mode,
+            "unsure_below": 0.0 if is_events else sure,
+            "speech_only": not is_events and bool(mode.get("min_speech_seconds")),
+        },
         "proposer": {**mode, "kind": "vad", "immediate_confidence": sure if is_events else 0.0},
         "detector": {"threshold": mode["min_confidence"]},
     }

@@ -21,6 +21,7 @@ from ehtnn.errors import BundleError, suggestion
 MANIFEST_NAME = "manifest.json"
 NODES_NAME = "nodes.npz"
 DEFAULT_MODEL = "commands"
+SHIPPED_TRUNK = Path(ehtnn_models.__file__).parent / "trunk" / "pretrained"
 MAX_MANIFEST_BYTES = 8 << 20
 MAX_MODEL_BYTES = 1 << 30
 _MAX_ZIP_EXPANSION = 200

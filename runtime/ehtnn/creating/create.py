@@ -15,12 +15,12 @@ from ehtnn.audio.files import FilePath
 from ehtnn.audio.samples import Floats
 from ehtnn.bundle.atomic import check_destination, replacing
 from ehtnn.bundle.manifest import KeywordSettings, Phrase
-from ehtnn.bundle.reader import Source
+from ehtnn.bundle.reader import SHIPPED_TRUNK, Source
 from ehtnn.bundle.writer import BUNDLE_FILES, write_bundle
 from ehtnn.corpora import Data, label_key, load_clips
 from ehtnn.creating.advice import warnings_about
 from ehtnn.creating.assembling import assemble
-from ehtnn.creating.pretrained import SHIPPED_TRUNK, Pretrained
+from ehtnn.creating.pretrained import Pretrained
 from ehtnn.creating.pronouncing import Pronouncer, Word, read_lexicon
 from ehtnn.creating.vocabulary import FALSE_ACCEPTS_AN_HOUR, Vocabulary, fit_vocabulary
 from ehtnn.errors import UsageError

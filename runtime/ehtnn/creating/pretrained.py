@@ -8,9 +8,8 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-import ehtnn_models
 from ehtnn.audio.samples import Floats
-from ehtnn.bundle.reader import open_bundle, read_arrays
+from ehtnn.bundle.reader import SHIPPED_TRUNK, open_bundle, read_arrays
 from ehtnn.creating.augmentation import FRAMES_A_SECOND, Augmenter
 from ehtnn.errors import BundleError
 from ehtnn.model import load
@@ -18,7 +17,6 @@ from ehtnn.spotting.evidence import CONTEXT_SCORES, PHONE_SCORES, SEGMENTS
 from ehtnn.spotting.search import costs_of
 from ehtnn.spotting.trunk import STRIDE
 
-SHIPPED_TRUNK = Path(ehtnn_models.__file__).parent / "trunk" / "pretrained"
 NEGATIVES_NAME, PRIOR_NAME = "negatives.npz", "prior.npz"
 SPAN_ROWS = 512
 """The negatives are spans of this many rows."""

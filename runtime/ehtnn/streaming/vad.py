@@ -15,7 +15,7 @@ import numpy as np
 from ehtnn.audio.samples import Floats, is_inaudible
 from ehtnn.bundle.manifest import Manifest, VadSettings
 from ehtnn.inference.router import route
-from ehtnn.inference.vad import FRAMES_PER_SECOND, spoken_samples
+from ehtnn.inference.vad import FRAMES_PER_SECOND
 from ehtnn.inference.windows import select_windows
 from ehtnn.streaming.detector import Detector
 from ehtnn.streaming.endpointer import Endpointer, Segment
@@ -59,10 +59,10 @@ class VadProposer:
 
     def _offers(self, segments: Iterable[Segment]) -> Iterator[Candidate]:
         manifest, rate = self._model.manifest, self._model.sample_rate
-        least = manifest.mode.min_speech_seconds * rate
+        least = max(1, manifest.mode.min_speech_seconds * rate)
         for segment in segments:
             yield from self._release(segment.quiet_until)
-            if least and spoken_samples(segment.samples, rate) < least:
+            if self._model.speech_length(segment.samples) < least:
                 log.info("At %.2f s there was too little speech to tell.", segment.start)
             elif not is_inaudible(segment.samples):
                 logits = cache(self._model.logit_source(_windows(manifest, segment)))

@@ -9,7 +9,7 @@ import soundfile
 
 import ehtnn
 from ehtnn.bundle.manifest import HELD_OUT_SCORES
-from ehtnn.creating.pretrained import SHIPPED_TRUNK
+from ehtnn.bundle.reader import SHIPPED_TRUNK
 from ehtnn_exporter.packing import repack
 from ehtnn_trainer import Recipe, evaluate, train, update
 from ehtnn_trainer.data import synthetic

@@ -128,7 +128,14 @@ def test_the_same_seed_gives_the_same_model(tmp_path):
 
 def test_sentences_with_a_users_own_network_and_an_interruption(tmp_path, monkeypatch):
     data = write_tones(tmp_path / "data", 7, 5, ["café", "=1+1", "<b>"])
-    recipe = Recipe(tree=["<b>", ["café", "=1+1"]], steps=150, batch_size=16, learning_rate=0.02, refit=False)
+    recipe = Recipe(
+        family="cnn",
+        tree=["<b>", ["café", "=1+1"]],
+        steps=150,
+        batch_size=16,
+        learning_rate=0.02,
+        refit=False,
+    )
     steps, make = [], Batches.__getitem__
 
     def interrupt_once(batches, step):

@@ -10,8 +10,8 @@ from typing import Any
 
 import click
 
+from ehtnn.bundle.reader import SHIPPED_TRUNK
 from ehtnn.cli.terminal import printable
-from ehtnn.creating.pretrained import SHIPPED_TRUNK
 from ehtnn.errors import ExportError
 from ehtnn_exporter.cli import overwrite_option
 from ehtnn_exporter.environment import require_keras

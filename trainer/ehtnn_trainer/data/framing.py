@@ -13,6 +13,7 @@ from ehtnn.inference.crops import focused, loudest_window
 from ehtnn.inference.windows import part_spans
 from ehtnn.tree import RESERVED_LABELS
 from ehtnn_trainer.data.decoding import SAMPLE_RATE, Recording
+from ehtnn_trainer.data.label_kinds import SPOKEN, label_kinds
 from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.settings import DetectionSettings
 
@@ -40,8 +41,6 @@ def choose_mode(
     windowing: Windowing,
 ) -> Mode:
     """Speech that nearly always fits in 2.5 seconds is an event, and gets the window that just holds it."""
-    if settings.mode == "sounds":
-        raise RecipeError('mode = "sounds" cannot go with encoder, teacher, nodes, windows or focus_seconds.')
     spoken = [item for item in recordings if item.label not in RESERVED_LABELS]
     needed = window_holding(spoken)
     # A column's value is said once, anywhere in the sentence, so a window must hold all of it.
@@ -53,6 +52,7 @@ def choose_mode(
             pooling="mean",
             unsure_below=_SURE_UTTERANCE,
             min_speech_seconds=settings.min_speech_seconds,
+            speech_only=set(label_kinds(spoken).values()) <= SPOKEN,
         )
     else:
         mode = Mode("events", settings.window_seconds or needed)

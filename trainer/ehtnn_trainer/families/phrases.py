@@ -14,12 +14,12 @@ import ehtnn
 from ehtnn.audio.samples import Floats
 from ehtnn.bundle.manifest import HELD_OUT_SCORES, PHRASE_ROOT, KeywordSettings, Manifest, Mode
 from ehtnn.bundle.manifest_json import dump_manifest, rounded
-from ehtnn.bundle.reader import MANIFEST_NAME
+from ehtnn.bundle.reader import MANIFEST_NAME, SHIPPED_TRUNK
 from ehtnn.bundle.writer import write_bundle
 from ehtnn.creating.advice import warnings_about
 from ehtnn.creating.assembling import assemble
 from ehtnn.creating.nodes import Node as PhraseNode
-from ehtnn.creating.pretrained import SHIPPED_TRUNK, Pretrained
+from ehtnn.creating.pretrained import Pretrained
 from ehtnn.creating.vocabulary import FALSE_ACCEPTS_AN_HOUR, Vocabulary, fit_vocabulary
 from ehtnn.tree import RESERVED_LABELS, SILENCE, UNKNOWN, Nested, Node
 from ehtnn.writing import write_text

@@ -1,8 +1,6 @@
 """The family for sounds: the small CNN on a sliding window, with speech and empty rooms as negatives."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ehtnn.bundle.manifest import Manifest, Mode, SlidingSettings
@@ -10,8 +8,9 @@ from ehtnn.tree import RESERVED_LABELS, SILENCE, UNKNOWN
 from ehtnn_trainer.augment.background import in_equal_chunks
 from ehtnn_trainer.data.dataset import Dataset, Pool
 from ehtnn_trainer.data.decoding import Recording
+from ehtnn_trainer.data.label_kinds import Kind, are_sounds, label_kinds
 from ehtnn_trainer.families.keras_families import KerasFamily, SmallCnn
-from ehtnn_trainer.sounds.features import Codes, load_negatives
+from ehtnn_trainer.sounds.features import Negatives, load_negatives
 from ehtnn_trainer.training.job import Job
 
 if TYPE_CHECKING:
@@ -28,7 +27,9 @@ class Sounds(KerasFamily):
     reads = SmallCnn.reads - {"teacher", "encoder_layers", "focus_seconds", "windows"}
 
     def suits(self, pool: Pool) -> bool:
-        return self.settings.detection.mode == "sounds"
+        """Unless the recipe asks for a window policy of speech."""
+        is_for_speech = self.settings.detection.mode or self.settings.data.column_mode == "cut"
+        return not is_for_speech and are_sounds(pool.recordings)
 
     def mode(self, pool: Pool) -> Mode:
         detection = self.settings.detection
@@ -53,7 +54,7 @@ class Sounds(KerasFamily):
         return replace(pool, recordings=kept, calibration_negatives=aside)
 
     def with_negatives(self, dataset: Dataset) -> Dataset:
-        count = len(self._shipped["speech"]) + len(self._shipped["music"])
+        count = sum(map(len, self._negatives(dataset)))
         return replace(dataset, generated={SILENCE: count or len(dataset.split.training), UNKNOWN: count})
 
     def suggestions(self, dataset: Dataset, manifest: Manifest, *, is_weak: bool) -> list[str]:
@@ -64,9 +65,13 @@ class Sounds(KerasFamily):
     def fit(self, job: Job) -> "Fitted":
         from ehtnn_trainer.sounds.fitting import fit_sounds
 
-        return fit_sounds(job, self.settings, self._shipped["speech"], self._shipped["music"])
+        return fit_sounds(job, self.settings, self._negatives(job.dataset))
 
-    @cached_property
-    def _shipped(self) -> Mapping[str, Codes]:
-        most = 0 if self.settings.training.from_scratch else None
-        return {kind: load_negatives(kind)[:most] for kind in ("speech", "music")}
+    def _negatives(self, dataset: Dataset) -> Negatives:
+        shipped = load_negatives()
+        none = shipped.speech[:0]
+        if self.settings.training.from_scratch:
+            return Negatives(none, none, none)
+        # Where speech is one of the user's labels, it cannot also be a negative.
+        is_label = Kind.SENTENCES in label_kinds(dataset.split.training).values()
+        return shipped._replace(speech=none, hard=none) if is_label else shipped

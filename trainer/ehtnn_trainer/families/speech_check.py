@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ehtnn.creating.scenes import trim
+from ehtnn.spotting.speech import phones_of
 from ehtnn.spotting.trunk import Trunk
 from ehtnn.tree import RESERVED_LABELS
 from ehtnn_trainer.data.decoding import Recording
@@ -45,7 +46,7 @@ def phonetics(clips: Sequence[Recording], trunk: Trunk) -> Phonetics:
     for item in clips:
         samples = trim(item.samples(), item.sample_rate)[: _MOST_SECONDS * item.sample_rate]
         posteriors = np.exp(trunk.clip_rows(samples)[:, : trunk.classes])
-        confidences.append(float((posteriors[:, 1:] ** 2).sum() / (posteriors[:, 1:].sum() + 1e-9)))
+        confidences.append(phones_of(posteriors).clarity)
         best = posteriors.argmax(axis=1)
         decoded.append(best[(best > 0) & (np.diff(best, prepend=0) != 0)].tolist())
     likeness = [

@@ -13,7 +13,7 @@ from ehtnn_exporter.progress import progress
 from ehtnn_trainer.data.decoding import Recording
 from ehtnn_trainer.networks import SMALL_FRONTEND, tree_output
 from ehtnn_trainer.settings import TrainingSettings
-from ehtnn_trainer.sounds.features import Codes, encode
+from ehtnn_trainer.sounds.features import Negatives, encode
 from ehtnn_trainer.sounds.mixing import Mixer, Spectrograms
 from ehtnn_trainer.training.balance import sampling_weights
 
@@ -30,23 +30,22 @@ class SoundBatches:
     def __init__(
         self,
         recordings: Sequence[Recording],
-        speech: Codes,
-        music: Codes,
+        negatives: Negatives,
         roots: Sequence[Node],
         frames: int,
         settings: TrainingSettings,
         devices: int,
     ) -> None:
-        """`speech` and `music` are chunks of shipped negatives, of which there may be none."""
+        """`negatives` are those of the shipped ones that are to be used, which may be none."""
         self._seed, self.size = settings.seed, devices * ceil((settings.batch_size or _BATCH_SIZE) / devices)
-        shipped = [*speech, *music]
+        shipped = [*chain(*negatives)]
         labels = np.array([item.label for item in recordings] + [UNKNOWN] * len(shipped))
         is_sound, own = ~np.isin(labels, RESERVED_LABELS), np.arange(len(labels)) < len(recordings)
         self._sounds, self._negatives = np.flatnonzero(is_sound), np.flatnonzero(~is_sound)
         codes = (encode(SMALL_FRONTEND.power(x.samples())) for x in progress(recordings, "Spectrograms"))
         self._mixer = Mixer(
             Spectrograms(zip(chain(codes, shipped), is_sound, strict=True), frames),
-            len(recordings) + np.arange(len(speech)),
+            len(recordings) + np.arange(len(negatives.speech)),
             np.flatnonzero(labels == SILENCE),
             SMALL_FRONTEND,
             _STRENGTH * settings.augmentation,

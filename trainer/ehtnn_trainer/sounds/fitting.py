@@ -25,7 +25,7 @@ from ehtnn_trainer.networks import (
 )
 from ehtnn_trainer.settings import Settings
 from ehtnn_trainer.sounds.batches import ROOM_SHARE, SOUND_SHARE, SoundBatches
-from ehtnn_trainer.sounds.features import Codes
+from ehtnn_trainer.sounds.features import Negatives
 from ehtnn_trainer.sounds.thresholds import calibrate_detector, played
 from ehtnn_trainer.training.balance import expected_mix
 from ehtnn_trainer.training.checkpoints import network_fingerprint
@@ -56,20 +56,27 @@ def sound_network(width: float, pretrained: bool) -> Network:
     return Network(trunk, residual_block)
 
 
-def fit_sounds(job: Job, all_settings: Settings, speech: Codes, music: Codes) -> Fitted:
-    """`speech` and `music` are the shipped negatives. It resumes from a checkpoint of the very same job."""
+def default_steps(clip_count: int) -> int:
+    return int(np.clip(round(120 * sqrt(clip_count), -2), *_STEPS))
+
+
+def fit_sounds(job: Job, all_settings: Settings, shipped: Negatives) -> Fitted:
+    """It resumes from a checkpoint of the very same job."""
     began, dataset, settings = time.process_time(), job.dataset, all_settings.training
     assert isinstance(dataset.proposer, SlidingSettings)
-    training, roots, aside = dataset.split.training, list(job.roots.values()), int(_ASIDE_SHARE * len(speech))
+    training, roots = dataset.split.training, list(job.roots.values())
+    aside, speech = np.split(shipped.speech, [int(_ASIDE_SHARE * len(shipped.speech))])
     frames = SMALL_FRONTEND.frame_count(round(dataset.mode.window_seconds * SMALL_FRONTEND.sample_rate))
-    batches = SoundBatches(training, speech[aside:], music, roots, frames, settings, choose_devices().count)
+    batches = SoundBatches(
+        training, shipped._replace(speech=speech), roots, frames, settings, choose_devices().count
+    )
     pretrained = not settings.from_scratch and job.network is None and settings.width == 1
     network = job.network or sound_network(settings.width, pretrained)
     source = FromFrontEnd(FRONTEND, frames, frames)
     built = build_tree_network(roots, network, source, SMALL_FRONTEND.bands, gated=False)
 
     count = sum(item.label not in RESERVED_LABELS for item in training)
-    steps = settings.steps or int(np.clip(round(120 * sqrt(count), -2), *_STEPS))
+    steps = settings.steps or default_steps(count)
     rate = settings.learning_rate or (_PRETRAINED_LEARNING_RATE if pretrained else _LEARNING_RATE)
     facts = {"own_network": job.network is not None, "from_general_trunk": pretrained}
     if job.earlier and (fewer := warm_start_steps(steps, settings.update_share)):
@@ -91,7 +98,7 @@ def fit_sounds(job: Job, all_settings: Settings, speech: Codes, music: Codes) ->
     history.seconds += preparation
 
     negatives = chain(
-        played(speech[:aside]), (SMALL_FRONTEND.power(x.samples()) for x in dataset.calibration_negatives)
+        played(aside), (SMALL_FRONTEND.power(x.samples()) for x in dataset.calibration_negatives)
     )
     detector, thresholds = calibrate_detector(
         built.joint.predict_on_batch, roots, negatives, frames, dataset.proposer, all_settings.detection
