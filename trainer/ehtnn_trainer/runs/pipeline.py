@@ -108,14 +108,15 @@ def train(
     # The last candidate reads whatever the others do, so it stands for them before the data is decoded.
     possible = candidates(recipe, own_network=own_network)
     refuse_unread(given_settings(recipe, own_network=own_network), possible[-1])
-    check_ready(run, sources, recipe, overwrite)
-    check_any(possible, recipe)
+    check_ready(run, sources, recipe, possible, overwrite)
     ready = prepare(sources, recipe, own_network=own_network)
     record = RunRecord.of(sources, recipe, ready.family.name, ready.dataset)
     return make_scored_run(ready, run, record, network, None, overwrite=overwrite, with_audio=with_audio)
 
 
-def check_ready(run: Path, sources: Sources, recipe: Recipe, overwrite: bool) -> None:
+def check_ready(
+    run: Path, sources: Sources, recipe: Recipe, families: Sequence[type[Family]], overwrite: bool
+) -> None:
     """All that can be refused before any work is done."""
     if run.resolve() in {path.resolve() for paths in vars(sources).values() for path in paths}:
         raise DataError(f"{run} is the data's own folder. Give the run a folder of its own.")
@@ -127,8 +128,9 @@ def check_ready(run: Path, sources: Sources, recipe: Recipe, overwrite: bool) ->
     for name, kind in (("alpha", "extensive"), ("head", "head-and-tail")):
         if name in recipe.changes() and recipe.tree != kind:
             log.warning("%s has no effect, since it is for the %s tree.", name, kind)
-    check_report_destination(run / REPORT_FILE, overwrite=True)
     background_files(sources.unlabelled)
+    check_any(families, recipe)  # Before the report, whose extra is part of the one that a family may need.
+    check_report_destination(run / REPORT_FILE, overwrite=True)
     if pretrained:
         find_checkpoint(pretrained)
 

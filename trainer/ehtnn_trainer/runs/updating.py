@@ -69,7 +69,7 @@ def update(
     sources, has_moved = _merged(record.sources, Sources.of(data, negatives, noise, unlabelled))
     if not recipe.teacher and not unlabelled:
         sources = replace(sources, unlabelled=[])
-    check_ready(output, sources, recipe, overwrite)
+    check_ready(output, sources, recipe, [kind], overwrite)
     family = create(kind, recipe, own_network=own_network)
     family.check()
 
