@@ -20,4 +20,4 @@ def private_cache(tmp_path_factory):
 @pytest.fixture(scope="session")
 def cnn_commands(tmp_path_factory):
     """The folder of a bundle of three CNNs and the VAD proposer. Copy it to change it."""
-    return write_cnn_commands(tmp_path_factory.mktemp("cnn") / "model")
+    return write_cnn_commands(tmp_path_factory.mktemp("cnn") / "commands")
