@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ehtnn.audio.history import History
 from ehtnn.audio.samples import Floats
 from ehtnn.spotting.evidence import is_before_pause
 from ehtnn.spotting.search import peaks
@@ -16,7 +17,6 @@ from ehtnn.spotting.spotter import LOWEST_GATE, Match, sentence_match
 from ehtnn.spotting.trunk import STEP_FRAMES, STRIDE, background_of, repeated
 from ehtnn.streaming.detector import Detector
 from ehtnn.streaming.gate import Gate
-from ehtnn.streaming.history import History
 from ehtnn.streaming.proposer import Candidate
 from ehtnn.streaming.sentences import SentenceFollower
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from ehtnn.audio.history import History
 from ehtnn.spotting.sentence_search import Sentence
 from ehtnn.spotting.sentences import Sentences
 from ehtnn.streaming.detector import Detector
-from ehtnn.streaming.history import History
 
 _TAIL_ROWS = 2  # The wake word's last phone can last this long.
 

@@ -4,7 +4,6 @@ import pytest
 from ehtnn.creating.augmentation import FRONTEND
 from ehtnn.creating.scenes import pink_noise
 from ehtnn.streaming.gate import Gate
-from ehtnn.streaming.history import History
 from helpers import RATE
 from keywords import VOICES, WAKE, hiss, said
 
@@ -54,12 +53,3 @@ def test_it_follows_a_background_that_starts_and_stops():
     after[2 * BLOCK :][: len(said(WAKE))] += said(WAKE) / 20
     active = activity(np.concatenate([quiet, loud, after]))
     assert active[20] and active[80:120].mean() <= 0.05 and active[122:124].any()
-
-
-def test_a_history_keeps_its_latest_items_by_their_numbers():
-    history, random = History(10), np.random.default_rng(0)
-    for count in random.integers(0, 6, 100):
-        history.add(np.arange(history.stop, history.stop + count, dtype=np.float32))
-        stop = history.stop
-        assert history.between(stop - 10, stop + 5).tolist() == [*range(max(0, stop - 10), stop)]
-    assert len(history.between(0, 5)) == 0 and len(history.between(0, stop)) <= 15
