@@ -1,7 +1,9 @@
 """A reader written from docs/bundle-format.md alone: it imports nothing of ehtnn's."""
 
+import hashlib
 import json
 import shutil
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -85,12 +87,17 @@ def detect(candidates, detector):
             yield label
 
 
-def test_it_passes_the_self_test():
-    size = round(MANIFEST["mode"]["window_seconds"] * 16_000)
-    p, t, test = np.arange(size) / size, np.arange(size) / 16_000, MANIFEST["self_test"]
+def sweeps(test, size):
+    p, t = np.arange(size) / size, np.arange(size) / 16_000
     sound = sum(a * np.sin(2 * np.pi * t * (f0 + (f1 - f0) * p / 2)) for f0, f1, a in test["sweeps"])
+    return np.sin(np.pi * p) ** 2 * sound
+
+
+def test_it_passes_the_self_test():
+    test = MANIFEST["self_test"]
+    sound = sweeps(test, round(MANIFEST["mode"]["window_seconds"] * 16_000))
     for name, node in MANIFEST["trees"]["label"]["nodes"].items():
-        logits = output(node["stage"], node["output"], np.sin(np.pi * p) ** 2 * sound)[0]
+        logits = output(node["stage"], node["output"], sound)[0]
         assert np.abs(logits - test["logits"]["tflite"][name]).max() <= test["tolerance"]
 
 
@@ -138,3 +145,121 @@ def test_it_detects_what_a_stream_does(cnn_commands, tmp_path):
     ours = list(detect(((*classify(clip), 1.5 * n) for n, clip in enumerate(clips)), detector))
     theirs = json_lines(run_cli("listen", "--model", folder, "--input", tmp_path / "said.wav", "--json"))
     assert ours == [event["label"] for event in theirs] == ["yes", "no", "yes", "no"]
+
+
+@pytest.fixture(scope="module")
+def typed(tmp_path_factory):
+    """A keyword bundle's folder and manifest."""
+    folder = tmp_path_factory.mktemp("typed") / "model"
+    assert run_cli("create", "lights off", "-o", folder).returncode == 0
+    return folder, json.loads((folder / "manifest.json").read_bytes())
+
+
+def trunk_rows(folder, manifest, samples):
+    stage = manifest["stages"][manifest["proposer"]["stage"]]
+    frames = spectrogram(samples, manifest["frontends"][stage["input"]["frontend"]]).astype(np.float32)
+    engine = Interpreter(str(folder / stage["files"]["tflite"]["path"]))
+    (new, old), outputs = engine.get_input_details(), engine.get_output_details()
+    engine.resize_tensor_input(new["index"], (1, 8, frames.shape[1], 1))
+    engine.allocate_tensors()
+    state, parts = np.zeros((1, stage["state"]), np.float32), []
+    for step in np.pad(frames, ((0, -len(frames) % 8), (0, 0)), "edge").reshape(-1, 1, 8, frames.shape[1], 1):
+        engine.set_tensor(new["index"], step)
+        engine.set_tensor(old["index"], state)
+        engine.invoke()
+        rows, state = (engine.get_tensor(item["index"]) for item in outputs)
+        parts.append(rows[0])
+    return np.concatenate(parts)[: len(frames) // 4].astype(float)
+
+
+def wait(costs, phone, start, stop):
+    return sum(max(costs[row, 0], costs[row, phone]) - 0.1 for row in range(start + 1, stop))
+
+
+def alignments(costs, phones, rows):
+    """By the row of the last phone: the best score, and each phone's row."""
+    best = {row: (costs[row, phones[0]], [row]) for row in rows}
+    for earlier, phone in pairwise(phones):
+        best = {
+            row: max(
+                (score + wait(costs, earlier, at, row) + costs[row, phone], [*path, row])
+                for at, (score, path) in best.items()
+                if at < row
+            )
+            for row in rows
+            if row > min(best)
+        }
+    return best
+
+
+def node_values(rows, costs, phones, path, wait_rows):
+    classes, (first, *_, last) = costs.shape[1], path
+    level, features, chances = rows[:, classes], rows[:, classes + 1 :], np.exp(rows[:, :classes])
+    values, fits, durations = [], [], np.diff([*path, last + 1])
+    for phone, row, duration in zip(phones, path, durations, strict=True):
+        cost, waited = costs[row, phone], max(-10, wait(costs, phone, row, row + duration))
+        values += [
+            *features[row],
+            cost,
+            max(-10, rows[row, phone]),
+            waited,
+            np.log(duration / 2),
+            np.expm1(cost),
+        ]
+        fits.append(cost + waited)
+    thirds = np.floor(3 * (np.arange(last - first + 1) + 0.5) / (last - first + 1))
+    for third in (features[first : last + 1][thirds == n] for n in range(3)):
+        values += [*third.sum(axis=0) / np.sqrt(len(third))]
+    pace = np.log((last - first + 2.5) / (2.5 * len(phones)))
+    values += [1, min(fits), pace, pace**2, max(6, *durations) / 6 - 1]
+
+    def near_speech(row):
+        own = chances[row, phones[0]] * (0 < first - row <= 3) + chances[row, phones[-1]] * (
+            0 < row - last <= 3
+        )
+        decibels = 10 / np.log(10) * (level[row - 6 : row + 1].max() - level[first - 6 : last + 1].max())
+        return (1 - chances[row, 0] - own) * np.interp(decibels, [-9, 0], [0, 1])
+
+    after = range(last + 1, last + 1 + min(12, wait_rows))
+    sides = range(first - 18, first), after, range(first - 45, first - 18)
+    return values + [np.sqrt(max(0, sum(map(near_speech, side))) + 0.1) - np.sqrt(0.1) for side in sides]
+
+
+def test_it_passes_the_trunks_self_test(typed):
+    test = typed[1]["self_test"]
+    means = trunk_rows(*typed, sweeps(test, 16_000)).mean(axis=0)
+    assert np.abs(means[: 1 + len(typed[1]["proposer"]["phones"])] - test["posteriors"]).max() <= 1
+
+
+def test_it_scores_a_phrase_as_a_stream_does(typed, tmp_path):
+    """Every weight is made to count. There is speech throughout, so ehtnn's gate skips nothing."""
+    folder, manifest = shutil.copytree(typed[0], tmp_path / "model"), typed[1]
+    names = ["sentences/f2", "phrases/lights off/f3", "sentences/m3"]
+    before, said, after = (soundfile.read(PROJECT / f"tests/speech/{name}.opus")[0] for name in names)
+    said = said[: np.flatnonzero(np.abs(said) > 0.01)[-1]]
+    soundfile.write(
+        tmp_path / "said.wav", np.concatenate([before[:40_000], said, after[:16_000]]) / 2, 16_000
+    )
+    rows = trunk_rows(folder, manifest, soundfile.read(tmp_path / "said.wav")[0])
+
+    proposer, (phrase,) = manifest["proposer"], manifest["proposer"]["phrases"]
+    phones = [1 + proposer["phones"].index(phone) for phone in phrase["phones"]]
+    posteriors = rows[:, : 1 + len(proposer["phones"])]
+    costs = np.maximum(posteriors - posteriors.max(axis=1, keepdims=True), -10)
+    found, path = max(alignments(costs, phones, range(55, len(rows) - 13)).values())
+    assert found >= phrase["floor"] and path[-1] - path[0] < 16 + 5 * len(phones)
+    values = node_values(rows, costs, phones, path, 8)
+    assert min(values[-3:]) > 0.2
+    weights = np.random.default_rng(0).choice(np.float32([-0.5, 0.5]), len(values))
+
+    np.savez(folder / "arrays.npz", phrase0=weights)
+    arrays = {
+        "path": "arrays.npz",
+        "sha256": hashlib.sha256((folder / "arrays.npz").read_bytes()).hexdigest(),
+    }
+    phrase = phrase | {"floor": found - 0.01, "threshold": weights @ values - 1, "wait_rows": 8}
+    proposer = proposer | {"arrays": arrays, "phrases": [phrase]}
+    (folder / "manifest.json").write_text(json.dumps(manifest | {"proposer": proposer}))
+    (event,) = json_lines(run_cli("listen", "--model", folder, "--input", tmp_path / "said.wav", "--json"))
+    assert (event["label"], event["end"]) == ("lights off", pytest.approx(0.04 * path[-1], abs=0.1))
+    assert np.log(event["confidence"] / (1 - event["confidence"])) == pytest.approx(1, abs=0.05)

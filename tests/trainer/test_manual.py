@@ -50,6 +50,7 @@ BRIEFLY = {
 PRINTED = {
     "README.md": [*COMMANDS, "lights on", "largest-class"],
     "docs/comparing.md": ["largest-class"],
+    "docs/creating.md": ["HH EY K IH CH AH N", "SH IH V AO N", "blinds down", "Wrote cured"],
     "docs/data.md": ["Usable clips: 12"],
     "docs/encoders.md": ["my-run", "small-run"],
     "docs/evaluating.md": ["largest class", "mid-sentence", "false accepts", "stream.html"],
@@ -96,8 +97,8 @@ def home(tmp_path_factory):
     for name in ("my-clips", "other-clips", "test-clips"):
         write_tones(folder / name, 1, 0.4, LABELS)
     write_tones(folder / "more-clips", 1, 0.3, [*LABELS, "blinds up"])
-    for name in ("talk", "hours-of-talk", "hours-of-speech"):
-        (folder / name).mkdir()
+    for name in ("talk", "hours-of-talk", "hours-of-speech", "mistakes/_unknown_"):
+        (folder / name).mkdir(parents=True)
         shutil.copy(TEN_COMMANDS, folder / name)
     for name in ("yes.wav", "new.wav", "talk.wav"):
         soundfile.write(folder / name, read_audio(TEN_COMMANDS, RATE)[:RATE], RATE)
