@@ -34,7 +34,8 @@ from ehtnn_trainer.pretraining.transcripts import read_transcripts
 from sentence_homes import RATE, Command, commands, create_from, grammar_of, home, near_misses, say
 
 _SENTENCES, _WORDS, _RIVALS = 170, range(4, 13), 20
-_WRONG_WEIGHT = 0.6  # Near misses are rarer in use than they are here.
+_COSTS = {"unrelated": 5.0, "words before": 2.0}  # Of an error on each kind, against a missed command.
+_OTHER_COST = 0.6
 _PATH = click.Path(exists=True, path_type=Path)
 
 
@@ -57,7 +58,9 @@ def templates_for(texts: Sequence[str], random: Random) -> Iterator[tuple[dict[s
         yield grammar_of({"Said": [" ".join(missed)]}, {"slot": rivals}), Command(f"read, {kind}", text)
 
 
-def fit(found: Sequence[Sentence], right: Sequence[bool]) -> tuple[list[list[float]], Any]:
+def fit(
+    found: Sequence[Sentence], right: Sequence[bool], costs: Sequence[float]
+) -> tuple[list[list[float]], Any]:
     """The weights that make the product of the tests likeliest, and its value for each sentence."""
     tests = [
         np.insert(values, 0, 1, axis=1)
@@ -72,9 +75,7 @@ def fit(found: Sequence[Sentence], right: Sequence[bool]) -> tuple[list[list[flo
 
     def loss(weights: Any) -> float:
         sure = confidences(weights).clip(1e-9, 1 - 1e-9)
-        return (
-            0.01 * weights @ weights - np.where(right, np.log(sure), _WRONG_WEIGHT * np.log(1 - sure)).sum()
-        )
+        return 0.01 * weights @ weights - np.log(np.where(right, sure, 1 - sure)) @ costs
 
     best = minimize(loss, np.concatenate(WEIGHTS)).x
     return [each.round(2).tolist() for each in np.split(best, cuts)], confidences(best)
@@ -128,7 +129,9 @@ def main(transcripts: Path, noise: Path, vary: tuple[str, ...]) -> None:
                     right.append(is_right)
     for name, each in decoded.items():
         click.echo(f"{name}: {np.mean(each):.1%} of {len(each)} decoded rightly")
-    weights, confidences = fit(found, right)
+    kinds = {index: kind for kind, indices in rows_of.items() for index in indices}
+    costs = [1.0 if is_right else _COSTS.get(kinds[at], _OTHER_COST) for at, is_right in enumerate(right)]
+    weights, confidences = fit(found, right, costs)
     click.echo(f"WEIGHTS = {weights}")
     for kind, indices in sorted(rows_of.items()):
         now = sum(found[index].confidence >= 0.5 for index in indices)

@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 BEFORE, AFTER = 20, 9
 """Frames of context."""
 # For each of `measures`: a bias, and then a weight for each value. `benchmarks/sentence_tuning.py` fits them.
-WEIGHTS = ((0.7, -2.8, -0.26, -1.5, 2.3), (0.7, 1.0), (3.4, -1.5), (3.3, -3.8))
+WEIGHTS = ((1.14, -1.58, -0.22, -1.88, 1.65), (-0.43, 1.56), (3.08, -1.01), (3.83, -3.17))
 _ALLOWED_COST = 2.5  # For a phone, in the search for the worst stretch.
 _CLEAR_MARGIN = 6.0
 _NEAR_DB, _NEAR_SLOPE_DB = 4.0, 1.5
-_LAG = 3  # A phone's spike comes up to this many frames after its sound.
+_SOFTEST_DB, _ABOVE_BACKGROUND_DB = 14.0, 7.0
+_LAG = 5  # A phone's spike comes up to this many frames after its sound.
 
 
 class Alignment(NamedTuple):
@@ -45,14 +46,18 @@ def measures(alignment: Alignment) -> list[list[float]]:
     worst_stretch = (excess - np.minimum.accumulate(excess)).max()
     worst_slot = max((by_phone[slot].sum() / (len(by_phone[slot]) + 2) for slot in slots), default=0.0)
 
+    # Speech is the near talker's if it is about as loud as the sentence. Where what follows the sentence is
+    # quiet there is no television to allow for, and so a softer word before it counts too.
     recent = np.lib.stride_tricks.sliding_window_view(np.pad(levels, (_LAG, 0), "edge"), _LAG + 1).max(axis=1)
-    above = recent - np.percentile(recent[first:stop], 70) + _NEAR_DB
-    near = speech * _sigmoid(above / _NEAR_SLOPE_DB)
+    own, after = np.percentile(recent[first:stop], 70), slice(stop, stop + AFTER)
+    background = levels[after].max(initial=-np.inf)
+    least = np.clip(background + _ABOVE_BACKGROUND_DB, own - _SOFTEST_DB, own - _NEAR_DB)
+    before = slice(max(0, first - BEFORE), first)
     return [
         [by_phone.mean(), worst_stretch, worst_slot, np.log(len(starts))],
         [min(margin, _CLEAR_MARGIN)],
-        [near[max(0, first - BEFORE) : first].sum()],
-        [near[stop : stop + AFTER].sum()],
+        [speech[before] @ _sigmoid((recent[before] - least) / _NEAR_SLOPE_DB)],
+        [speech[after] @ _sigmoid((recent[after] - own + _NEAR_DB) / _NEAR_SLOPE_DB)],
     ]
 
 

@@ -104,12 +104,16 @@ def test_two_meanings_that_fit_equally_lower_the_confidence(search):
 def test_distant_speech_and_what_precedes_the_start_are_no_context(search):
     television, command = frames("and now for the weather", level=FAR_DB), frames("lock the back door")
     assert [
-        each.intent for each in accepted(search, television, command, frames(3), television, frames(50))
+        each.intent for each in accepted(search, television, command, frames(5), television, frames(50))
     ] == ["Lock"]
     assert not accepted(search, frames("computer"), command, frames(50))
     accepted(search, frames("computer"))
     search.start()
     assert [each.first_frame for each in accepted(search, command, frames(20))] == [0]
+
+
+def test_in_a_quiet_room_a_softly_spoken_word_is_context(search):
+    assert not accepted(search, frames("don't", level=NEAR_DB - 8), frames("unlock the back door", 50))
 
 
 def test_chunking_changes_nothing_and_the_end_of_the_input_is_an_endpoint(search):
