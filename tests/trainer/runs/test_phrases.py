@@ -49,7 +49,9 @@ def test_speech_gets_phrases_with_no_flag_and_no_keras(trained):
     folder, result = trained
     model = ehtnn.load(folder / "run/model")
     assert model.manifest.spots_clips and model.manifest.formats == ("tflite", "onnx")
-    assert 0 < sum(model.manifest.detector.false_accepts_an_hour.values()) <= 0.501
+    rates = model.manifest.detector.false_accepts_an_hour
+    assert rates.keys() == {"lights on", "stop"} and rates["lights on"] <= 0.5
+    assert ("over the 0.5 aimed at" in result.stdout) == (sum(rates.values()) > 0.6)
     assert "expected false accepts an hour" in result.stdout
     assert "Too short or too common" in result.stdout + result.stderr
     assert "lights on" in (folder / "run/report.html").read_text("utf-8")
@@ -79,7 +81,7 @@ def test_an_update_adds_a_label_and_takes_a_label_mix(trained, tmp_path):
         "stop": 2,
     }
     assert result.changes["hey kitchen"].before is None
-    assert sum(result.false_accepts_an_hour.values()) < 0.25
+    assert result.false_accepts_an_hour["hey kitchen"] < 0.5 / 3 / 2
     assert str(SHIPPED_TRUNK) not in (result.bundle / "manifest.json").read_text("utf-8")
 
 

@@ -75,4 +75,6 @@ def _again_under_tensorflow(work: Path) -> int:
             "Install it, and run the same command again."
         )
     env = os.environ | {"KERAS_BACKEND": "tensorflow", "CUDA_VISIBLE_DEVICES": ""}
-    return subprocess.run([sys.executable, "-m", "ehtnn", *sys.argv[1:]], env=env).returncode
+    # Descriptor 2 itself is silenced while a command runs.
+    command = [sys.executable, "-m", "ehtnn", *sys.argv[1:]]
+    return subprocess.run(command, env=env, stderr=sys.stderr).returncode

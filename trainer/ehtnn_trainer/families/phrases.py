@@ -97,16 +97,15 @@ class Phrases(Family):
         return {column: Node(PHRASE_ROOT, (UNKNOWN, below))}
 
     def train(self, job: Job, run: Path) -> None:
-        began, detection, (root,) = time.process_time(), self.settings.detection, job.roots.values()
+        began, (root,) = time.process_time(), job.roots.values()
         by_label = defaultdict(list)
         for item in sorted(job.dataset.split.training, key=lambda item: item.digest):
             by_label[item.label].append(item)
         recordings = {x: _Samples(by_label[x][:_MOST_CLIPS_A_LABEL]) for x in sorted(by_label)}
-        rate = detection.false_accepts_an_hour or FALSE_ACCEPTS_AN_HOUR
         nodes = fit_vocabulary(
             self._pretrained,
             Vocabulary(recordings={**recordings}),
-            rate,
+            self._rate,
             self.settings.training.seed,
             _EFFORT,
         )
@@ -121,7 +120,13 @@ class Phrases(Family):
         weak = (
             "Some labels are often missed. Record more of them, with one phrase and nothing else in a clip."
         )
-        return [*warnings_about(manifest.proposer.phrases), *[weak] * is_weak]
+        total = sum(manifest.detector.false_accepts_an_hour.values())
+        over = f"Expect {total:.1f} false accepts an hour, over the {self._rate:g} aimed at."
+        return [
+            *[over] * (total > 1.2 * self._rate),
+            *warnings_about(manifest.proposer.phrases),
+            *[weak] * is_weak,
+        ]
 
     def _adjusted(self, manifest: Manifest, nodes: Sequence[PhraseNode], dataset: Dataset) -> Manifest:
         """For `label_mix` and `min_confidence`, with the false accepts that they lead to."""
@@ -142,6 +147,11 @@ class Phrases(Family):
         return replace(
             manifest, detector=replace(manifest.detector, threshold=least, false_accepts_an_hour=expected)
         )
+
+    @property
+    def _rate(self) -> float:
+        """The false accepts an hour that all the labels share."""
+        return self.settings.detection.false_accepts_an_hour or FALSE_ACCEPTS_AN_HOUR
 
     @cached_property
     def _pretrained(self) -> Pretrained:
