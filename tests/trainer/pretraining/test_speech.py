@@ -3,11 +3,13 @@
 import numpy as np
 import pytest
 
+from ehtnn.creating.pretrained import Pretrained
 from ehtnn.creating.pronouncing import PHONES
 from ehtnn.errors import DataError
 from ehtnn_trainer.pretraining.corpus import pronouncer_of, read_speech
 from ehtnn_trainer.pretraining.mixing import Example, Mixer
 from ehtnn_trainer.pretraining.phone_errors import phone_error_rate
+from ehtnn_trainer.pretraining.prior import fit_prior
 from ehtnn_trainer.pretraining.transcripts import Utterance, read_transcripts
 from helpers import PROJECT
 
@@ -85,6 +87,20 @@ def test_a_lexicon_adds_to_english_or_gives_the_classes(tmp_path):
     german = pronouncer_of(tmp_path / "de.txt")
     assert german.phones == ("a:", "aI", "j", "n")
     assert german.phrase("Ja, nein!") == [("j", "a:", "n", "aI", "n")]
+
+
+def test_the_prior_is_fitted_if_there_are_phrases_enough(tmp_path, caplog):
+    speech, trunk = (
+        read_speech([SPEECH / "transcripts.csv"], [], pronouncer_of(None), tmp_path),
+        Pretrained().trunk,
+    )
+    frames, phones = Mixer(speech.training, [], seed=0).batch(0, 12, 0.5)
+    rows, said = np.concatenate([*map(trunk.rows, frames)]), [row[row > 0].astype(int) for row in phones]
+    fitted = fit_prior(rows, said, trunk.classes, 250, seed=0)
+    assert fitted["next"].any() and all(np.isfinite(table).all() for table in fitted.values())
+    plain = fit_prior(rows, [row[:3] for row in said], trunk.classes, 250, seed=0)
+    assert not plain["next"].any() and "too few phrases" in caplog.text
+    assert {name: x.shape for name, x in plain.items()} == {name: x.shape for name, x in fitted.items()}
 
 
 def test_a_batch_depends_only_on_the_seed_and_its_number():

@@ -19,6 +19,8 @@ from ehtnn_trainer.pretraining.transcripts import Utterance
 
 def stored_frames(utterances: Sequence[Utterance], folder: Path, *, trim: bool = True) -> list[Floats]:
     """Each utterance's `levelled` frames, as float16 views of one file. Unreadable audio has no frames."""
+    if not utterances:
+        return []
     sizes = [(item.path, item.span, item.path.exists() and item.path.stat().st_size) for item in utterances]
     name = folder / hashlib.sha256(ascii((sizes, trim)).encode()).hexdigest()[:16]
     index, data = name.with_suffix(".npy"), name.with_suffix(".f16")
