@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 BEFORE, AFTER = 20, 9
 """Frames of context."""
 # For each of `measures`: a bias, and then a weight for each value. `benchmarks/sentence_tuning.py` fits them.
-WEIGHTS = ((1.14, -1.58, -0.22, -1.88, 1.65), (-0.43, 1.56), (3.08, -1.01), (3.83, -3.17))
+WEIGHTS = ((0.93, -1.6, -0.22, -1.9, 1.74), (-0.46, 1.56), (2.91, -0.91), (3.94, -3.18))
 _ALLOWED_COST = 2.5  # For a phone, in the search for the worst stretch.
 _CLEAR_MARGIN = 6.0
 _NEAR_DB, _NEAR_SLOPE_DB = 4.0, 1.5
@@ -50,7 +50,7 @@ def measures(alignment: Alignment) -> list[list[float]]:
     # quiet there is no television to allow for, and so a softer word before it counts too.
     recent = np.lib.stride_tricks.sliding_window_view(np.pad(levels, (_LAG, 0), "edge"), _LAG + 1).max(axis=1)
     own, after = np.percentile(recent[first:stop], 70), slice(stop, stop + AFTER)
-    background = levels[after].max(initial=-np.inf)
+    background = levels[after][2:].max(initial=-np.inf)
     least = np.clip(background + _ABOVE_BACKGROUND_DB, own - _SOFTEST_DB, own - _NEAR_DB)
     before = slice(max(0, first - BEFORE), first)
     return [
