@@ -25,7 +25,7 @@ def as_format_2(manifest):
     if mode["kind"] == "events":
         proposer["immediate_confidence"] = sure
     else:
-        mode["unsure_below"] = sure
+        mode |= {"unsure_below": sure, "speech_only": mode.get("min_speech_seconds", 0) > 0}
     return manifest | {"format_version": 2, "mode": mode, "proposer": proposer, "detector": detector}
 
 
@@ -127,7 +127,7 @@ def test_it_reads_format_1_as_ehtnn_does(tmp_path, kind):
     (tmp_path / "manifest.json").write_text(json.dumps(stored))
     ours, (theirs,) = as_format_2(stored), json_lines(run_cli("inspect", tmp_path, "--json"))
     defaults = {
-        "mode": {"unsure_below": 0},
+        "mode": {"unsure_below": 0, "speech_only": False},
         "proposer": {"immediate_confidence": 0},
         "detector": {"label_thresholds": {}, "refractory_seconds": 0.5, "false_accepts_an_hour": {}},
     }
