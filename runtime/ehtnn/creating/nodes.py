@@ -24,7 +24,7 @@ from ehtnn.spotting.evidence import (
 )
 
 _FEWEST_FREE_PHONES = 5
-_COMMON_AN_HOUR, _EXACT_COST = 1.5, 2.0
+_COMMON_AN_HOUR, _EXACT_COST = 8.0, 2.0
 _MOST_RIVALS = 600
 # Speech around a phrase counts against it: a little, or decisively if the phrase is a common one.
 _CONTEXT_WEIGHTS, _PAUSE_WEIGHTS = (-1.0, -1.6, -0.6), (-3.0, -4.0, -2.5)

@@ -18,7 +18,7 @@ from ehtnn.errors import DataError, UsageError
 from ehtnn.spotting.evidence import AFTER, MOST_PHONES
 from ehtnn.tree import RESERVED_LABELS, SILENCE, UNKNOWN
 
-FALSE_ACCEPTS_AN_HOUR = 0.5
+FALSE_ACCEPTS_AN_HOUR = 1.0
 """The default for a whole model. Its labels share it."""
 LONGEST_SECONDS = 6.0
 _EXAMPLES, _EXAMPLES_A_LABEL, _MOST_A_LABEL = 2_100, (60, 700), 1_500
