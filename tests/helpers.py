@@ -6,7 +6,6 @@ import resource
 import subprocess
 import sys
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 from random import Random
 
@@ -24,8 +23,6 @@ from ehtnn.bundle.manifest import (
     Stage,
     VadSettings,
 )
-from ehtnn.bundle.reader import open_bundle
-from ehtnn.bundle.writer import write_bundle
 from ehtnn.frontend import FrontEnd
 from ehtnn.model import Model
 from ehtnn.tree import Node
@@ -86,24 +83,6 @@ def label_tree(nested, prefix="n", **decisions):
     root = Node.from_nested(nested, prefix)
     plain = {node.name: Decision(node.name, "logits", (0.0,) * len(node.children)) for node in root.walk()}
     return LabelTree(root, plain | decisions, dict.fromkeys(root.labels, 1.0))
-
-
-def write_cnn_commands(folder):
-    """The CNNs of the shipped `commands` behind the VAD proposer, whichever proposer it ships with."""
-    with open_bundle("commands") as bundle:
-        shipped = bundle.manifest
-        stages = {name: stage for name, stage in shipped.stages.items() if not stage.state}
-        files = {x.path: bundle.checked(x) for stage in stages.values() for x in stage.files.values()}
-    manifest = replace(
-        shipped,
-        frontends={"log_mel": shipped.frontends["log_mel"]},
-        stages=stages,
-        proposer=VadSettings(pause_seconds=0.2, immediate_confidence=0.977),
-        detector=DetectorSettings(0.6),
-        self_test=replace(shipped.self_test, posteriors=()),
-    )
-    write_bundle(manifest, files, folder, as_zip=False)
-    return folder
 
 
 def command(*arguments):

@@ -49,8 +49,8 @@ def test_manifests():
     assert min(outcomes(read, mutations(json.dumps(document).encode(), 4_000, JSON_PIECES))) > 100
 
 
-def test_zips(cnn_commands, tmp_path):
-    whole = Path(shutil.make_archive(tmp_path / "model", "zip", cnn_commands)).read_bytes()
+def test_zips(tmp_path):
+    whole = Path(shutil.make_archive(tmp_path / "model", "zip", SHIPPED)).read_bytes()
     directory = whole.index(b"PK\x01\x02")
     damaged = [*mutations(whole, 100), *(whole[:directory] + x for x in mutations(whole[directory:], 500))]
     assert min(outcomes(ehtnn.load, damaged)) > 20

@@ -31,10 +31,9 @@ def test_the_default_engine_is_litert_or_the_only_one():
     assert ehtnn.load().engine == os.environ.get("EHTNN_ONLY_ENGINE", "litert")
 
 
-def test_its_cnns_are_int8_and_small(model):
+def test_it_is_int8_and_small(model):
     assert set(model.labels) == {*COMMANDS, ehtnn.SILENCE, ehtnn.UNKNOWN}
-    cnns = [stage for stage in model.manifest.stages.values() if not stage.state]
-    files = [stage.files[ENGINES[model.engine].file_format] for stage in cnns]
+    files = [stage.files[ENGINES[model.engine].file_format] for stage in model.manifest.stages.values()]
     assert {file.precision for file in files} == {"int8"}
     names = ["manifest.json", *(file.path for file in files)]
     assert sum((shipped_models()["commands"] / name).stat().st_size for name in names) <= 300_000
@@ -91,12 +90,12 @@ def test_nothing_heavy_is_imported_or_in_a_bare_install_even_present():
         assert not any(map(find_spec, heavy))
 
 
-def test_the_vad_finds_a_clip_that_is_trimmed_to_its_word(cnn_commands):
-    model, said = ehtnn.load(cnn_commands), read_audio(TEN_COMMANDS, RATE)
+def test_a_stream_hears_a_clip_that_is_trimmed_to_its_word():
+    model, said = ehtnn.load(), read_audio(TEN_COMMANDS, RATE)
     for number, label in enumerate(COMMANDS):
         clip, stream = said[number * 3 * RATE // 2 :][: 3 * RATE // 2], model.stream(sensitivity=0.7)
         events = stream.feed(clip[slice(*speech_span(clip, RATE))]) + stream.flush()
-        # Trimming takes off weak sounds, which makes some words less confident, and "off" another word.
+        # Trimming takes off weak sounds, which makes some words doubtful, and "off" another word.
         assert [event.label for event in events] == [label] or label == "off"
 
 

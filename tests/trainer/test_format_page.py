@@ -135,11 +135,10 @@ def test_it_reads_format_1_as_ehtnn_does(tmp_path, kind):
         assert absent | ours[record] == theirs[record]
 
 
-def test_it_detects_what_a_stream_does(cnn_commands, tmp_path):
+def test_it_detects_what_a_stream_does(tmp_path):
     detector = {"threshold": 0.5, "label_thresholds": {"up": 1}, "refractory_seconds": 4}
-    folder = shutil.copytree(cnn_commands, tmp_path / "model")
-    manifest = json.loads((folder / "manifest.json").read_bytes())
-    (folder / "manifest.json").write_text(json.dumps(manifest | {"detector": detector}))
+    folder = shutil.copytree(BUNDLE, tmp_path / "model")
+    (folder / "manifest.json").write_text(json.dumps(as_format_2(MANIFEST) | {"detector": detector}))
     clips = ten_commands()[[0, 0, 1, 0, 2, 1]]
     soundfile.write(tmp_path / "said.wav", clips.ravel(), 16_000)
     ours = list(detect(((*classify(clip), 1.5 * n) for n, clip in enumerate(clips)), detector))

@@ -37,9 +37,9 @@ def virtual_microphone(home, words=COMMANDS):
 
 
 @needs_portaudio
-def test_listen_hears_the_commands_and_ends_quietly_on_ctrl_c(cnn_commands, tmp_path):
+def test_listen_hears_the_commands_and_ends_quietly_on_ctrl_c(tmp_path):
     with subprocess.Popen(
-        command("listen", "--device", "pretend", "--json", "--model", cnn_commands),
+        command("listen", "--device", "pretend", "--json"),
         env=os.environ | virtual_microphone(tmp_path),
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,

@@ -8,12 +8,12 @@ from ehtnn.inference.stages import Runners
 from helpers import TEN_COMMANDS, json_lines, one_error, run_cli, tone, tone_model, without
 
 
-def test_it_reports_every_part_of_a_tree_of_cnns(cnn_commands):
-    model = ehtnn.load(cnn_commands)
-    options = ["--model", cnn_commands, "--engine", model.engine, "--seconds", 0.01, "--input", TEN_COMMANDS]
+def test_it_reports_every_part_of_the_shipped_model():
+    model = ehtnn.load()
+    options = ["--engine", model.engine, "--seconds", 0.01, "--input", TEN_COMMANDS]
     (result,) = json_lines(run_cli("bench", *options, "--json"))
     times = result["paths"]
-    assert (result["model"], result["precision"]) == (str(cnn_commands), "int8")
+    assert (result["model"], result["precision"]) == ("commands", "int8")
     assert list(times["stages"]) == list(model.manifest.stages) and list(times["depths"]) == ["1", "2", "3"]
     for spread in (times["features"], times["every_node"], result["clip"], *times["depths"].values()):
         assert 0 < spread["median"] <= spread["p95"] <= spread["p99"]

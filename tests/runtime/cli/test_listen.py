@@ -30,23 +30,18 @@ def labels(result):
     return [event["label"] for event in json_lines(result)]
 
 
-@pytest.fixture
-def listen(cnn_commands):
-    return "listen", "--model", cnn_commands
-
-
-def test_raw_pcm_on_standard_input(listen):
+def test_raw_pcm_on_standard_input():
     samples = read_audio(TEN_COMMANDS, RATE)
-    result = run_cli(*listen, "--input", "-", "--json", input=(samples * 32_000).astype("<i2").tobytes())
+    result = run_cli("listen", "--input", "-", "--json", input=(samples * 32_000).astype("<i2").tobytes())
     assert labels(result) == COMMANDS and "--rate" in result.stderr
     stereo = soxr.resample(samples, RATE, 48_000)[:, None] * [0, 30_000]
-    options = *listen, "--input", "-", "--json", "--rate", 48_000, "--channels", 2
+    options = "listen", "--input", "-", "--json", "--rate", 48_000, "--channels", 2
     assert labels(run_cli(*options, input=stereo.astype("<i2").tobytes())) == COMMANDS
     assert labels(run_cli(*options, "--channel", 1, input=stereo.astype("<i2").tobytes())) == []
     assert "WAV or raw" in one_error(run_cli("listen", "--input", "-", input=TEN_COMMANDS.read_bytes()))
 
 
-def test_a_program_runs_with_no_shell_and_does_not_hold_up_the_audio(listen, tmp_path):
+def test_a_program_runs_with_no_shell_and_does_not_hold_up_the_audio(tmp_path):
     (tmp_path / "act.py").write_text(
         "import os, sys, time\n"
         "here = os.path.dirname(__file__)\n"
@@ -56,7 +51,7 @@ def test_a_program_runs_with_no_shell_and_does_not_hold_up_the_audio(listen, tmp
     )
     program = shlex.join([sys.executable, str(tmp_path / "act.py"), "$HOME; *"])
     result = run_cli(
-        *listen, "--input", TEN_COMMANDS, "--json", "--run", f"YES={program}", "--run", f"go={program}"
+        "listen", "--input", TEN_COMMANDS, "--json", "--run", f"YES={program}", "--run", f"go={program}"
     )
     assert labels(result) == COMMANDS and "status" not in result.stderr  # The first waited for the last.
     assert (tmp_path / "yes").read_text() == "$HOME; *"
@@ -75,8 +70,17 @@ def test_a_bad_rule_is_refused_before_listening(rule, message):
     assert message in one_error(run_cli("listen", "--input", TEN_COMMANDS, "--run", rule))
 
 
-def test_saved_events_can_be_read_again_and_stop_at_the_cap(listen, tmp_path):
-    options = *listen, "--input", TEN_COMMANDS, "--json", "--save", tmp_path / "kept", "--save-megabytes", 0.1
+def test_saved_events_can_be_read_again_and_stop_at_the_cap(tmp_path):
+    options = (
+        "listen",
+        "--input",
+        TEN_COMMANDS,
+        "--json",
+        "--save",
+        tmp_path / "kept",
+        "--save-megabytes",
+        0.1,
+    )
     for _ in range(2):
         result = run_cli(*options)
         assert labels(result) == COMMANDS and result.stderr.count("reached its cap") == 1
@@ -95,10 +99,10 @@ def test_any_label_is_one_visible_folder_and_reads_back(tmp_path, label):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
-def test_a_terminal_shows_a_level_meter_and_each_path(listen):
+def test_a_terminal_shows_a_level_meter_and_each_path():
     ours, theirs = os.openpty()
     pcm = (read_audio(TEN_COMMANDS, RATE)[: 2 * RATE] * 32_000).astype("<i2").tobytes()
-    subprocess.run(command(*listen, "--input", "-"), input=pcm, stdout=theirs, stderr=theirs, check=True)
+    subprocess.run(command("listen", "--input", "-"), input=pcm, stdout=theirs, stderr=theirs, check=True)
     shown = ""
     while select.select([ours], [], [], 0.1)[0]:  # A slow machine draws the meter more often.
         shown += os.read(ours, 10_000).decode()
@@ -118,9 +122,9 @@ def test_the_library_prints_nothing_and_sets_up_no_logging():
     assert (result.returncode, result.stdout, result.stderr.removeprefix(engines_own)) == (0, "", "")
 
 
-def test_each_wake_word_counts(listen):
+def test_each_wake_word_counts():
     options = "--input", TEN_COMMANDS, "--json", "--wake", "no", "--wake", "on", "--wake-seconds", 1.5
-    assert labels(run_cli(*listen, *options)) == ["no", "up", "on", "off"]
+    assert labels(run_cli("listen", *options)) == ["no", "up", "on", "off"]
 
 
 def test_a_sensitivity_by_label_and_a_program_for_unknown_speech(tmp_path):

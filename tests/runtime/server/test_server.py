@@ -41,8 +41,8 @@ NO = SAID[3 * RATE // 2 : 3 * RATE]
 
 
 @pytest.fixture(scope="module")
-def service(cnn_commands):
-    return Service.of([ehtnn.load(cnn_commands), tone_model()[0]], [], {"NO": "turn off the light"}, "en", {})
+def service():
+    return Service.of([ehtnn.load(), tone_model()[0]], [], {"NO": "turn off the light"}, "en", {})
 
 
 @asynccontextmanager
@@ -109,10 +109,10 @@ def test_wake_words_of_several_models(service):
     asyncio.run(main())
 
 
-def test_transcripts_are_sentences_or_empty_in_any_layout(cnn_commands):
+def test_transcripts_are_sentences_or_empty_in_any_layout():
     async def main():
         async with serving(
-            Service.of([ehtnn.load(cnn_commands)], ["yes"], {"NO": "turn off the light"}, "en", {})
+            Service.of([ehtnn.load()], ["yes"], {"NO": "turn off the light"}, "en", {})
         ) as uri:
             six = np.repeat(NO, 3)[:, None] * [0, 1, -1, 0, 0, 0]
             assert await transcript(uri, six, rate=48_000, channels=6, size=100_001) == "turn off the light"
@@ -293,10 +293,9 @@ def test_500_connections_leave_nothing_behind():
     asyncio.run(main())
 
 
-def test_the_command_serves_loopback_and_stops_on_sigterm(cnn_commands, tmp_path):
+def test_the_command_serves_loopback_and_stops_on_sigterm(tmp_path):
     (tmp_path / "s.toml").write_text('no = "cancel it"\n')
-    options = "--model", cnn_commands, "--sentences", tmp_path / "s.toml"
-    arguments = command("serve", "--uri", "tcp://127.0.0.1:0", *options)
+    arguments = command("serve", "--uri", "tcp://127.0.0.1:0", "--sentences", tmp_path / "s.toml")
     with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as server:
         try:
             uri = server.stderr.readline().split()[-1]
@@ -308,16 +307,13 @@ def test_the_command_serves_loopback_and_stops_on_sigterm(cnn_commands, tmp_path
     assert "tcp://127.0.0.1:" in run_cli("serve", "--help").stdout
 
 
-def test_a_unix_socket_is_taken_over_only_if_it_is_stale_and_is_removed_at_the_end(
-    cnn_commands, tmp_path, monkeypatch
-):
+def test_a_unix_socket_is_taken_over_only_if_it_is_stale_and_is_removed_at_the_end(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # A socket's path must be short.
     with socket.socket(socket.AF_UNIX) as crashed:
         crashed.bind("s")
     (tmp_path / "notes").write_text("mine")
     assert "Cannot serve" in one_error(run_cli("serve", "--uri", "unix:notes"))
-    arguments = command("serve", "--uri", "unix:s", "--model", cnn_commands)
-    with subprocess.Popen(arguments, stderr=subprocess.PIPE) as server:
+    with subprocess.Popen(command("serve", "--uri", "unix:s"), stderr=subprocess.PIPE) as server:
         try:
             assert server.stderr.readline().startswith(b"Serving")
             assert "in use" in one_error(run_cli("serve", "--uri", "unix:s", timeout=60))
@@ -327,8 +323,8 @@ def test_a_unix_socket_is_taken_over_only_if_it_is_stale_and_is_removed_at_the_e
     assert [path.name for path in tmp_path.iterdir()] == ["notes"]
 
 
-def test_messages_past_the_limit_are_refused_under_a_cap_on_memory_and_time(cnn_commands):
-    arguments = command("serve", "--uri", "tcp://127.0.0.1:0", "--model", cnn_commands)
+def test_messages_past_the_limit_are_refused_under_a_cap_on_memory_and_time():
+    arguments = command("serve", "--uri", "tcp://127.0.0.1:0")
     with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, **capped(400, 5)) as server:
         try:
             uri = server.stderr.readline().split()[-1]

@@ -11,6 +11,7 @@ import soundfile
 import ehtnn
 from ehtnn.audio.files import read_audio
 from ehtnn.bundle.manifest_json import dump_manifest, parse_manifest
+from ehtnn.bundle.reader import shipped_models
 from ehtnn.frontend import FrontEnd
 from ehtnn.tree import Node
 from ehtnn_trainer import Recipe, train
@@ -86,8 +87,8 @@ def test_mining_shows_more_of_the_negatives_that_pass_for_a_command(tmp_path):
     assert shares()[0] > 3 * before[0] and shares()[1] == pytest.approx(before[1], abs=0.05)
 
 
-def test_thresholds_are_set_by_streaming_negatives_through_the_exported_files(cnn_commands, tmp_path):
-    shutil.copytree(cnn_commands, tmp_path / "model")
+def test_thresholds_are_set_by_streaming_negatives_through_the_exported_files(tmp_path):
+    shutil.copytree(shipped_models()["commands"], tmp_path / "model")
     manifest = with_default_thresholds(ehtnn.load(tmp_path / "model").manifest, [0.9], Recipe())
     for name in ("model", "float"):
         (tmp_path / name).mkdir(exist_ok=True)

@@ -40,8 +40,8 @@ def test_the_poisson_interval(count):
     assert poisson_interval(count) == pytest.approx(exact, abs=0.03)
 
 
-def test_one_pass_gives_the_events_and_times_of_a_real_stream_at_each_sensitivity(cnn_commands):
-    model, mixer, counts = ehtnn.load(cnn_commands), Mixer(), {0.0: 0, 1.0: 0}
+def test_one_pass_gives_the_events_and_times_of_a_real_stream_at_each_sensitivity():
+    model, mixer, counts = ehtnn.load(), Mixer(), {0.0: 0, 1.0: 0}
     for word in np.array_split(read_audio(TEN_COMMANDS, RATE), 10):
         placed = mixer.place(trim(word, RATE), Scene("loud", noise_snr_db=4))
         trial, first = run_trial(model, "loud", "any", placed), round(placed.start * RATE)

@@ -28,9 +28,8 @@ def test_the_default_counts_are_the_thesiss_25000_clips():
     assert (len(counts), sum(counts.values())) == (16, 25_000)
 
 
-def test_bench_prints_a_table_for_each_engine_and_plots_them(cnn_commands, tmp_path):
-    options = ["--model", str(cnn_commands), "--seconds", "0.01", "--plot", f"{tmp_path}/a.png"]
-    result = CliRunner().invoke(main, ["bench", *options])
+def test_bench_prints_a_table_for_each_engine_and_plots_them(tmp_path):
+    result = CliRunner().invoke(main, ["bench", "--seconds", "0.01", "--plot", f"{tmp_path}/a.png"])
     assert result.exit_code == 0, result.output
     assert "commands on litert, int8" in result.stdout and "commands on onnx, int8" in result.stdout
     assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
