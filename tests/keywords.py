@@ -76,18 +76,3 @@ def replace_arrays(bundle, content):
         content = packed.getvalue()
     (bundle / "arrays.npz").write_bytes(content)
     return edit_manifest(bundle, {"proposer/arrays/sha256": hashlib.sha256(content).hexdigest()})
-
-
-def write_hybrid(keywords, folder):
-    """Networks that tell a `low` tone from a `high` one in clips, and two phrases for those in streams."""
-    shutil.copytree(keywords, folder)
-    spotting = json.loads((folder / "manifest.json").read_bytes())
-    shutil.unpack_archive(PROJECT / "tests/stored/format-1/bundle.zip", folder)
-    own = json.loads((folder / "manifest.json").read_bytes())
-    changes = {"format_version": 2, "proposer": spotting["proposer"], "detector": {"threshold": 0.5}}
-    changes |= {"self_test/posteriors": spotting["self_test"]["posteriors"], "proposer/stage": "phones"}
-    changes["frontends"] = own["frontends"] | spotting["frontends"]
-    changes["stages/phones"] = spotting["stages"]["trunk"]
-    for number, phrase in enumerate(spotting["proposer"]["phrases"]):
-        changes[f"proposer/phrases/{number}/label"] = "low" if phrase["label"] == WAKE else "high"
-    return edit_manifest(folder, changes)

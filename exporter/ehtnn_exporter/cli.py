@@ -32,7 +32,7 @@ def _parse_label_mix(
 
 def _is_created(path: Path) -> bool:
     with suppress(BundleError), open_bundle(path) as bundle:
-        return bundle.manifest.spots_clips
+        return bundle.manifest.spots_phrases
     return False
 
 

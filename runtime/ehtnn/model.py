@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from ehtnn.audio.files import FILE_SIGNATURES, FilePath, read_chunks
 from ehtnn.audio.samples import Floats, Samples, convert, is_inaudible
-from ehtnn.bundle.manifest import LabelTree, Manifest
+from ehtnn.bundle.manifest import Manifest
 from ehtnn.bundle.reader import DEFAULT_MODEL, SHIPPED_TRUNK, Source, open_bundle
 from ehtnn.bundle.self_test import check_self_test, self_test_sound
 from ehtnn.errors import BundleError, EhtnnError, UsageError
@@ -47,24 +47,19 @@ class Model:
         manifest: Manifest,
         open_stage: Callable[[str], Runner],
         engine: str,
-        read_arrays: Callable[[], Mapping[str, NDArray[Any]]] = dict,
+        arrays: Mapping[str, NDArray[Any]] | None = None,
     ) -> None:
-        self._read_arrays = read_arrays
+        self.arrays = arrays or {}
         self.manifest = manifest
         self.engine = engine
         self.sample_rate = manifest.sample_rate
         self._wiring = Wiring(manifest)
         # An utterance's windows already cover it, and "first" and "parts" are meant to ignore the rest.
         is_scanned = manifest.mode.kind != "utterances" and manifest.mode.windows in ("speech", "trimmed")
-        windows = 1 if manifest.spots_clips else _CLIP_WINDOWS  # A phrase need not be the loudest speech.
+        windows = 1 if manifest.spots_phrases else _CLIP_WINDOWS  # A phrase need not be the loudest speech.
         self._longest_clip = windows * manifest.window_size if is_scanned else inf
         self.runners = RunnerPool(open_stage)
         """`runners[stage](tensor)` runs one stage, from any thread."""
-
-    @cached_property
-    def arrays(self) -> Mapping[str, NDArray[Any]]:
-        """The weights of phrases and the tables of a grammar, if it has any."""
-        return self._read_arrays()
 
     @cached_property
     def spotter(self) -> Spotter:
@@ -155,18 +150,16 @@ class Model:
 
     def logit_source(self, windows: Sequence[Floats]) -> LogitSource:
         """Gives a node's logits, pooled over the windows. A stage runs when it is first needed."""
-        if self.manifest.spots_clips:
+        if self.manifest.spots_phrases:
             return self.spotter.logits(self.spotter.clip_matches(self.spotter.trunk.clip_rows(windows[0])))
         if len(windows) == 1:
             return WindowPass(self._wiring, self.runners, windows[0]).logits
         return clip_source(self.manifest, [WindowPass(self._wiring, self.runners, item) for item in windows])
 
-    def predict(
-        self, logits: LogitSource, top: int | None = None, trees: Mapping[str, LabelTree] | None = None
-    ) -> Prediction:
+    def predict(self, logits: LogitSource, top: int | None = None) -> Prediction:
         """Route the trees, and rank `top` labels."""
         mode = self.manifest.mode
-        prediction = route(trees or self.manifest.trees, logits, mode.top if top is None else top)
+        prediction = route(self.manifest.trees, logits, mode.top if top is None else top)
         return prediction._replace(doubt=UNSURE) if prediction.confidence < mode.unsure_below else prediction
 
     def speech_length(self, samples: Floats) -> int:
@@ -254,23 +247,11 @@ def load(
                     "Use the bundle that `ehtnn build` makes.",
                 )
         chosen = choose_engine(manifest.formats, engine)
-        files, source = bundle.stage_files(chosen.file_format, manifest.clip_stages), bundle.source
-
-    @cache
-    def keyword_files() -> tuple[bytes, Mapping[str, NDArray[Any]]]:
-        """A model with networks of its own for clips reads these only when it first streams."""
-        with open_bundle(source) as bundle:
-            return bundle.keyword_files(manifest, chosen.file_format)
-
+        files, arrays = bundle.stage_files(chosen.file_format), bundle.arrays()
     if label_mix is not None:
         manifest = manifest.with_label_mix(label_mix)
-    loaded = Model(
-        manifest,
-        lambda stage: chosen.open(files[stage] if stage in files else keyword_files()[0]),
-        chosen.name,
-        (lambda: keyword_files()[1]) if manifest.proposer.kind == "keywords" else dict,
-    )
-    if manifest.spots_clips:
+    loaded = Model(manifest, lambda stage: chosen.open(files[stage]), chosen.name, arrays)
+    if manifest.spots_phrases:
         loaded.spotter  # noqa: B018  It tests the trunk as it opens.
         return loaded
     try:

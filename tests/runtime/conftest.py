@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 import ehtnn
-from keywords import COMMAND, WAKE, copy_clips, write_hybrid
+from keywords import COMMAND, WAKE, copy_clips
 
 
 @pytest.fixture(scope="session")
@@ -23,8 +23,3 @@ def enrolled(enrolled_folder):
 def keyword_bundle(enrolled_folder, tmp_path):
     """A copy that a test may change."""
     return shutil.copytree(enrolled_folder, tmp_path / "model")
-
-
-@pytest.fixture
-def hybrid_bundle(enrolled_folder, tmp_path):
-    return write_hybrid(enrolled_folder, tmp_path / "hybrid")

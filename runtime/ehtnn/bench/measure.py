@@ -52,7 +52,7 @@ def measure(source: str, engine: str, seconds: float, recording: FilePath | None
     with open_bundle(source) as bundle:
         files = bundle.stage_files(file_format)
     if recording is None:
-        sound = self_test_sound(manifest, rate if manifest.spots_clips else 0)
+        sound = self_test_sound(manifest, rate if manifest.spots_phrases else 0)
     else:
         sound = read_audio(recording, rate)
     if len(sound) < rate // 4:
@@ -60,7 +60,7 @@ def measure(source: str, engine: str, seconds: float, recording: FilePath | None
     window = select_windows(manifest, sound)[0]
     runners = Runners(lambda stage: ENGINES[engine].open(files[stage]))
     subject = Subject(manifest, runners, window, manifest.training_counts)
-    paths = None if manifest.spots_clips else time_paths([subject], 0.8 * seconds)[0]
+    paths = None if manifest.spots_phrases else time_paths([subject], 0.8 * seconds)[0]
     classify = partial(model.classify, window, sample_rate=rate)
     room, has_levels = quiet_room(_STREAM_SECONDS * rate), manifest.proposer.kind == "keywords"
     audio = {"quiet room": room}

@@ -63,9 +63,7 @@ def _calls(subject: Subject) -> dict[_Key, Callable[[], object]]:
     manifest, runners, window, _ = subject
     wiring = Wiring(manifest)
     done = WindowPass(wiring, runners, window)
-    read = {
-        stage: wiring.spectrograms[stage] for stage in manifest.clip_stages if stage in wiring.spectrograms
-    }
+    read = {stage: wiring.spectrograms[stage] for stage in manifest.stages if stage in wiring.spectrograms}
     spectrograms = {stage: done.input(stage) for stage in read}
     frontends = {frontend for _, frontend in read.values()}
 
@@ -78,7 +76,7 @@ def _calls(subject: Subject) -> dict[_Key, Callable[[], object]]:
     return {
         ("features", ""): lambda: [frontend(window) for frontend in frontends],
         ("all", ""): partial(run, [*manifest.decisions], True),
-        **{("stage", name): partial(runners[name], done.input(name)) for name in manifest.clip_stages},
+        **{("stage", name): partial(runners[name], done.input(name)) for name in manifest.stages},
         **{("path", path[-1]): partial(run, path, False) for path in _all_paths(manifest)},
     }
 
@@ -103,7 +101,7 @@ def _summary(subject: Subject, times: Mapping[_Key, np.ndarray]) -> PathTimes:
 
     return PathTimes(
         features,
-        {name: Spread.of(times["stage", name]) for name in manifest.clip_stages},
+        {name: Spread.of(times["stage", name]) for name in manifest.stages},
         {depth: Spread.of(np.concatenate(each)) for depth, each in sorted(by_depth.items())},
         slope([*map(len, paths)], [times["path", path[-1]] for path in paths]),
         round(

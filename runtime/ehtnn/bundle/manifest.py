@@ -263,14 +263,9 @@ class Manifest:
         return {name: decision for tree in self.trees.values() for name, decision in tree.decisions.items()}
 
     @cached_property
-    def spots_clips(self) -> bool:
+    def spots_phrases(self) -> bool:
         """Whether the nodes read the scores of phrases, and not the outputs of networks of their own."""
-        return any(self.stages[decision.stage].state for decision in self.decisions.values())
-
-    @cached_property
-    def clip_stages(self) -> tuple[str, ...]:
-        """All but a keyword search's trunk."""
-        return tuple(name for name, stage in self.stages.items() if not stage.state)
+        return isinstance(self.proposer, KeywordSettings)
 
     @cached_property
     def formats(self) -> tuple[str, ...]:

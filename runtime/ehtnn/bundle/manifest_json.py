@@ -237,14 +237,15 @@ def _check_trunk(manifest: Manifest) -> None:
         and frontend.hop_size <= frontend.fft_size <= 8 * frontend.hop_size,
         "the trunk's front end needs no padding, up to 48 kHz, hops of 5 to 20 ms and frames of 1 to 8 hops",
     )
-    readers = {decision.stage == proposer.stage for decision in manifest.decisions.values()}
-    _require(len(readers) == len(manifest.trees) == 1, "a keyword search needs one tree, of one kind of node")
+    readers = {decision.stage for decision in manifest.decisions.values()}
+    _require(
+        readers == {proposer.stage} and len(manifest.trees) == 1,
+        "a keyword search needs one tree, of one kind of node",
+    )
     labels, (tree,) = set(manifest.event_labels), manifest.trees.values()
     is_gated = tree.root.name == PHRASE_ROOT and len(tree.root.children) == 2
-    _require(is_gated or not manifest.spots_clips, f"the root must be {PHRASE_ROOT!r}, with two children")
-    _require(bool(labels) or manifest.spots_clips, "the tree has no label for the keyword search to report")
-    has_intents = manifest.spots_clips and set(proposer.intents) <= labels
-    _require(has_intents or not proposer.intents, "an intent is no label of the keyword search's tree")
+    _require(is_gated, f"the root must be {PHRASE_ROOT!r}, with two children")
+    _require(set(proposer.intents) <= labels, "an intent is no label of the keyword search's tree")
     for phrase in proposer.phrases:
         _require(phrase.label in labels, f"the phrase {phrase.label!r} is no label of the tree")
         _require(

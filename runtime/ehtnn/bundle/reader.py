@@ -3,7 +3,7 @@
 import hashlib
 import io
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, TypeAlias
@@ -34,27 +34,25 @@ _Reader: TypeAlias = Callable[[str, int], bytes]
 class Bundle:
     """An open bundle."""
 
-    def __init__(self, read: _Reader, source: Path | bytes) -> None:
+    def __init__(self, read: _Reader) -> None:
         self._read = read
-        self.source = source
-        """Opens it again, from any working directory."""
         self.manifest: Manifest = parse_manifest(read(MANIFEST_NAME, MAX_MANIFEST_BYTES))
 
-    def stage_files(self, file_format: str, names: Iterable[str] | None = None) -> dict[str, bytes]:
-        """The model of each stage, or of the named ones, in one format, checked against the manifest."""
+    def stage_files(self, file_format: str) -> dict[str, bytes]:
+        """Each stage's model in one format, checked against the manifest."""
         contents: dict[str, bytes] = {}
         room = MAX_MODEL_BYTES
-        for name in self.manifest.stages if names is None else names:
-            contents[name] = self.checked(self.manifest.stages[name].files[file_format], room)
+        for name, stage in self.manifest.stages.items():
+            contents[name] = self.checked(stage.files[file_format], room)
             room -= len(contents[name])
         return contents
 
-    def keyword_files(self, manifest: Manifest, file_format: str) -> tuple[bytes, dict[str, NDArray[Any]]]:
-        """The trunk's model, and the arrays of phrases and any grammar, checked against `manifest`."""
-        proposer = manifest.proposer
-        assert isinstance(proposer, KeywordSettings)
-        arrays = read_arrays(self.checked(proposer.arrays), proposer.arrays.path) if proposer.arrays else {}
-        return self.checked(manifest.stages[proposer.stage].files[file_format]), arrays
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        """The weights of phrases and the tables of a grammar, if it has any."""
+        proposer = self.manifest.proposer
+        if not isinstance(proposer, KeywordSettings) or proposer.arrays is None:
+            return {}
+        return read_arrays(self.checked(proposer.arrays), proposer.arrays.path)
 
     def checked(self, file: StageFile | ArrayFile, limit: int = MAX_MODEL_BYTES) -> bytes:
         content = self._read(file.path, limit)
@@ -85,15 +83,15 @@ def shipped_models() -> dict[str, Path]:
 def open_bundle(source: Source) -> Iterator[Bundle]:
     if isinstance(source, bytes):
         with _zip_reader(io.BytesIO(source), len(source)) as read:
-            yield Bundle(read, source)
+            yield Bundle(read)
         return
     path = _locate(source)
     try:
         if path.is_dir():
-            yield Bundle(_folder_reader(path), path.absolute())
+            yield Bundle(_folder_reader(path))
         else:
             with path.open("rb") as file, _zip_reader(file, path.stat().st_size) as read:
-                yield Bundle(read, path.absolute())
+                yield Bundle(read)
     except OSError as error:
         raise BundleError(f"{error.filename}: {error.strerror}", "Check its permissions.") from error
 

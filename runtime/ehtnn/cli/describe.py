@@ -28,7 +28,7 @@ def describe_bundle(manifest: Manifest, files: Mapping[str, Mapping[str, bytes]]
         stage = manifest.stages[decision.stage]
         reads = stage.input.frontend if isinstance(stage.input, FromFrontEnd) else stage.input.stage
         facts = [f"reads {reads}", "/".join(dict.fromkeys(file.precision for file in stage.files.values()))]
-        facts = ["reads the phrases' scores"] if manifest.spots_clips else facts
+        facts = ["reads the phrases' scores"] if manifest.spots_phrases else facts
         if decision.threshold is not None:
             facts.append(f"gate at {decision.threshold:g}")
         return f"[{item.name}] {', '.join(filter(None, facts))}"
@@ -37,8 +37,9 @@ def describe_bundle(manifest: Manifest, files: Mapping[str, Mapping[str, bytes]]
     lines = [f"Classifies {mode.kind}, in windows of {mode.window_seconds:g} s at {manifest.sample_rate} Hz."]
     detector, proposer = manifest.detector, manifest.proposer
     if isinstance(proposer, KeywordSettings):
-        audio = "Clips and streams" if manifest.spots_clips else "Streams"
-        lines.append(f"{audio} are searched for phrases, on a trunk with {len(proposer.phones)} phones.")
+        lines.append(
+            f"Clips and streams are searched for phrases, on a trunk with {len(proposer.phones)} phones."
+        )
     lines.append(f"A stream reports a label at a confidence of {detector.threshold:g} or more.")
     if mode.unsure_below:
         lines.append(f"Below {mode.unsure_below:g} it says that it is unsure.")

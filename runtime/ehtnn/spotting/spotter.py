@@ -119,12 +119,7 @@ class Spotter:
                 raise BundleError(f"the weights of {phrase.label!r} do not fit its phones")
         self.search = KeywordSearch(self.phones)
         self.sentences = Sentences.from_arrays(arrays, settings) if settings.intents else None
-        # A bundle can keep networks of its own for clips, and spot phrases only in streams.
-        (column, *_), own = manifest.trees, manifest.spots_clips
-        self.trees = (
-            manifest.trees if own else {column: phrase_tree(flat(manifest.event_labels), settings.stage)}
-        )
-        self._nodes = {node.name: node for tree in self.trees.values() for node in tree.root.walk()}
+        self._nodes = {node.name: node for tree in manifest.trees.values() for node in tree.root.walk()}
 
     def match(self, number: int, rows: Floats, end: int, since: int = 0) -> Match:
         """Run one phrase's node on the span that ends at row `end`. See `evidence_of` for `since`."""
@@ -159,7 +154,7 @@ class Spotter:
         return matches
 
     def logits(self, matches: Iterable[Match]) -> Rivals:
-        """For the nodes of `trees`, from the rivals for one span."""
+        """For the tree's nodes, from the rivals for one span."""
         best = {match.label: match for match in sorted(matches, key=lambda match: match.score)}
         return Rivals(best, self._nodes)
 

@@ -228,4 +228,4 @@ class KeywordProposer:
         margin = round(_MARGIN_SECONDS * rate)
         samples = self._audio.between(start - margin, end + margin).copy()
         times = self._origin + start / rate, self._origin + end / rate
-        return Candidate(*times, samples, self._spotter.logits(matches), trees=self._spotter.trees)
+        return Candidate(*times, samples, self._spotter.logits(matches))

@@ -5,7 +5,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from ehtnn.audio.samples import Floats
-from ehtnn.bundle.manifest import LabelTree
 from ehtnn.inference.router import LogitSource
 from ehtnn.streaming.detector import Detector
 
@@ -40,8 +39,6 @@ class Candidate(NamedTuple):
     text: str | None = None
     confidence: float | None = None
     """Replaces the route's own, for a proposer that gathers evidence over several spans."""
-    trees: Mapping[str, LabelTree] | None = None
-    """Those that `logits` is for, if they are not the ones that classify clips."""
 
 
 class Proposer(Protocol):

@@ -87,9 +87,7 @@ class Stream:
                     events.append(Event(UNKNOWN, 1.0, start, end, (), {}, candidate.samples))
                 continue
             events += self._detector.endings(end)
-            label, confidence, path, columns, top, doubt, *_ = self._model.predict(
-                candidate.logits, self.top, candidate.trees
-            )
+            label, confidence, path, columns, top, doubt, *_ = self._model.predict(candidate.logits, self.top)
             confidence = confidence if candidate.confidence is None else candidate.confidence
             columns = columns if candidate.columns is None else candidate.columns
             event = Event(

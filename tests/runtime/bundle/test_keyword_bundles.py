@@ -10,7 +10,7 @@ import pytest
 import ehtnn
 from ehtnn.bundle.manifest_json import dump_manifest, parse_manifest
 from ehtnn.bundle.reader import read_arrays, shipped_models
-from helpers import RATE, mutations, one_error, run_capped, scene
+from helpers import RATE, mutations, one_error, run_capped
 from keywords import COMMAND, WAKE, edit_manifest, labels_of, replace_arrays, room, said
 
 BOTH = room(1, said(WAKE), 1, said(COMMAND), 1)
@@ -167,21 +167,3 @@ def test_a_trunk_that_is_another_network_is_refused(keyword_bundle):
         )
     with pytest.raises(ehtnn.BundleError, match="cannot run its trunk"):
         ehtnn.load(keyword_bundle)
-
-
-@pytest.mark.parametrize("as_zip", [False, True])
-def test_a_hybrid_has_networks_for_clips_and_phrases_for_streams(hybrid_bundle, monkeypatch, as_zip):
-    monkeypatch.chdir(hybrid_bundle.parent)
-    model = ehtnn.load(shutil.make_archive("hybrid", "zip", hybrid_bundle) if as_zip else "hybrid")
-    monkeypatch.chdir(hybrid_bundle)
-    assert model.classify(scene(1, {0.3: "high"}, length=0.3), sample_rate=RATE).label == "high"
-    assert labels_of(model, BOTH) == ["low", "high"]
-
-
-def test_a_hybrid_reads_its_trunk_and_arrays_only_to_stream(hybrid_bundle):
-    for path in (*hybrid_bundle.glob("trunk.*"), hybrid_bundle / "arrays.npz"):
-        path.unlink()
-    model = ehtnn.load(hybrid_bundle)
-    assert model.classify(scene(1, {0.3: "low"}, length=0.3), sample_rate=RATE, top=4).label == "low"
-    with pytest.raises(ehtnn.BundleError, match="is missing"):
-        model.stream()

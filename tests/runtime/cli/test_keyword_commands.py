@@ -92,16 +92,9 @@ def test_inspect_shows_phrases_phones_and_false_accepts(keyword_bundle, enrolled
         assert f"{phrase.label} {rate} {' '.join(phrase.phones)}" in rows
 
 
-def test_inspect_shows_a_hybrids_networks_and_phrases(hybrid_bundle):
-    text = printed("inspect", hybrid_bundle)
-    assert "Streams are searched for phrases" in text and "[n0] reads log_mel" in text and "Phones" in text
-
-
-@pytest.mark.parametrize("is_hybrid", [False, True])
-def test_bench_gives_each_levels_cost_and_rate(keyword_bundle, hybrid_bundle, enrolled, is_hybrid):
-    bundle = hybrid_bundle if is_hybrid else keyword_bundle
-    (result,) = records("bench", bundle, "--engine", enrolled.engine, "--seconds", 0.01)
-    assert [*result["paths"]["stages"]] == ["gate", "n1", "n2"] if is_hybrid else result["paths"] is None
+def test_bench_gives_each_levels_cost_and_rate(keyword_bundle, enrolled):
+    (result,) = records("bench", keyword_bundle, "--engine", enrolled.engine, "--seconds", 0.01)
+    assert result["paths"] is None
     assert [*result["levels"]] == [*result["streaming"]] == ["quiet room", "running speech"]
     quiet, speech = result["levels"].values()
     assert {"gate", "trunk", "keyword search", "nodes"} < {*speech}

@@ -138,10 +138,6 @@ def test_a_model_can_replace_its_own_base(keyword_bundle):
     assert "stop" in made("stop", model=keyword_bundle, output=keyword_bundle, overwrite=True).labels
 
 
-def test_a_hybrid_gives_its_phrases(hybrid_bundle):
-    assert recall(made("stop", model=hybrid_bundle), COMMAND, "high") >= 0.75
-
-
 def test_clips_tune_a_typed_phrase_to_how_it_is_said(tmp_path):
     base = made("hey chicken", COMMAND, output="base")
     tuned = made(model="base", clips=copy_clips(tmp_path / "clips", {"Hey Chicken": WAKE}))

@@ -48,7 +48,7 @@ def trained(tmp_path_factory):
 def test_speech_gets_phrases_with_no_flag_and_no_keras(trained):
     folder, result = trained
     model = ehtnn.load(folder / "run/model")
-    assert model.manifest.spots_clips and model.manifest.formats == ("tflite", "onnx")
+    assert model.manifest.spots_phrases and model.manifest.formats == ("tflite", "onnx")
     rates = model.manifest.detector.false_accepts_an_hour
     assert rates.keys() == {"lights on", "stop"} and rates["lights on"] <= 0.5
     assert ("over the 0.5 aimed at" in result.stdout) == (sum(rates.values()) > 0.6)

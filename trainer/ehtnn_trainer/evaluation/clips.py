@@ -94,7 +94,7 @@ class Evaluation:
 
 def predict(model: Model, clip: Clip, samples: Floats) -> Outcome:
     prediction, logits = model.explain(samples)
-    if model.manifest.spots_clips and clip.label == SILENCE and prediction.label != SILENCE:
+    if model.manifest.spots_phrases and clip.label == SILENCE and prediction.label != SILENCE:
         clip = clip.relabelled([UNKNOWN])  # A model of phrases has one leaf for all that it rejects.
     return Outcome.of(clip, prediction, model.manifest.trees, logits)
 

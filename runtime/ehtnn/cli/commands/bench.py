@@ -45,7 +45,7 @@ def bench(
     results = []
     for model in dict.fromkeys((*bundles, *models)) or [DEFAULT_MODEL]:
         with open_bundle(model) as bundle:
-            formats, has_networks = bundle.manifest.formats, not bundle.manifest.spots_clips
+            formats, has_networks = bundle.manifest.formats, not bundle.manifest.spots_phrases
         if plot and not has_networks:
             raise UsageError(
                 f"--plot draws the depths of a tree of networks, and {model} has none. Leave it out."
