@@ -26,7 +26,7 @@ from ehtnn.audio.finding import audio_files
 from ehtnn.bundle.grammar import Grammar
 from ehtnn.creating.grammars import compile_grammar
 from ehtnn.creating.pronouncing import Pronouncer, words_of
-from ehtnn.creating.scenes import NEGATIVE_SCENES, Mixer, trim
+from ehtnn.creating.scenes import NEGATIVE_SCENES, Mixer, Scene, trim
 from ehtnn.spotting.sentence_confidence import WEIGHTS, measures
 from ehtnn.spotting.sentence_search import SearchSettings, Sentence, SentenceSearch
 from ehtnn.spotting.sentences import columns_of
@@ -36,6 +36,20 @@ from sentence_homes import RATE, Command, commands, create_from, grammar_of, hom
 _SENTENCES, _WORDS, _RIVALS = 170, range(4, 13), 20
 _COSTS = {"unrelated": 5.0, "words before": 2.0}  # Of an error on each kind, against a missed command.
 _OTHER_COST = 0.6
+_SCENES = (*NEGATIVE_SCENES[1:], Scene("loud noise", noise_snr_db=4))
+_OPENINGS = ("order", "could I get", "let me have", "bring me")
+_ORDER = (
+    f"({'|'.join(_OPENINGS)}) a ([{{size}}];[{{crust}}]) {{kind}} [with ([{{topping}}] [and];[{{sauce}}])]"
+)
+_PIZZA = {
+    "size": ["small", "large", "ten inch", "fourteen inch"],
+    "crust": ["thin crust", "deep pan", "stuffed crust"],
+    "kind": ["pizza", "cheese pizza", "calzone", "margherita", "white pizza"],
+    "topping": [
+        *map(" ".join, product(["extra", "a few", "plenty of"], ["olives", "black olives", "onions"]))
+    ],
+    "sauce": [*map(" ".join, product(["a touch of", "a dash of", "some"], ["sauce", "hot sauce", "pesto"]))],
+}
 _PATH = click.Path(exists=True, path_type=Path)
 
 
@@ -56,6 +70,20 @@ def templates_for(texts: Sequence[str], random: Random) -> Iterator[tuple[dict[s
         )
         missed = {"another name": slotted, "words before": words[2:], "words after": words[:-1]}[kind]
         yield grammar_of({"Said": [" ".join(missed)]}, {"slot": rivals}), Command(f"read, {kind}", text)
+
+
+def pizza_orders(random: Random) -> Iterator[Command]:
+    """Long commands with many slots, of which most are optional."""
+    while True:
+        slots = {
+            name: random.choice(each)
+            for name, each in _PIZZA.items()
+            if name == "kind" or random.random() < 0.7
+        }
+        base = " ".join(slots[name] for name in ("size", "crust", "kind") if name in slots)
+        extras = " and ".join(slots[name] for name in ("topping", "sauce") if name in slots)
+        text = f"{random.choice(_OPENINGS)} a {base} with {extras}".removesuffix(" with ")
+        yield Command("command", text, ("Order", slots))
 
 
 def fit(
@@ -99,6 +127,8 @@ def main(transcripts: Path, noise: Path, vary: tuple[str, ...]) -> None:
         assert spotter.sentences is not None
         said = [*islice(commands(random), 150), *islice(near_misses(random), 120)]
         trials = [(say(x.text, random), [(spotter.sentences.grammar, x)]) for x in said]
+        pizza = compiled(grammar_of({"Order": [_ORDER]}, _PIZZA), folder)
+        trials += [(say(x.text, random), [(pizza, x)]) for x in islice(pizza_orders(random), 80)]
         read = ((compiled(grammar, folder), x) for grammar, x in templates_for(texts, random))
         for utterance in short:
             unrelated = (spotter.sentences.grammar, Command("unrelated", utterance.text))
@@ -107,7 +137,7 @@ def main(transcripts: Path, noise: Path, vary: tuple[str, ...]) -> None:
     settings = {"default": SearchSettings()}
     settings |= {x: replace(SearchSettings(), **{x.split("=")[0]: json.loads(x.split("=")[1])}) for x in vary}
     decoded, found, right, rows_of = defaultdict(list), list[Sentence](), [], defaultdict(list)
-    for (samples, grammars), noisy in zip(trials, cycle(NEGATIVE_SCENES[1:])):
+    for (samples, grammars), noisy in zip(trials, cycle(_SCENES)):
         for scene in (NEGATIVE_SCENES[0], noisy):
             placed = mixer.place(samples, scene, len(samples) / RATE + 2.4)
             rows = spotter.trunk.clip_rows(placed.samples)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 BEFORE, AFTER = 20, 9
 """Frames of context."""
 # For each of `measures`: a bias, and then a weight for each value. `benchmarks/sentence_tuning.py` fits them.
-WEIGHTS = ((0.93, -1.6, -0.22, -1.9, 1.74), (-0.46, 1.56), (2.91, -0.91), (3.94, -3.18))
+WEIGHTS = ((-2.39, -2.63, -0.09, -2.4, 3.13), (-0.08, 1.28), (3.21, -0.99), (3.94, -2.93))
 _ALLOWED_COST = 2.5  # For a phone, in the search for the worst stretch.
 _CLEAR_MARGIN = 6.0
 _NEAR_DB, _NEAR_SLOPE_DB = 4.0, 1.5
