@@ -82,7 +82,10 @@ def fit_node(
     near_misses: Sequence[Scenes] = (),
     start: Floats | None = None,
 ) -> Node:
-    """Set `phrase`'s floor and weights. With no examples the weights are `start`, or else predicted."""
+    """Set `phrase`'s floor and weights. With no examples the weights are predicted.
+
+    Given weights to `start` from, the phrase keeps its threshold, unless `near_misses` need a higher one.
+    """
     phones, classes, rows = pretrained.numbers(phrase.phones), pretrained.trunk.classes, pretrained.negatives
     floor = lowest_score(phones)
     ends, scores = best_peaks(pretrained.negative_costs, phones, floor)
@@ -123,6 +126,8 @@ def fit_node(
     rivals = rivals[np.argsort(-(rivals @ prior), kind="stable")[:_MOST_RIVALS]]
     least = _LOWEST_THRESHOLD if len(said) else TYPICAL_SCORE - 2 - _LOOSEST_TYPED * len(phones)
     highest = _STRICTEST_TYPED if phrase.needs_pause else inf
+    if start is not None:
+        least = highest = phrase.threshold
     if not len(said) and not len(rivals):
         return Node(phrase, prior, Tail.of(speech @ prior, pretrained.hours), least, highest)
 
@@ -141,10 +146,12 @@ def fit_node(
     )
     fitted, left_out = fit_logistic(vectors, targets, weights, prior - withheld, spreads)
     fitted, left_out = fitted + withheld, left_out + vectors @ withheld
-    allowed = int(_NEAR_MISS_SHARE * sum(len(scenes.examples.starts) for scenes in near_misses))
-    missed = np.sort(left_out[len(speech) : len(speech) + len(rivals)])[::-1]
-    least = max(least, float(missed[allowed])) if len(missed) > allowed else least
-    if phrase.needs_pause and len(said):
+    if not len(said):
+        # Given both sides the fit draws the line. A threshold above every near miss would then be deaf.
+        allowed = int(_NEAR_MISS_SHARE * sum(len(scenes.examples.starts) for scenes in near_misses))
+        missed = np.sort(left_out[len(speech) :])[::-1]
+        least = max(least, float(missed[allowed])) if len(missed) > allowed else least
+    elif phrase.needs_pause:
         highest = float(np.quantile(left_out[-len(said) :], _MOST_MISSED))
     return Node(phrase, fitted, Tail.of(left_out[: len(speech)], pretrained.hours), least, highest)
 

@@ -60,7 +60,9 @@ def fit_vocabulary(
         for phrase, start in entries
     ]
     candidates = _between(_CANDIDATES_AN_HOUR // max(1, len(phrases)), _CANDIDATES_A_PHRASE)
-    nodes, share = [], false_accepts / max(1, len(vocabulary.labels))
+    new = {phrase.label for phrase, start in entries if start is None}
+    # Kept labels keep their thresholds, and however many they are, they leave half the rate to the new ones.
+    nodes, share = [], false_accepts / max(1, min(len(vocabulary.labels), 2 * len(new)))
     for phrase, (_, start) in zip(phrases, entries, strict=True):
         label, sisters = phrase.label, sum(other.label == phrase.label for other in phrases)
         near_misses = [
@@ -72,8 +74,6 @@ def fit_vocabulary(
         if label in partial and not phrase.needs_pause:
             near_misses.append(partial[label])
         node = fit_node(pretrained, phrase, candidates, whole.get(label), near_misses, start)
-        if start is not None and label not in whole:
-            node = replace(node, least=max(node.least, phrase.threshold))
         nodes.append(node.at(node.tail.threshold(share / sisters)))
     # Fitted nodes give log odds on one scale, so one threshold misses least for their shares together.
     tails = [node.tail for node in nodes if node.phrase.label in whole]
@@ -103,6 +103,9 @@ def _scenes(
     augmenter, whole, partial = pretrained.augmenter(seed, noise=noise), {}, {}
     share = effort * _between(_EXAMPLES // max(1, len(frames)), _EXAMPLES_A_LABEL)
     if frames:
+        others *= 1 + _FRAGMENTS // (
+            len(others) + 1
+        )  # A few false accepts must not be lost among the fragments.
         others += fragments_of(augmenter, max(_FRAGMENTS, len(others) // 2), seed)
     for number, (label, said) in enumerate((frames | ({UNKNOWN: others} if others else {})).items()):
         count = max(share, min(2 * len(said), _MOST_A_LABEL * (4 if label == UNKNOWN else 1)))

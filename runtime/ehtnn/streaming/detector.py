@@ -15,6 +15,8 @@ from ehtnn.tree import RESERVED_LABELS
 DEFAULT_SENSITIVITY = 0.5
 DEFAULT_WAKE_SECONDS = 5.0
 OTHER_LABELS = "*"
+_AWAKE_THRESHOLD = 0.1
+"""A phrase's threshold is set for hours of conversation. Just after a wake word, it is expected."""
 _SENSITIVITY_LOG_ODDS = 6.0
 _LOWEST_STRICT_THRESHOLD = 0.9
 
@@ -57,6 +59,7 @@ class Detector:
         if strangers := options.keys() - StreamOptions.__annotations__.keys():
             raise TypeError(f"A stream has no option {min(strangers)!r}.")
         self._manifest, self._settings = manifest, manifest.detector
+        self._phrases = {*manifest.event_labels} - {*manifest.intents} if manifest.spots_phrases else set()
         self._sensitivities = self._by_label(options.get("sensitivity", DEFAULT_SENSITIVITY))
         self._named_wake = self._spelt(options.get("wake"))
         self._wake_seconds = options.get("wake_seconds", DEFAULT_WAKE_SECONDS)
@@ -92,7 +95,10 @@ class Detector:
 
     def threshold(self, label: str, min_confidence: float = 0.0) -> float:
         """The confidence that a label needs at its sensitivity."""
-        stored = max(self._settings.threshold_of(label), min_confidence)
+        stored = self._settings.threshold_of(label)
+        if self.wake_labels and label not in self.wake_labels and label in self._phrases:
+            stored = min(stored, _AWAKE_THRESHOLD)
+        stored = max(stored, min_confidence)
         return moved_threshold(stored, self._sensitivities.get(label, self._sensitivities[OTHER_LABELS]))
 
     def accepts(self, event: Event, min_confidence: float = 0.0) -> bool:
