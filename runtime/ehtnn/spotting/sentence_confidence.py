@@ -56,8 +56,8 @@ def measures(alignment: Alignment) -> list[list[float]]:
     return [
         [by_phone.mean(), worst_stretch, worst_slot, np.log(len(starts))],
         [min(margin, _CLEAR_MARGIN)],
-        [speech[before] @ _sigmoid((recent[before] - least) / _NEAR_SLOPE_DB)],
-        [speech[after] @ _sigmoid((recent[after] - own + _NEAR_DB) / _NEAR_SLOPE_DB)],
+        [float(speech[before] @ _sigmoid((recent[before] - least) / _NEAR_SLOPE_DB))],
+        [float(speech[after] @ _sigmoid((recent[after] - own + _NEAR_DB) / _NEAR_SLOPE_DB))],
     ]
 
 
