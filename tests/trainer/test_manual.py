@@ -15,6 +15,7 @@ import pytest
 import soundfile
 from click.testing import CliRunner
 
+from ehtnn import create
 from ehtnn.audio import microphone
 from ehtnn.audio.files import read_audio
 from ehtnn.cli.commands import inputs
@@ -37,6 +38,7 @@ from helpers import (
     write_sounds,
     write_tones,
 )
+from keywords import VOICES, room, said
 
 # These need a download, a corpus or other machines, never end, or take minutes. Other tests stand for them.
 ONLY_PARSED = re.compile(r"DATA/|accents|cv-corpus|runs/|^ehtnn (serve|demo)|--system all")
@@ -63,6 +65,7 @@ PRINTED = {
     "docs/speed.md": ["float32"],
     "docs/training.md": ['"drink"', "blinds up", "lights.zip"],
     "docs/trees.md": ["expected_depth", "next-run"],
+    "docs/troubleshooting.md": ["hey kitchen", "Wrote tuned", "Wrote cured", "usb", "runs an hour"],
 }
 LABELS = ["lights on", "lights off"]
 
@@ -97,7 +100,7 @@ def home(tmp_path_factory):
     for name in ("my-clips", "other-clips", "test-clips"):
         write_tones(folder / name, 1, 0.4, LABELS)
     write_tones(folder / "more-clips", 1, 0.3, [*LABELS, "blinds up"])
-    for name in ("talk", "hours-of-talk", "hours-of-speech", "mistakes/_unknown_"):
+    for name in ("talk", "hours-of-talk", "hours-of-speech", "mistakes/_unknown_", "events/_unknown_"):
         (folder / name).mkdir(parents=True)
         shutil.copy(TEN_COMMANDS, folder / name)
     for name in ("yes.wav", "new.wav", "talk.wav"):
@@ -122,6 +125,15 @@ def microphone_that_says(samples):
     return lambda *_: nullcontext(microphone.Source("stand-in", RATE, map(microphone.Block, parts)))
 
 
+def prompted(labels, folder):
+    """The labels in turns, in synthetic voices, or as tones where they join a folder of tones."""
+    if folder.exists():
+        return scene(30, {3 + 2 * n: ["low", "high", "mid"][n % len(labels)] for n in range(12)})
+    return room(
+        3, *(x for voice in VOICES for label in labels for x in (said(label, voice), 1.6)), level=1e-4
+    )
+
+
 def run_command(arguments, monkeypatch):
     _, name, *rest = arguments
     if "-" in rest:
@@ -130,8 +142,8 @@ def run_command(arguments, monkeypatch):
         shutil.rmtree(rest[rest.index("-o") + 1], ignore_errors=True)
     with monkeypatch.context() as patch:
         if name == "record":
-            takes = {3 + 2 * n: ["low", "high", "mid"][n % sum(" " in x for x in rest)] for n in range(12)}
-            patch.setattr(inputs, "open_microphone", microphone_that_says(scene(30, takes)))
+            samples = prompted([x for x in rest if " " in x], Path(rest[rest.index("-o") + 1]))
+            patch.setattr(inputs, "open_microphone", microphone_that_says(samples))
         brief = "--set epochs=1" if "recipes/thesis.toml" in rest else BRIEFLY.get(name, "")
         brief += " --set grid_search=false" * any("grid-" in x or x == "intent-report" for x in rest)
         result = CliRunner().invoke(main, [name, *rest, *brief.split()])
@@ -148,6 +160,8 @@ def run_python(block, names):
 @pytest.mark.parametrize("page", PRINTED)
 def test_a_page_runs_from_top_to_bottom(page, home, toy_whisper, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(shutil.copytree(home, tmp_path / "home"))
+    if page == "docs/troubleshooting.md":
+        create("hey kitchen", "kitchen")
     monkeypatch.setattr(shared_nodes, "default_steps", lambda *_: 40)
     monkeypatch.setattr(sound_fitting, "default_steps", lambda _: 40)
     if page != "README.md":  # A refit trains everything twice, and one page is enough to show it.
