@@ -51,7 +51,7 @@ def test_speech_gets_phrases_with_no_flag_and_no_keras(trained):
     assert model.manifest.spots_phrases and model.manifest.formats == ("tflite", "onnx")
     rates = model.manifest.detector.false_accepts_an_hour
     assert rates.keys() == {"lights on", "stop"} and rates["lights on"] <= 0.5
-    assert ("over the 0.5 aimed at" in result.stdout) == (sum(rates.values()) > 0.6)
+    assert ("over the 1 aimed at" in result.stdout) == (sum(rates.values()) > 1.2)
     assert "expected false accepts an hour" in result.stdout
     assert "Too short or too common" in result.stdout + result.stderr
     assert "lights on" in (folder / "run/report.html").read_text("utf-8")
