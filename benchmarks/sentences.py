@@ -124,7 +124,7 @@ def orders(folder: Path, data: Path, engine: str, every: int, rotate: bool) -> N
     labels = json.loads((data / "label" / "label.json").read_text("utf-8"))
     noise, random = read_audio(data / "noise" / "kitchen.wav", RATE), Random(0)
     outcomes: dict[str, list[tuple[bool, bool, bool]]] = defaultdict(list)
-    for number, name in enumerate(sorted(labels)[::every]):
+    for number, name in enumerate(sorted(x.name for x in audio_files(data / "clips"))[::every]):
         speech, intent = read_audio(data / "clips" / name, RATE), labels[name]["intent"]
         slots = {slot: value.strip() for slot, value in labels[name]["slots"].items()}
         for snr in [None, *([SNRS[number % len(SNRS)]] if rotate else SNRS)]:
@@ -139,14 +139,15 @@ def orders(folder: Path, data: Path, engine: str, every: int, rotate: bool) -> N
 @main.command()
 @click.argument("data", type=_FOLDER)
 @click.argument("speech", type=_FOLDER)
+@click.option("--every", default=1, help="Take one sentence in this many.")
 @click.pass_obj
-def refusal(folder: Path, data: Path, speech: Path) -> None:
+def refusal(folder: Path, data: Path, speech: Path, every: int) -> None:
     """How many of the sentences in SPEECH the coffee orders of DATA, and the home, accept."""
     for name, grammar in {"coffee": coffee_grammar(data), "home": home()}.items():
         model, counts, paths = (
             ehtnn.load(create_from(grammar, folder, name)),
             Counter[str](),
-            audio_files(speech),
+            audio_files(speech)[::every],
         )
         for path in paths:
             samples = read_audio(path, RATE)
