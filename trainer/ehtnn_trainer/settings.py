@@ -275,7 +275,7 @@ class DetectionSettings(_Validated):
     min_confidence: float | None = _setting(_number(0, 1))
     """The detection threshold, in place of the calibrated one."""
     false_accepts_an_hour: float | None = _setting(_number(0.01, 1_000))
-    """The rate on background speech that calibration aims at. The default is 0.5 for phrases, or else 1."""
+    """The rate on background speech that calibration aims at. The default is 1."""
     min_speech_seconds: float = _setting(_number(0, 60), 0.0)
     """A prediction from less speech than this is flagged, and a stream does not report it."""
     top: int = _setting(_whole(0, 1_000), 0)

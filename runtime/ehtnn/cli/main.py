@@ -136,4 +136,4 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="ehtnn")
 def main() -> None:
-    """Train and run small offline audio classifiers, built as Huffman trees of CNNs."""
+    """Make and run small offline classifiers of wake words, commands and sounds."""

@@ -129,6 +129,8 @@ def _label(text: str, vocabulary: Vocabulary) -> str:
 
 
 def _pronounced(text: str, pronouncer: Pronouncer) -> list[tuple[str, ...]]:
+    if text.lower().endswith((".yaml", ".yml")):
+        raise UsageError(f"{text} looks like a file of templates, and no phrase. Give it with --sentences.")
     found = pronouncer.phrase(text, most=_MOST_PRONUNCIATIONS)
     if max(map(len, found)) > MOST_PHONES:
         raise UsageError(f"{text!r} has over {MOST_PHONES} phones. Shorten it, or give it in --sentences.")

@@ -36,7 +36,7 @@ _WAKE_ROWS = 4
 _FEATURE_SPREAD, _POOLED_SPREAD, _SCORE_SPREAD, _PHRASE_SPREAD, _BIAS_SPREAD = 0.14, 0.14, 0.5, 1.0, 10.0
 _POSITIVE_WEIGHT = 200.0
 _OWN_NEGATIVE_WEIGHT = 0.2
-_NEAR_MISS_SHARE = 0.015
+_TYPICAL_WEIGHT, _RIVAL_PULLS, _STILL_ACCEPTED = 1_000.0, (0.5, 1.0, 2.0, 4.0), 0.4
 _LOWEST_THRESHOLD, _STRICTEST_TYPED, _MOST_MISSED = -2.0, 4.5, 0.27
 _LOOSEST_TYPED = 0.9
 """For each phone, how far under its typical score a typed phrase may be, however rare it is."""
@@ -84,7 +84,7 @@ def fit_node(
 ) -> Node:
     """Set `phrase`'s floor and weights. With no examples the weights are predicted.
 
-    Given weights to `start` from, the phrase keeps its threshold, unless `near_misses` need a higher one.
+    Given weights to `start` from, the phrase keeps its threshold.
     """
     phones, classes, rows = pretrained.numbers(phrase.phones), pretrained.trunk.classes, pretrained.negatives
     floor = lowest_score(phones)
@@ -128,32 +128,47 @@ def fit_node(
     highest = _STRICTEST_TYPED if phrase.needs_pause else inf
     if start is not None:
         least = highest = phrase.threshold
-    if not len(said) and not len(rivals):
-        return Node(phrase, prior, Tail.of(speech @ prior, pretrained.hours), least, highest)
+    spreads = _spreads(len(phones), rows.shape[1] - classes - 1)
+    if not len(said):
+        node = Node(phrase, prior, Tail.of(speech @ prior, pretrained.hours), least, highest)
+        if not len(rivals):
+            return node
+        threshold = node.at(node.tail.threshold(1.0)).phrase.threshold
+        cured = _rejecting(prior, threshold, rivals, speech, pretrained.typical_evidence(phones), spreads)
+        return replace(node, weights=cured, tail=Tail.of(speech @ cured, pretrained.hours))
 
     vectors, sizes = np.concatenate([speech, rivals, said]), [len(speech), len(rivals), len(said)]
     targets = np.repeat([0.0, 0.0, 1.0], sizes)
-    weights = np.repeat([1, _OWN_NEGATIVE_WEIGHT, max(0.3, _POSITIVE_WEIGHT / max(1, len(said)))], sizes)
-    spreads = _spreads(len(phones), rows.shape[1] - classes - 1)
-    if not len(said):
-        # With nothing to pull them up, the scores of other speech are held where they were.
-        targets[: len(speech)] = 0.5 + 0.5 * np.tanh(speech @ prior / 2)
-        spreads[-len(PHRASE_SCORES + CONTEXT_SCORES) :] = 0
+    weights = np.repeat([1, _OWN_NEGATIVE_WEIGHT, max(0.3, _POSITIVE_WEIGHT / len(said))], sizes)
     # The fit is not told most of the context, so that it must learn how the word differs inside a sentence.
     withheld = np.zeros_like(prior)
-    withheld[-len(CONTEXT_SCORES) :] = (
-        prior[-len(CONTEXT_SCORES) :] * _WITHHELD * (phrase.needs_pause and len(said) > 0)
-    )
+    withheld[-len(CONTEXT_SCORES) :] = prior[-len(CONTEXT_SCORES) :] * _WITHHELD * phrase.needs_pause
     fitted, left_out = fit_logistic(vectors, targets, weights, prior - withheld, spreads)
     fitted, left_out = fitted + withheld, left_out + vectors @ withheld
-    if not len(said):
-        # Given both sides the fit draws the line. A threshold above every near miss would then be deaf.
-        allowed = int(_NEAR_MISS_SHARE * sum(len(scenes.examples.starts) for scenes in near_misses))
-        missed = np.sort(left_out[len(speech) :])[::-1]
-        least = max(least, float(missed[allowed])) if len(missed) > allowed else least
-    elif phrase.needs_pause:
+    if phrase.needs_pause:
         highest = float(np.quantile(left_out[-len(said) :], _MOST_MISSED))
     return Node(phrase, fitted, Tail.of(left_out[: len(speech)], pretrained.hours), least, highest)
+
+
+def _rejecting(
+    weights: Floats, threshold: float, rivals: Floats, speech: Floats, typical: Floats, spreads: Floats
+) -> Floats:
+    """The least change that takes `rivals` under the threshold, for a phrase with no recordings of its own.
+
+    The scores of a `typical` utterance and of other speech are held where they were, or all would fall.
+    """
+    held, centre = np.concatenate([typical[None], speech]), np.zeros_like(weights)
+    bias = -len(PHRASE_SCORES + CONTEXT_SCORES)
+    centre[bias] = threshold
+    targets = np.concatenate([0.5 + 0.5 * np.tanh(held @ (weights - centre) / 2), np.zeros(len(rivals))])
+    spreads = np.where(np.arange(len(spreads)) < len(spreads) + bias, spreads, 0).astype(np.float32)
+    found, allowed = weights - centre, _STILL_ACCEPTED * (rivals @ weights > threshold).sum()
+    for pull in _RIVAL_PULLS:
+        if (rivals @ found > 0).sum() <= allowed:
+            break
+        counts = np.repeat([_TYPICAL_WEIGHT, 1, pull / len(rivals)], [1, len(speech), len(rivals)])
+        found, _ = fit_logistic(np.concatenate([held, rivals]), targets, counts, weights - centre, spreads)
+    return found + centre
 
 
 def _spreads(phone_count: int, features: int) -> Floats:

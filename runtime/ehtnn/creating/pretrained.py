@@ -13,7 +13,7 @@ from ehtnn.bundle.reader import SHIPPED_TRUNK, open_bundle, read_arrays
 from ehtnn.creating.augmentation import FRAMES_A_SECOND, Augmenter
 from ehtnn.errors import BundleError
 from ehtnn.model import load
-from ehtnn.spotting.evidence import CONTEXT_SCORES, PHONE_SCORES, SEGMENTS
+from ehtnn.spotting.evidence import CONTEXT_SCORES, PHONE_SCORES, PHRASE_SCORES, SEGMENTS, vector_size
 from ehtnn.spotting.search import costs_of
 from ehtnn.spotting.trunk import STRIDE
 
@@ -92,6 +92,13 @@ class Pretrained:
         return np.concatenate(
             [by_phone.ravel(), pooled, whole, np.zeros(len(CONTEXT_SCORES))], dtype=np.float32
         )
+
+    def typical_evidence(self, phones: Sequence[int]) -> Floats:
+        """The mean evidence of these phones where they were really said."""
+        by_phone = self._prior["typical"][list(phones)]
+        vector = np.zeros(vector_size(len(phones), by_phone.shape[1] - len(PHONE_SCORES)), np.float32)
+        vector[: by_phone.size], vector[-len(PHRASE_SCORES + CONTEXT_SCORES)] = by_phone.ravel(), 1
+        return vector
 
     @cached_property
     def _stored(self) -> Mapping[str, NDArray[Any]]:

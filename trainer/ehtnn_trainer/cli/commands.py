@@ -36,7 +36,7 @@ _NOT_SETTINGS = ("negatives", "noise", "unlabelled", "overwrite", "with_audio")
     "--false-accepts",
     "false_accepts_an_hour",
     type=float,
-    help="An hour of continuous speech, for all the labels together. The default is 0.5 for phrases.",
+    help="An hour of continuous speech, for all the labels together. The default is 1.",
 )
 @click.option("--steps", type=int, help="For the small CNN. The default grows with the number of clips.")
 @click.option(

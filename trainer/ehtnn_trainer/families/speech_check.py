@@ -17,7 +17,7 @@ from ehtnn_trainer.data.decoding import Recording
 _MOST_LABELS, _MOST_CLIPS, _MOST_SECONDS = 40, 9, 6
 _USUAL_CONFIDENCE, _LEAST_CONFIDENCE = 0.4, 0.25
 _LEAST_AGREEMENT = 0.5
-_MOST_EXCEPTIONS = 0.1
+_MOST_EXCEPTIONS = 0.25  # Words of another language decode less evenly.
 
 
 class Phonetics(NamedTuple):

@@ -47,7 +47,8 @@ def _no_audio(folder: Folder) -> str:
         return f"{folder.path} has its labels in Parquet, which is not read. Save them as metadata.csv."
     return (
         f"{folder.path} holds no labelled audio. Make a folder for each label, such as "
-        f"{folder.path / 'yes' / '1.wav'}, or give a table with the columns path and label."
+        f"{folder.path / 'yes' / '1.wav'}, or give a table with the columns path and label. "
+        "If this folder is itself one label's, give the folder above it."
     )
 
 
