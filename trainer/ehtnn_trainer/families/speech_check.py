@@ -16,8 +16,8 @@ from ehtnn_trainer.data.decoding import Recording
 
 _MOST_LABELS, _MOST_CLIPS, _MOST_SECONDS = 40, 9, 6
 _USUAL_CONFIDENCE, _LEAST_CONFIDENCE = 0.4, 0.25
-_LEAST_AGREEMENT = 0.5
-_MOST_EXCEPTIONS = 0.25  # Words of another language decode less evenly.
+_LEAST_AGREEMENT = 0.3  # Words of another language decode unevenly, and unrelated words share under 0.2.
+_MOST_EXCEPTIONS = 0.1
 
 
 class Phonetics(NamedTuple):
