@@ -73,11 +73,12 @@ def examples_of(
     seed: Sequence[int],
     *,
     in_part: bool = False,
+    strength: float = 1.0,
 ) -> Examples:
     """`count` examples of `speech_frames`, taken in turn. With `in_part`, of only their starts or ends."""
     order, scenes, facts, at = np.random.default_rng(seed).permutation(len(recordings)), [], [], 0
     for number in range(count):
-        frames, draw = recordings[order[number % len(order)]], Draw((*seed, number))
+        frames, draw = recordings[order[number % len(order)]], Draw((*seed, number), strength)
         if in_part:
             kept = max(2, int(len(frames) * draw.between(*_PART)))
             frames = frames[:kept] if draw.chance(0.7) else frames[-kept:]

@@ -24,6 +24,7 @@ LONGEST_SECONDS = 6.0
 _EXAMPLES, _EXAMPLES_A_LABEL, _MOST_A_LABEL = 2_100, (60, 700), 1_500
 _CANDIDATES_AN_HOUR, _CANDIDATES_A_PHRASE = 1_500, (100, 300)
 _WAIT_ROWS, _RIVAL_WAIT_ROWS = 3, 5
+_AS_SAVED = ""  # Stands for the negatives with no augmentation. No label is empty.
 _PIECE_SECONDS, _FRAGMENTS = 2, 150
 
 
@@ -68,8 +69,8 @@ def fit_vocabulary(
         near_misses = [
             scenes
             for other, scenes in whole.items()
-            # Without recordings of its own, it could only learn to reject the voice in the others.
-            if other != label and (label in whole or (other == UNKNOWN and UNKNOWN in vocabulary.recordings))
+            # Without recordings of its own, it learns only to reject the negatives as they are.
+            if other != label and (other == _AS_SAVED) != (label in whole)
         ]
         if label in partial and not phrase.needs_pause:
             near_misses.append(partial[label])
@@ -102,12 +103,16 @@ def _scenes(
     noise = [levelled(samples, trim=False) for samples in recordings.get(SILENCE, ())]
     augmenter, whole, partial = pretrained.augmenter(seed, noise=noise), {}, {}
     share = effort * _between(_EXAMPLES // max(1, len(frames)), _EXAMPLES_A_LABEL)
+    if others and len(frames) < len(vocabulary.labels):
+        examples = examples_of(
+            others, min(4 * len(others), _MOST_A_LABEL), trunk, augmenter, (seed,), strength=0
+        )
+        whole[_AS_SAVED] = Scenes(examples, examples.costs(trunk.classes))
     if frames:
-        others *= 1 + _FRAGMENTS // (
-            len(others) + 1
-        )  # A few false accepts must not be lost among the fragments.
+        # A few false accepts must not be lost among the fragments.
+        others *= 1 + _FRAGMENTS // (len(others) + 1)
         others += fragments_of(augmenter, max(_FRAGMENTS, len(others) // 2), seed)
-    for number, (label, said) in enumerate((frames | ({UNKNOWN: others} if others else {})).items()):
+    for number, (label, said) in enumerate((frames | ({UNKNOWN: others} if frames else {})).items()):
         count = max(share, min(2 * len(said), _MOST_A_LABEL * (4 if label == UNKNOWN else 1)))
         examples = examples_of(said, count, trunk, augmenter, (seed, number))
         whole[label] = Scenes(examples, examples.costs(trunk.classes))
