@@ -61,6 +61,7 @@ PRINTED = {
     "docs/raspberry-pi.md": ["lights off"],
     "docs/recipes.md": ["lights off"],
     "docs/runtime.md": [*COMMANDS, "Event(", "['yes', 'no', 'up']\n['left', 'on']"],
+    "docs/sentences.md": ["hey kitchen", "Wrote kitchen-timer"],
     "docs/sounds.md": ["sounds-run", "dog bark"],
     "docs/speed.md": ["float32"],
     "docs/training.md": ['"drink"', "blinds up", "lights.zip"],
@@ -109,6 +110,10 @@ def home(tmp_path_factory):
     soundfile.write(folder / "night.wav", knocks(3, np.random.default_rng(0)), RATE)
     rows = [f"my-clips/{x}/{n}.wav,{x[7:]},{n % 2}" for x in LABELS for n in range(6)]
     (folder / "orders.csv").write_text("\n".join(["path,drink,size", *rows]))
+    (templates,) = re.findall(
+        r"```yaml\n(.*?)```", (PROJECT / "docs/sentences.md").read_text("utf-8"), re.DOTALL
+    )
+    (folder / "timer.yaml").write_text(templates)
     (folder / "counts.csv").write_text("label,count\na,90\nb,30\nc,10\n")
     (folder / "lamp.sh").write_text("#!/bin/sh\n")
     (folder / "lamp.sh").chmod(0o755)
