@@ -20,6 +20,7 @@ from ehtnn.audio import microphone
 from ehtnn.audio.files import read_audio
 from ehtnn.cli.commands import inputs
 from ehtnn.cli.main import main
+from ehtnn.creating import vocabulary
 from ehtnn_trainer import Recipe, train
 from ehtnn_trainer.runs import preparing
 from ehtnn_trainer.sounds import fitting as sound_fitting
@@ -168,6 +169,7 @@ def test_a_page_runs_from_top_to_bottom(page, home, toy_whisper, tmp_path, monke
     if page == "docs/troubleshooting.md":
         create("hey kitchen", "kitchen")
     monkeypatch.setattr(shared_nodes, "default_steps", lambda *_: 40)
+    monkeypatch.setattr(vocabulary, "_EXAMPLES_A_LABEL", (60, 100))
     monkeypatch.setattr(sound_fitting, "default_steps", lambda _: 40)
     if page != "README.md":  # A refit trains everything twice, and one page is enough to show it.
         monkeypatch.setattr(preparing, "is_small", lambda pool: False)
