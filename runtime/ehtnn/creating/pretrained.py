@@ -73,12 +73,12 @@ class Pretrained:
     def hours(self) -> float:
         return len(self.negatives) * STRIDE / FRAMES_A_SECOND / 3600
 
-    def augmenter(self, seed: int, speech: Sequence[Floats] = (), noise: Sequence[Floats] = ()) -> Augmenter:
-        """With the trunk's own talkers and noise, and any of the user's."""
+    def augmenter(self, seed: int, noise: Sequence[Floats] = ()) -> Augmenter:
+        """With the trunk's own talkers and noise, and any noise of the user's."""
         own_speech, own_noise = (
             list(self._stored[name] * np.float16(_MEL_STEP)) for name in ("speech", "noise")
         )
-        return Augmenter([*own_speech, *speech], [*own_noise, *noise], seed)
+        return Augmenter(own_speech, [*own_noise, *noise], seed)
 
     def predicted_weights(self, phones: Sequence[int]) -> Floats:
         """A node for a phrase that nobody has said, from tables by each phone and its neighbours."""

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ehtnn.audio.samples import Floats
 from ehtnn.creating.examples import Examples
 from ehtnn.spotting.evidence import MOST_PHONES
-from ehtnn.spotting.search import Lattice, costs_of
+from ehtnn.spotting.search import Lattice, costs_of, greedy_phones
 
 _MOST_EXAMPLES, _MOST_TRIED = 80, 80
 _PHONE_BONUS = 2.5  # CTC drops weak phones, and a longer phrase has fewer false accepts.
@@ -27,11 +26,10 @@ def transcribe(examples: Examples, classes: int, spellings: Sequence[Sequence[in
         scores = (lattice.arrivals[-1] - lattice.waited[-1]).max(axis=1) + lattice.waited[-1][:, -1]
         return float(scores.mean()) + len(phones) * (_LENGTH_BONUS + _SPELLING_BONUS * (phones in spelt))
 
-    decoded = [phones for span in costs.transpose(1, 2, 0)[:_MOST_TRIED] if (phones := _greedy(span))]
+    decoded = [
+        phones
+        for span in costs.transpose(1, 2, 0)[:_MOST_TRIED]
+        if (phones := tuple(greedy_phones(span)[:MOST_PHONES]))
+    ]
     fallback = (1 + int(costs[1:].max(axis=2).mean(axis=1).argmax()),)
     return [*max(dict.fromkeys([*spelt, *decoded, fallback]), key=fit)]
-
-
-def _greedy(costs: Floats) -> tuple[int, ...]:
-    best = costs.argmax(axis=1)
-    return tuple(best[(best > 0) & (np.diff(best, prepend=0) != 0)][:MOST_PHONES].tolist())

@@ -21,6 +21,12 @@ def costs_of(posteriors: Floats) -> Floats:
     return np.maximum(posteriors - posteriors.max(axis=-1, keepdims=True), np.float32(LOWEST_COST))
 
 
+def greedy_phones(scores: Floats) -> list[int]:
+    """Greedy CTC decoding of (frames, classes): each frame's best, without repeats and blanks."""
+    best = scores.argmax(axis=1)
+    return best[(best > 0) & (np.diff(best, prepend=0) != 0)].tolist()
+
+
 class KeywordSearch:
     """Every phrase at once, frame by frame. A state is "this many phones have been said"."""
 

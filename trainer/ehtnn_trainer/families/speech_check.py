@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ehtnn.creating.scenes import trim
+from ehtnn.spotting.search import greedy_phones
 from ehtnn.spotting.speech import phones_of
 from ehtnn.spotting.trunk import Trunk
 from ehtnn.tree import RESERVED_LABELS
@@ -47,8 +48,7 @@ def phonetics(clips: Sequence[Recording], trunk: Trunk) -> Phonetics:
         samples = trim(item.samples(), item.sample_rate)[: _MOST_SECONDS * item.sample_rate]
         posteriors = np.exp(trunk.clip_rows(samples)[:, : trunk.classes])
         confidences.append(phones_of(posteriors).clarity)
-        best = posteriors.argmax(axis=1)
-        decoded.append(best[(best > 0) & (np.diff(best, prepend=0) != 0)].tolist())
+        decoded.append(greedy_phones(posteriors))
     likeness = [
         [SequenceMatcher(None, one, other).ratio() for other in decoded if other is not one] or [1.0]
         for one in decoded

@@ -5,16 +5,17 @@ from collections.abc import Iterable
 import numpy as np
 
 from ehtnn.audio.samples import Floats
+from ehtnn.spotting.search import greedy_phones
 
 
 def phone_error_rate(logits: Iterable[Floats], phones: Iterable[Floats]) -> float:
     """Over rows of logits (frames, classes), and their phones padded with 0, which is also the blank."""
     errors = total = 0
     for scores, padded in zip(logits, phones, strict=True):
-        best, wanted = scores.argmax(axis=1), padded[padded > 0]
+        wanted = padded[padded > 0]
         places = np.arange(len(wanted) + 1)
         costs = places
-        for phone in best[(best > 0) & (np.diff(best, prepend=0) != 0)]:
+        for phone in greedy_phones(scores):
             costs = np.minimum(costs + 1, np.append(costs[0] + 1, costs[:-1] + (wanted != phone)))
             costs = np.minimum.accumulate(costs - places) + places
         errors, total = errors + int(costs[-1]), total + len(wanted)
