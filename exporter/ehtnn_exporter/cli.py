@@ -10,8 +10,8 @@ import click
 from ehtnn.bundle.atomic import check_destination
 from ehtnn.bundle.reader import MANIFEST_NAME, open_bundle
 from ehtnn.bundle.writer import BUNDLE_FILES
-from ehtnn.cli.terminal import table
 from ehtnn.errors import BundleError, ExportError
+from ehtnn.text import table
 from ehtnn_exporter.environment import require_keras
 from ehtnn_exporter.options import BUNDLE_FOLDER, FLOAT_FOLDER, FORMATS, INT8, PRECISIONS
 from ehtnn_exporter.packing import repack

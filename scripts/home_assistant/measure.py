@@ -10,8 +10,8 @@ from statistics import median
 import click
 import numpy as np
 
-from ehtnn.cli.terminal import table
 from ehtnn.creating.scenes import at_level, trim
+from ehtnn.text import table
 from ehtnn_models.voices import RATE, espeak_voice, piper_voices
 
 EHTNN = [sys.executable, "-m", "ehtnn"]

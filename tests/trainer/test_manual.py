@@ -83,15 +83,11 @@ def commands(block):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_every_command_has_the_options_that_the_manual_gives(page, monkeypatch):
-    monkeypatch.syspath_prepend(PROJECT / "benchmarks")
+def test_every_command_has_the_options_that_the_manual_gives(page):
     for program, name, *arguments in (
         x for kind, text in blocks(page) if kind == "sh" for x in commands(text)
     ):
-        if program == "ehtnn":
-            command = main.get_command(None, name)
-        else:
-            command = import_module(arguments.pop(0) if name == "-m" else Path(name).stem).main
+        command = main.get_command(None, name) if program == "ehtnn" else import_module(arguments.pop(0)).main
         command.make_context(name, [x for x in arguments if x != "--list-devices"])
 
 

@@ -9,8 +9,8 @@ from typing import Any
 from ehtnn.bench.measure import Measurement
 from ehtnn.bench.streams import Level
 from ehtnn.bench.timing import Slope, Spread
-from ehtnn.cli.terminal import printable, table
 from ehtnn.errors import UsageError, missing_extra
+from ehtnn.text import printable, table
 from ehtnn.writing import new_file
 
 _PLOT_SUFFIXES = (".svg", ".png", ".pdf")

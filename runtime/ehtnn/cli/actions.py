@@ -10,9 +10,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Self
 
-from ehtnn.cli.terminal import printable
 from ehtnn.errors import UsageError
 from ehtnn.streaming.events import Event
+from ehtnn.text import printable
 
 _MOST_RUNNING = 16
 _SHELL_WORDS = {"|", "||", "&", "&&", ";", ">", ">>", "<", "2>&1"}

@@ -12,7 +12,7 @@ from ehtnn.bundle.manifest import (
     Phrase,
     VadSettings,
 )
-from ehtnn.cli.terminal import draw_tree, printable, table
+from ehtnn.text import draw_tree, printable, table
 from ehtnn.tree import Node
 
 _DEEPEST_INDENT = 16

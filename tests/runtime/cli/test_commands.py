@@ -5,7 +5,7 @@ import pytest
 import soundfile
 
 from ehtnn.audio.files import read_audio
-from ehtnn.cli.terminal import printable
+from ehtnn.text import printable
 from helpers import COMMANDS, RATE, TEN_COMMANDS, command, json_lines, one_error, run_cli, without
 
 

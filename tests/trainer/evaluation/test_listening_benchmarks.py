@@ -1,23 +1,16 @@
 """The parts of the listening benchmarks that a published figure rests on."""
 
-from importlib import import_module
-
 import numpy as np
 import pytest
 import soundfile
 
-from helpers import PROJECT, RATE, scene
+from benchmarks.listening import audio, wake_word
+from helpers import RATE, scene
 
 SECOND = np.sin(2 * np.pi * 440 * np.arange(RATE) / RATE).astype(np.float32)
 
 
-@pytest.fixture
-def audio(monkeypatch):
-    monkeypatch.syspath_prepend(PROJECT / "benchmarks")
-    return import_module("listening_audio")
-
-
-def test_pitch_and_tempo_change_one_thing_each(audio):
+def test_pitch_and_tempo_change_one_thing_each():
     def seconds_and_hertz(samples):
         return len(samples) / RATE, np.abs(np.fft.rfft(samples)).argmax() * RATE / len(samples)
 
@@ -26,7 +19,7 @@ def test_pitch_and_tempo_change_one_thing_each(audio):
     assert seconds_and_hertz(audio.with_tempo(SECOND, 1.4)) == pytest.approx((1 / 1.4, 440), rel=0.01)
 
 
-def test_the_split_is_disjoint_and_fewer_clips_are_the_same_audio(audio, tmp_path):
+def test_the_split_is_disjoint_and_fewer_clips_are_the_same_audio(tmp_path):
     (tmp_path / "clips/word").mkdir(parents=True)
     for number in range(40):
         soundfile.write(tmp_path / f"clips/word/{number}.wav", scene(1, {number / 100: "mid"}), RATE)
@@ -39,7 +32,7 @@ def test_the_split_is_disjoint_and_fewer_clips_are_the_same_audio(audio, tmp_pat
     assert [item.pcm.tobytes() for item in two] == [item.pcm.tobytes() for item in three[:2]]
 
 
-def test_validation_has_only_held_out_speakers_and_no_phrase(audio, tmp_path):
+def test_validation_has_only_held_out_speakers_and_no_phrase(tmp_path):
     for folder in ("sounds", "noise/household", "noise/music"):
         (tmp_path / folder).mkdir(parents=True)
     for speaker in (84, 85):
@@ -50,8 +43,7 @@ def test_validation_has_only_held_out_speakers_and_no_phrase(audio, tmp_path):
     assert [file.name for file in (*background.negatives, *background.speech)] == ["84-1-1.flac"] * 2
 
 
-def test_a_peer_is_scored_near_the_phrase_and_once_for_each_burst(audio, tmp_path, monkeypatch):
-    wake_word = import_module("wake_word")
+def test_a_peer_is_scored_near_the_phrase_and_once_for_each_burst(tmp_path, monkeypatch):
     engine = (lambda: lambda chunk: np.frombuffer(chunk, "<i2").max() / 100, 0.5)
     monkeypatch.setitem(wake_word.WAKE_WORD_ENGINES, "peer", engine)
 

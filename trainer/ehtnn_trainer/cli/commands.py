@@ -11,7 +11,7 @@ import click
 
 import ehtnn
 from ehtnn.cli.commands.options import engine_option, json_option, model_option
-from ehtnn.cli.terminal import printable
+from ehtnn.text import printable
 from ehtnn_exporter.cli import overwrite_option
 from ehtnn_trainer.cli import options
 from ehtnn_trainer.data.checking import check_data

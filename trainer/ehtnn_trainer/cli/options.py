@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from ehtnn.cli.commands.options import together
-from ehtnn.cli.terminal import printable
+from ehtnn.text import printable
 from ehtnn.tree import Nested
 from ehtnn_trainer.encoders.checkpoint import ENCODERS
 from ehtnn_trainer.recipe import Recipe, parse_settings, read_recipe

@@ -11,8 +11,8 @@ from typing import Any
 import click
 
 from ehtnn.bundle.reader import SHIPPED_TRUNK
-from ehtnn.cli.terminal import printable
 from ehtnn.errors import ExportError
+from ehtnn.text import printable
 from ehtnn_exporter.cli import overwrite_option
 from ehtnn_exporter.environment import require_keras
 from ehtnn_trainer.cli.options import data_argument

@@ -10,8 +10,8 @@ from typing import Any
 import click
 
 from ehtnn.cli.commands.options import json_option
-from ehtnn.cli.terminal import printable, table
 from ehtnn.corpora import read_corpus
+from ehtnn.text import printable, table
 from ehtnn.writing import write_text
 from ehtnn_trainer.cli import options
 from ehtnn_trainer.data.counts import read_counts

@@ -8,11 +8,11 @@ from statistics import median
 from typing import Any, NamedTuple
 
 from ehtnn.audio.samples import Floats, clipped_count, is_inaudible
-from ehtnn.cli.terminal import printable, table
 from ehtnn.corpora import Clip, Data, read_corpus
 from ehtnn.corpora.clip_audio import by_file, checked_place, file_chunks, part_of
 from ehtnn.corpora.copies import conflict_notes
 from ehtnn.errors import AudioError
+from ehtnn.text import printable, table
 from ehtnn.tree import SILENCE
 from ehtnn_exporter.progress import progress
 from ehtnn_trainer.cores import in_threads

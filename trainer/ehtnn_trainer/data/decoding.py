@@ -10,12 +10,12 @@ import numpy as np
 
 from ehtnn.audio.samples import Floats
 from ehtnn.bundle.manifest import Mode
-from ehtnn.cli.terminal import printable
 from ehtnn.corpora import Clip
 from ehtnn.corpora.clip_audio import LONGEST_CLIP_SECONDS, by_file, checked_place, silence_problem
 from ehtnn.corpora.copies import digest_of
 from ehtnn.errors import AudioError, DataError
 from ehtnn.inference.vad import find_speech
+from ehtnn.text import printable
 from ehtnn.tree import RESERVED_LABELS, UNKNOWN
 from ehtnn_exporter.progress import progress
 from ehtnn_trainer.cores import in_threads

@@ -6,9 +6,9 @@ from typing import Any
 
 from ehtnn import Model
 from ehtnn.audio.samples import Floats
-from ehtnn.cli.terminal import table
 from ehtnn.corpora import Clip, Data
 from ehtnn.metrics import Scores, largest_class_baseline, score
+from ehtnn.text import table
 from ehtnn.tree import SILENCE, UNKNOWN, Node
 from ehtnn_trainer.evaluation.outcomes import (
     NodeScore,

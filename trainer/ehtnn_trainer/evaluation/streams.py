@@ -10,12 +10,12 @@ import numpy as np
 from ehtnn import AudioError, Model
 from ehtnn.audio.files import read_chunks
 from ehtnn.audio.samples import Floats
-from ehtnn.cli.terminal import table
 from ehtnn.corpora import Data
 from ehtnn.corpora.background import background_files
 from ehtnn.creating.scenes import NEGATIVE_SCENES, SCENES, Mixer, Scene, trim
 from ehtnn.errors import DataError
 from ehtnn.streaming.detector import DEFAULT_SENSITIVITY
+from ehtnn.text import table
 from ehtnn.tree import SILENCE, UNKNOWN
 from ehtnn_exporter.progress import progress
 from ehtnn_trainer.data.decoding import report_skipped

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ehtnn.bundle.manifest import Manifest
-from ehtnn.cli.terminal import table
+from ehtnn.text import table
 from ehtnn.tree import UNKNOWN
 from ehtnn_trainer.data.dataset import Dataset
 from ehtnn_trainer.evaluation.clips import Evaluation

@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import ehtnn
 from ehtnn.audio.files import FilePath
 from ehtnn.bundle.manifest import KeywordSettings
-from ehtnn.cli.terminal import printable
 from ehtnn.corpora import Data
 from ehtnn.corpora.background import background_files
 from ehtnn.errors import DataError
+from ehtnn.text import printable
 from ehtnn.tree import RESERVED_LABELS, Node
 from ehtnn.writing import write_text
 from ehtnn_exporter.options import BUNDLE_FOLDER, FLOAT_FOLDER, FORMATS

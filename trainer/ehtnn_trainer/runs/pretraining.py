@@ -12,10 +12,10 @@ from typing import Any
 import keras
 
 from ehtnn.bundle.atomic import check_destination, replacing
-from ehtnn.cli.terminal import printable
 from ehtnn.creating.augmentation import FRONTEND
 from ehtnn.creating.pretrained import Pretrained
 from ehtnn.errors import DataError
+from ehtnn.text import printable
 from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.pretraining.corpus import Speech, hours_in, pronouncer_of, read_speech
 from ehtnn_trainer.pretraining.loop import Schedule, fit_trunk

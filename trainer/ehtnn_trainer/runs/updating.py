@@ -11,9 +11,9 @@ from ehtnn.audio.files import FilePath
 from ehtnn.bundle.manifest import Manifest
 from ehtnn.bundle.manifest_json import parse_manifest
 from ehtnn.bundle.reader import MANIFEST_NAME
-from ehtnn.cli.terminal import printable
 from ehtnn.corpora import Corpus, Data
 from ehtnn.errors import DataError
+from ehtnn.text import printable
 from ehtnn.tree import RESERVED_LABELS
 from ehtnn_exporter.options import BUNDLE_FOLDER, FLOAT_FOLDER
 from ehtnn_trainer.data.dataset import Dataset, Pool, load_pool

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from ehtnn.cli.terminal import draw_tree, printable
+from ehtnn.text import draw_tree, printable
 from ehtnn.tree import Node, leaves_of
 
 _ROW, _LEVEL, _MARGIN, _CHARACTER = 22, 56, 16, 9

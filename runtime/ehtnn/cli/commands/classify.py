@@ -12,10 +12,10 @@ import click
 from ehtnn.audio.finding import audio_files
 from ehtnn.cli.commands.answers import answer_record, event_record
 from ehtnn.cli.commands.options import engine_option, json_option, model_option
-from ehtnn.cli.terminal import printable
 from ehtnn.errors import AudioError
 from ehtnn.inference.router import Prediction
 from ehtnn.model import load
+from ehtnn.text import printable
 
 if TYPE_CHECKING:
     from ehtnn.streaming.events import Event

@@ -8,9 +8,9 @@ import click
 
 from ehtnn.bundle.reader import SHIPPED_TRUNK
 from ehtnn.cli.describe import phrase_table
-from ehtnn.cli.terminal import printable
 from ehtnn.creating import create as creating
 from ehtnn.creating.vocabulary import FALSE_ACCEPTS_AN_HOUR
+from ehtnn.text import printable
 
 
 @click.command()

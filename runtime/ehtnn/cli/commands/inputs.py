@@ -11,8 +11,8 @@ from ehtnn.audio.files import open_audio
 from ehtnn.audio.microphone import Block, Source, input_devices, open_microphone
 from ehtnn.audio.samples import MAX_CHANNELS, MAX_RATE, MIN_RATE, Floats
 from ehtnn.cli.commands.options import together
-from ehtnn.cli.terminal import table
 from ehtnn.errors import AudioError
+from ehtnn.text import table
 
 _RAW_RATE = 16_000
 

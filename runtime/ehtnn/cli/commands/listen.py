@@ -15,11 +15,12 @@ from ehtnn.cli.commands.inputs import input_options, open_input
 from ehtnn.cli.commands.options import engine_option, json_option, model_option
 from ehtnn.cli.commands.sensitivity import sensitivity_option
 from ehtnn.cli.takes import EventSaver
-from ehtnn.cli.terminal import LevelMeter, printable
+from ehtnn.cli.terminal import LevelMeter
 from ehtnn.model import load
 from ehtnn.streaming.detector import DEFAULT_WAKE_SECONDS
 from ehtnn.streaming.events import Event
 from ehtnn.streaming.listener import Listener
+from ehtnn.text import printable
 from ehtnn.tree import UNKNOWN
 
 

@@ -17,8 +17,9 @@ from ehtnn.audio.label_folders import folder_name
 from ehtnn.cli.commands.inputs import input_options, open_input
 from ehtnn.cli.recorder import SAMPLE_RATE, InputEnded, Recorder, Take
 from ehtnn.cli.takes import write_take
-from ehtnn.cli.terminal import LevelMeter, printable
+from ehtnn.cli.terminal import LevelMeter
 from ehtnn.errors import EhtnnError
+from ehtnn.text import printable
 from ehtnn.tree import SILENCE, UNKNOWN
 
 _ATTEMPTS, _PATIENCE_SECONDS = 5, 8

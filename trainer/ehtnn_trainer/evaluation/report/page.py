@@ -10,7 +10,7 @@ import jinja2
 from markupsafe import Markup
 
 from ehtnn import Model
-from ehtnn.cli.terminal import printable
+from ehtnn.text import printable
 from ehtnn.writing import write_text
 from ehtnn_trainer.evaluation.clips import Evaluation
 from ehtnn_trainer.evaluation.report.charts import trade_off

@@ -6,8 +6,8 @@ from itertools import islice, zip_longest
 from typing import Any
 
 from ehtnn.bundle.manifest import LEARNING_CURVES
-from ehtnn.cli.terminal import draw_tree
 from ehtnn.metrics import Scores
+from ehtnn.text import draw_tree
 from ehtnn.tree import Node, leaves_of
 from ehtnn_trainer.evaluation.clips import Evaluation
 from ehtnn_trainer.evaluation.outcomes import NodeScore, Outcome

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from ehtnn.cli.commands.options import json_option
-from ehtnn.cli.terminal import table
+from ehtnn.text import table
 from ehtnn_trainer.cli import options
 from ehtnn_trainer.papers.comparison import run, summary
 from ehtnn_trainer.papers.comparison.systems import GROUPS, USUAL, choose_systems, described

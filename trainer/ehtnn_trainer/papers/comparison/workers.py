@@ -12,8 +12,8 @@ from typing import Any
 
 from tqdm import tqdm
 
-from ehtnn.cli.terminal import printable
 from ehtnn.errors import EhtnnError
+from ehtnn.text import printable
 from ehtnn_exporter.progress import progress
 from ehtnn_trainer.cores import usable_cores
 from ehtnn_trainer.papers.comparison.job import Job

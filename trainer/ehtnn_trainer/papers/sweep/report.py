@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ehtnn.bench.report import new_figure, save_figure, slope_text
-from ehtnn.cli.terminal import table
+from ehtnn.text import table
 from ehtnn_trainer.papers.sweep.points import Point
 
 

@@ -14,15 +14,15 @@ import click
 import numpy as np
 
 import ehtnn
+from benchmarks.common.audio import CHUNK, RATE, as_pcm, joined_files
+from benchmarks.listening.costs import cpu_table
 from ehtnn.audio.files import read_audio
 from ehtnn.audio.finding import audio_files
 from ehtnn.audio.samples import Floats
-from ehtnn.cli.terminal import table
 from ehtnn.creating.scenes import FLOOR_DBFS, at_level, pink_noise
+from ehtnn.text import table
 from ehtnn_trainer import read_recipe, train
 from ehtnn_trainer.evaluation.trials import poisson_interval
-from peers import CHUNK, RATE
-from stream_costs import cpu_table
 
 _STEADY = ("chainsaw", "fire crackling", "helicopter", "rain", "sea waves")
 _GAP = 3 * RATE
@@ -94,7 +94,7 @@ def main(
         click.echo(f"Training took {time.process_time() - began:.0f} s of CPU.")
     model = ehtnn.load(output / "run")
     clips = [(file.parent.name, read_audio(file, RATE)) for file in files if file.name[0] == test_fold]
-    speech = np.concatenate([read_audio(file, RATE) for file in audio_files(speech_folder)])
+    speech = joined_files(speech_folder)
 
     alone = [*_streamed(model, clips, None, 0.5)]
     recalls = [
@@ -119,7 +119,7 @@ def main(
     rooms = [at_level(noise, level) for noise in noises for level in _ROOM_LEVELS_DBFS]
     count = sum(len(model.timeline(room, sample_rate=RATE)) for room in rooms)
     click.echo(f"Events in 30 s each of white and pink noise at {_ROOM_LEVELS_DBFS} dBFS: {count}")
-    pcm = (np.clip(speech[: _TIMED_SECONDS * RATE], -1, 1) * 32_767).astype("<i2")
+    pcm = as_pcm(speech[: _TIMED_SECONDS * RATE])
     click.echo(cpu_table(model, ["microWakeWord"], {"running speech": pcm}))
 
 

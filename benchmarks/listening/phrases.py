@@ -1,4 +1,4 @@
-"""The listening benchmarks. docs/benchmarks.md gives their methods, and the layout of DATA."""
+"""The benchmarks of spoken phrases. docs/benchmarks.md gives their methods, and the layout of DATA."""
 
 import os
 import shutil
@@ -16,31 +16,30 @@ import click
 import numpy as np
 
 import ehtnn
-from ehtnn.audio.samples import as_float
-from ehtnn.bench.streams import quiet_room
-from ehtnn.cli.terminal import table
-from ehtnn.streaming.detector import DEFAULT_SENSITIVITY, Detector
-from ehtnn.tree import UNKNOWN
-from ehtnn_trainer.evaluation.streams import SENSITIVITIES, StreamEvaluation, score_rows
-from ehtnn_trainer.evaluation.trials import Negatives, Trial, run_negatives, run_trial, score_point
-from listening_audio import (
+from benchmarks.common.audio import RATE, as_pcm
+from benchmarks.common.peers import WAKE_WORD, WAKE_WORD_ENGINES
+from benchmarks.common.processes import EHTNN, cost
+from benchmarks.listening.audio import (
     DISTORTIONS,
     FIRST_PART,
     MOST_ENROLLED,
-    RATE,
     SIX_SCENES,
     Audio,
     Background,
     Condition,
     Mixed,
-    as_pcm,
     by_label,
     split,
 )
-from peers import WAKE_WORD, WAKE_WORD_ENGINES
-from processes import EHTNN, cost
-from stream_costs import cpu_table, memory_over
-from wake_word import comparison, our_curve, peer_curve
+from benchmarks.listening.costs import cpu_table, memory_over
+from benchmarks.listening.wake_word import comparison, our_curve, peer_curve
+from ehtnn.audio.samples import as_float
+from ehtnn.bench.streams import quiet_room
+from ehtnn.streaming.detector import DEFAULT_SENSITIVITY, Detector
+from ehtnn.text import table
+from ehtnn.tree import UNKNOWN
+from ehtnn_trainer.evaluation.streams import SENSITIVITIES, StreamEvaluation, score_rows
+from ehtnn_trainer.evaluation.trials import Negatives, Trial, run_negatives, run_trial, score_point
 
 WAYS = {"trained": MOST_ENROLLED, "enrolled": 5, "typed": 0}
 """Of making a model, with the recordings of a phrase that each gets."""

@@ -16,11 +16,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import ehtnn
+from benchmarks.common.audio import RATE
+from benchmarks.common.peers import DsCnn, sphinx_classifier
 from ehtnn.audio.files import read_audio
 from ehtnn.audio.samples import Floats
-from ehtnn.cli.terminal import table
 from ehtnn.corpora import read_corpus
-from peers import RATE, DsCnn, sphinx_classifier
+from ehtnn.text import table
 
 _BATCH, _SLOW_BATCH = 100, 3
 

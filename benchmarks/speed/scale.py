@@ -11,14 +11,13 @@ import click
 import numpy as np
 import soundfile
 
+from benchmarks.common.audio import RATE, joined_files
+from benchmarks.common.processes import EHTNN, cost
 from ehtnn.audio.files import read_audio
-from ehtnn.audio.finding import audio_files
 from ehtnn.audio.samples import convert
-from ehtnn.cli.terminal import table
 from ehtnn.corpora import Clip, read_corpus
-from processes import EHTNN, cost
+from ehtnn.text import table
 
-RATE = 16_000
 _ROWS, _HOURS, _CLIPS = 2_000_000, 10, 200_000
 _PARTS = ("table", "file", "training")
 _ACCENTS = ("", "United States English", "England English", "")
@@ -48,9 +47,9 @@ def _tables(folder: Path) -> Iterator[Row]:
 
 
 def _long_file(speech: Path, folder: Path) -> Iterator[Row]:
-    talk = np.concatenate([read_audio(file, RATE) for file in audio_files(speech)[:100]])
+    sentences = joined_files(speech, 100)
     for rate, channels in ((RATE, 1), (48_000, 2)):
-        minute = np.resize(convert(talk, RATE, rate), 60 * rate)[:, None].repeat(channels, 1)
+        minute = np.resize(convert(sentences, RATE, rate), 60 * rate)[:, None].repeat(channels, 1)
         with soundfile.SoundFile(long := folder / "long.wav", "w", rate, channels, format="RF64") as file:
             for _ in range(60 * _HOURS):
                 file.write(minute)

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple, TypeVar
 
 import av
 import numpy as np
-from numpy.typing import NDArray
 
+from benchmarks.common.audio import RATE, Pcm, as_pcm
 from ehtnn.audio.files import read_audio
 from ehtnn.audio.finding import audio_files
 from ehtnn.audio.samples import Floats, as_float, convert
@@ -24,7 +24,6 @@ from ehtnn.creating.scenes import NEGATIVE_SCENES, SCENES, Mixer, Placed, Scene,
 from ehtnn.tree import SILENCE
 from ehtnn_trainer.evaluation.trials import LATEST_SECONDS, in_turns
 
-RATE = 16_000
 MOST_ENROLLED = 15
 TURN_SECONDS = 600
 ALONE, NOISE = SCENES[:2]
@@ -32,7 +31,6 @@ _SPEECH_FILES = 200  # About 25 minutes, for the television and the run-on speec
 _COMMANDS = {"yes", "no", "up", "down", "left", "right", "on", "off", "stop", "go"}
 
 Item = TypeVar("Item")
-Pcm = NDArray[np.int16]
 
 
 def shuffled(items: Iterable[Item]) -> list[Item]:
@@ -185,12 +183,8 @@ def _digest(key: object) -> str:
     return hashlib.sha1(key.data if isinstance(key, np.ndarray) else repr(key).encode()).hexdigest()
 
 
-def as_pcm(samples: Floats) -> Pcm:
-    return np.rint(samples * 32_767).astype(np.int16)
-
-
 class Audio:
-    """Decodes and mixes each piece once. The cache is keyed by paths and not by content, or by this code."""
+    """Decodes and mixes everything once. The cache is keyed by paths and not by content, or by this code."""
 
     def __init__(self, background: Background, cache: Path) -> None:
         self._background, self._cache = background, cache / "audio"

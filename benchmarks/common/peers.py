@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
+from benchmarks.common.audio import RATE
 from ehtnn.audio.samples import Floats
 from ehtnn.bench.streams import pcm_chunks
 from ehtnn.inference.engines import import_onnxruntime
 
-RATE, CHUNK, WAKE_WORD = 16_000, 1_280, "alexa"
+WAKE_WORD = "alexa"
 
 Scorer = Callable[[bytes], float]
 """From a chunk of 16-bit PCM to the highest score of the wake word in it."""
@@ -91,6 +92,6 @@ def sphinx_classifier(words: Sequence[str]) -> Callable[[Floats], str]:
         decoder.start_utt()
         decoder.process_raw(pcm_chunks(samples, len(samples))[0], full_utt=True)
         decoder.end_utt()
-        return heard.hypstr if (heard := decoder.hyp()) and heard.hypstr else "_silence_"
+        return found.hypstr if (found := decoder.hyp()) and found.hypstr else "_silence_"
 
     return classify

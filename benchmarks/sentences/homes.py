@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import yaml
 
 import ehtnn
+from benchmarks.common.audio import RATE
 from ehtnn.audio.files import read_audio
 from ehtnn.audio.samples import Floats, convert
 from ehtnn.creating.scenes import trim
 
-RATE = 16_000
 AREAS = (
     "kitchen", "living room", "bedroom", "bathroom", "garage", "office", "hallway", "dining room", "basement",
     "attic", "garden", "porch", "laundry room", "nursery", "guest room", "pantry", "patio", "studio",

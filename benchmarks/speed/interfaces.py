@@ -21,14 +21,14 @@ import numpy as np
 import soundfile
 
 import ehtnn
+from benchmarks.common.audio import RATE, joined_files
+from benchmarks.common.processes import EHTNN, cost
 from ehtnn.audio.files import read_audio
 from ehtnn.audio.finding import audio_files
 from ehtnn.audio.samples import Floats, convert
 from ehtnn.bench.streams import pcm_chunks
-from ehtnn.cli.terminal import table
-from processes import EHTNN, cost
+from ehtnn.text import table
 
-RATE = 16_000
 # One BLAS thread, as the command has. More would spin, and flatter us.
 _BARE = [
     "env",
@@ -50,7 +50,7 @@ def _row(name: str, used: Sequence[float]) -> Row:
     return [name, *(f"{x:.3g}" if x < 100 else f"{x:.0f}" for x in used)]
 
 
-def _command_line(clips: Sequence[Floats], talk: Floats, folder: Path) -> Iterator[Row]:
+def _command_line(clips: Sequence[Floats], sentences: Floats, folder: Path) -> Iterator[Row]:
     for index, samples in enumerate(islice(cycle(clips), 10_000)):
         (part := folder / "clips" / str(index // 1_000)).mkdir(parents=True, exist_ok=True)
         soundfile.write(part / f"{index}.wav", samples, RATE)
@@ -64,7 +64,7 @@ def _command_line(clips: Sequence[Floats], talk: Floats, folder: Path) -> Iterat
     yield _row("classify, 10,000 files", _cost([*EHTNN, "classify", folder / "clips"]))
     for rate, minutes in ((RATE, 6), (RATE, 60), (48_000, 6), (48_000, 60)):
         soundfile.write(
-            long := folder / "long.wav", np.resize(convert(talk, RATE, rate), minutes * 60 * rate), rate
+            long := folder / "long.wav", np.resize(convert(sentences, RATE, rate), minutes * 60 * rate), rate
         )
         yield _row(f"classify, {minutes} minutes at {rate} Hz", _cost([*EHTNN, "classify", long]))
         yield _row(
@@ -72,7 +72,7 @@ def _command_line(clips: Sequence[Floats], talk: Floats, folder: Path) -> Iterat
         )
 
 
-def _python(clips: Sequence[Floats], talk: Floats) -> Iterator[Row]:
+def _python(clips: Sequence[Floats], sentences: Floats) -> Iterator[Row]:
     model = ehtnn.load()
     for rate in (RATE, 48_000):
         times = []
@@ -83,17 +83,17 @@ def _python(clips: Sequence[Floats], talk: Floats) -> Iterator[Row]:
         yield [f"classify, one clip at {rate} Hz", f"{1e6 * median(times):,.0f}"]
         for milliseconds in (10, 80, 500):
             chunks, stream = (
-                pcm_chunks(convert(talk, RATE, rate), rate * milliseconds // 1_000),
+                pcm_chunks(convert(sentences, RATE, rate), rate * milliseconds // 1_000),
                 model.stream(sample_rate=rate),
             )
             began = time.thread_time()
             for chunk in chunks:
                 stream.feed(chunk)
-            cpu = (time.thread_time() - began) * RATE / len(talk)
+            cpu = (time.thread_time() - began) * RATE / len(sentences)
             yield [f"stream, {milliseconds} ms chunks at {rate} Hz", f"{1e6 * cpu:,.0f}"]
 
 
-def _server(talk: Floats, folder: Path) -> Iterator[Row]:
+def _server(sentences: Floats, folder: Path) -> Iterator[Row]:
     """Each client's CPU time in the server, beside a bare stream on the same chunks at the same pace."""
     from wyoming.audio import AudioChunk, AudioStart, AudioStop
     from wyoming.event import read_event, write_event
@@ -127,7 +127,7 @@ def _server(talk: Floats, folder: Path) -> Iterator[Row]:
             cpu_clock = ~server.pid << 3 | 2  # Linux's id for another process's CPU clock.
             for milliseconds, count, is_live in product((10, 80), (1, 32), (False, True)):
                 seconds = _LIVE_SECONDS if is_live else _CLIENT_SECONDS
-                chunks = pcm_chunks(talk[: seconds * RATE], RATE * milliseconds // 1_000)
+                chunks = pcm_chunks(sentences[: seconds * RATE], RATE * milliseconds // 1_000)
                 messages = [wire(AudioChunk(RATE, 2, 1, x, n * milliseconds)) for n, x in enumerate(chunks)]
                 seconds_each, turns = is_live * milliseconds / 1_000, []
                 for _ in range(5 if count == 1 and not is_live else 1):
@@ -152,12 +152,10 @@ def _server(talk: Floats, folder: Path) -> Iterator[Row]:
 def main(clips: Path, speech: Path, train_data: tuple[Path, ...]) -> None:
     files = audio_files(clips)
     sounds = [read_audio(file, RATE) for file in files[:: max(1, len(files) // 500)]]
-    talk = np.resize(
-        np.concatenate([read_audio(x, RATE) for x in audio_files(speech)[:100]]), _STREAM_SECONDS * RATE
-    )
+    sentences = np.resize(joined_files(speech, 100), _STREAM_SECONDS * RATE)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        rows = [*_command_line(sounds, talk, folder)]
+        rows = [*_command_line(sounds, sentences, folder)]
         for data in train_data:
             run, train = folder / "run", [*EHTNN, "train", data, "--from-scratch", "--overwrite"]
             rows.append(_row(f"train, {data.name}", _cost([*train, "-o", run])))
@@ -165,7 +163,7 @@ def main(clips: Path, speech: Path, train_data: tuple[Path, ...]) -> None:
                 _row("export", _cost([*EHTNN, "export", run, "-o", folder / "bundle", "--overwrite"]))
             )
         click.echo(table([["the whole process", "CPU seconds", "seconds", "peak MB"], *rows]))
-        inside = [*_python(sounds, talk), *_server(talk, folder)]
+        inside = [*_python(sounds, sentences), *_server(sentences, folder)]
         click.echo(f"\n{table([['for one second of audio', 'CPU microseconds'], *inside])}")
 
 

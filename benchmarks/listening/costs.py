@@ -12,10 +12,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import ehtnn
-from ehtnn.cli.terminal import table
-from listening_audio import Pcm
-from peers import CHUNK, RATE, WAKE_WORD_ENGINES
-from processes import EHTNN
+from benchmarks.common.audio import CHUNK, RATE, Pcm
+from benchmarks.common.peers import WAKE_WORD_ENGINES
+from benchmarks.common.processes import EHTNN
+from ehtnn.text import table
 
 _TURN_CHUNKS = 125
 

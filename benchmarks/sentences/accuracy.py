@@ -18,14 +18,15 @@ import yaml
 from hassil import Intents, recognize
 
 import ehtnn
+from benchmarks.common.audio import RATE
+from benchmarks.sentences.homes import Meaning, commands, create_from, grammar_of, home, near_misses, say
 from ehtnn.audio.files import read_audio
 from ehtnn.audio.finding import audio_files
 from ehtnn.audio.samples import Floats
-from ehtnn.cli.terminal import table
 from ehtnn.creating.grammars.word_graph import word_graph
 from ehtnn.creating.scenes import NEGATIVE_SCENES, Mixer
+from ehtnn.text import table
 from ehtnn.tree import RESERVED_LABELS
-from sentence_homes import RATE, Meaning, commands, create_from, grammar_of, home, near_misses, say
 
 SNRS = range(6, 25, 3)
 _FRAME = 2048  # The published benchmark compares the loudest frames of this size.

@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from benchmarks.common.audio import CHUNK, RATE, Pcm
+from benchmarks.common.peers import WAKE_WORD, WAKE_WORD_ENGINES, Scorer
+from benchmarks.listening.audio import Mixed, cached
 from ehtnn.audio.samples import Floats
 from ehtnn.bundle.manifest import Manifest
-from ehtnn.cli.terminal import table
 from ehtnn.streaming.detector import DEFAULT_SENSITIVITY
+from ehtnn.text import table
 from ehtnn_trainer.evaluation.trials import Negatives, Trial, poisson_interval, score_point
-from listening_audio import Mixed, Pcm, cached
-from peers import CHUNK, RATE, WAKE_WORD, WAKE_WORD_ENGINES, Scorer
 
 _LOW_RATE = 0.1
 _REFRACTORY_CHUNKS = 2 * RATE // CHUNK

@@ -10,9 +10,9 @@ from ehtnn.audio.files import read_audio
 from ehtnn.audio.finding import audio_files
 from ehtnn.bundle.manifest_json import parse_manifest
 from ehtnn.bundle.reader import MANIFEST_NAME, shipped_models
-from ehtnn.cli.terminal import table
 from ehtnn.inference.engines import Runner
 from ehtnn.model import Model
+from ehtnn.text import table
 
 _LONGEST_CLIP_SECONDS, _EXCERPT_SECONDS = 30, 5
 

@@ -12,8 +12,8 @@ from sklearn.model_selection import StratifiedGroupKFold
 
 import ehtnn
 import ehtnn_models
-from ehtnn.cli.terminal import table
 from ehtnn.inference.router import route
+from ehtnn.text import table
 from ehtnn_exporter.options import BUNDLE_FOLDER
 from ehtnn_trainer import read_recipe
 from ehtnn_trainer.data.dataset import load_pool
@@ -32,7 +32,7 @@ _ABSENT = 1e-9
 
 
 def _answers(bundle: Path, test: list[Recording], mixes: dict[str, dict[str, float]]) -> list[dict[str, str]]:
-    """The encoder hears each clip once. The tree is routed under each label mix, as `load` would set it."""
+    """The encoder embeds each clip once. The tree is routed under each label mix, as `load` would set it."""
     model = ehtnn.load(bundle)
     trees = {"default": model.manifest.trees} | {
         name: model.manifest.with_label_mix({x: mix[x] for x in model.labels}).trees
@@ -40,12 +40,12 @@ def _answers(bundle: Path, test: list[Recording], mixes: dict[str, dict[str, flo
     }
     rows = []
     for item in test:
-        heard, logits = model.explain(item.samples())
+        result, logits = model.explain(item.samples())
         by_mix = {
-            name: route(each, logits.__getitem__).label if heard.path else heard.label
+            name: route(each, logits.__getitem__).label if result.path else result.label
             for name, each in trees.items()
         }
-        rows.append({"truth": item.label, "doubt": heard.doubt or "none", **by_mix})
+        rows.append({"truth": item.label, "doubt": result.doubt or "none", **by_mix})
     return rows
 
 

@@ -9,23 +9,23 @@ import click
 import numpy as np
 import soundfile
 
+from benchmarks.common.audio import RATE
 from ehtnn.audio.files import read_audio
 from ehtnn.audio.samples import Floats
 from ehtnn.corpora import read_corpus
 from ehtnn.inference.vad import speech_span
 from ehtnn_trainer.spreadsheet import write_csv
 
-RATE = 16_000
 ACTIONS = ("go", "stop", "on", "off")
 OBJECTS = ("up", "down", "left", "right")
-# Each word is in one of these, and in three pairs that training does hear.
+# Each word is in one of these, and in three pairs that training does have.
 NEW_PAIRS = tuple(zip(ACTIONS, OBJECTS, strict=True))
 _GAP_SECONDS = (0.0, 0.3)
 _EDGE = RATE // 25  # Kept around a word, for its faint consonants.
 
 
 def splice(first: Floats, second: Floats, random: np.random.Generator) -> Floats:
-    """The takes overlap in their room sound, so that the gap is no stretch of digital silence."""
+    """The recordings overlap in their room sound, so that the gap is never digital silence."""
     end, start = speech_span(first, RATE)[1], speech_span(second, RATE)[0]
     gap = 2 * _EDGE + round(RATE * random.uniform(*_GAP_SECONDS))
     head, tail = first[: end + gap - _EDGE // 2], second[max(0, start - gap + _EDGE // 2) :]
@@ -38,16 +38,18 @@ def splice(first: Floats, second: Floats, random: np.random.Generator) -> Floats
 
 def write_table(words: Path, table: Path, pairs: Sequence[tuple[str, str]], most_a_pair: int) -> None:
     random, folder = np.random.default_rng(0), table.with_suffix("")
-    takes: dict[tuple[str | None, str], list[Path]] = defaultdict(list)
+    recordings: dict[tuple[str | None, str], list[Path]] = defaultdict(list)
     for clip in read_corpus(words).clips:
-        takes[clip.group, clip.label].append(clip.file)
-    speakers = sorted({speaker for speaker, _ in takes if speaker})
+        recordings[clip.group, clip.label].append(clip.file)
+    speakers = sorted({speaker for speaker, _ in recordings if speaker})
     rows: list[Sequence[object]] = [("path", "action", "object", "speaker", "pair")]
     folder.mkdir(parents=True)
     for pair in pairs:
-        able = [speaker for speaker in speakers if all((speaker, word) in takes for word in pair)]
+        able = [speaker for speaker in speakers if all((speaker, word) in recordings for word in pair)]
         for speaker in random.permutation(able)[:most_a_pair]:
-            chosen = (takes[speaker, word][random.integers(len(takes[speaker, word]))] for word in pair)
+            chosen = (
+                recordings[speaker, word][random.integers(len(recordings[speaker, word]))] for word in pair
+            )
             first, second = (read_audio(file, RATE) for file in chosen)
             name = f"{folder.name}/{len(rows)}.flac"
             soundfile.write(table.parent / name, splice(first, second, random), RATE)

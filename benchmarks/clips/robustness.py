@@ -8,17 +8,13 @@ import click
 import numpy as np
 
 import ehtnn
+from benchmarks.common.audio import RATE, as_pcm
 from ehtnn.audio.samples import Floats, Samples, convert
-from ehtnn.cli.terminal import table
 from ehtnn.inference.vad import speech_span
+from ehtnn.text import table
 from ehtnn_trainer.evaluation.scored_clips import Readable
 
-RATE = 16_000
 _random = np.random.default_rng(0)
-
-
-def _as_16_bits(samples: Floats) -> Samples:
-    return np.rint(np.clip(samples, -1, 1) * 32_767).astype(np.int16)
 
 
 def _with_hiss(samples: Floats, snr_db: float) -> Floats:
@@ -31,7 +27,7 @@ def _with_hiss(samples: Floats, snr_db: float) -> Floats:
 CHANGES: dict[str, Callable[[Floats], tuple[Samples, int]]] = {
     "as it is": lambda x: (x, RATE),
     "30 dB quieter": lambda x: (x / 31.6, RATE),
-    "30 dB quieter, in 16 bits": lambda x: (_as_16_bits(x / 31.6), RATE),
+    "30 dB quieter, in 16 bits": lambda x: (as_pcm(x / 31.6), RATE),
     "a DC offset of 0.1": lambda x: (x + 0.1, RATE),
     "white hiss 30 dB below the speech": lambda x: (_with_hiss(x, 30), RATE),
     "white hiss 20 dB below the speech": lambda x: (_with_hiss(x, 20), RATE),
@@ -47,14 +43,14 @@ CHANGES: dict[str, Callable[[Floats], tuple[Samples, int]]] = {
 def main(data: Path, name: str) -> None:
     model = ehtnn.load(name)
     clips = [(clip.label, x) for clip, x in Readable(model, data, None) if clip.label != ehtnn.SILENCE]
-    heard = {
+    predicted = {
         change: [model.classify(x, sample_rate=rate).label for x, rate in (apply(x) for _, x in clips)]
         for change, apply in CHANGES.items()
     }
-    targets = heard["as it is"], [label for label, _ in clips]
+    targets = predicted["as it is"], [label for label, _ in clips]
     rows = [
         [change, *(f"{fmean(map(str.__eq__, labels, wanted)):.1%}" for wanted in targets)]
-        for change, labels in heard.items()
+        for change, labels in predicted.items()
     ]
     click.echo(table([[f"{len(clips)} spoken clips", "same label", "accuracy"], *rows]))
 

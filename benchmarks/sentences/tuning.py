@@ -21,6 +21,8 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 import ehtnn
+from benchmarks.common.audio import RATE
+from benchmarks.sentences.homes import Command, commands, create_from, grammar_of, home, near_misses, say
 from ehtnn.audio.files import read_audio
 from ehtnn.audio.finding import audio_files
 from ehtnn.bundle.grammar import Grammar
@@ -31,7 +33,6 @@ from ehtnn.spotting.sentence_confidence import WEIGHTS, measures
 from ehtnn.spotting.sentence_search import SearchSettings, Sentence, SentenceSearch
 from ehtnn.spotting.sentences import columns_of
 from ehtnn_trainer.pretraining.transcripts import read_transcripts
-from sentence_homes import RATE, Command, commands, create_from, grammar_of, home, near_misses, say
 
 _SENTENCES, _WORDS, _RIVALS = 170, range(4, 13), 20
 _COSTS = {"unrelated": 5.0, "words before": 2.0}  # Of an error on each kind, against a missed command.

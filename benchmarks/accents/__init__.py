@@ -1,0 +1,1 @@
+"""The `accents` model: its cross-validated recall, and what it takes for speech."""

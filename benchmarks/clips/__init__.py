@@ -1,0 +1,1 @@
+"""Accuracy on clips: under changes to the audio, and with several label columns."""

@@ -1,0 +1,1 @@
+"""What several benchmarks share: audio, the other engines, and the cost of a process."""

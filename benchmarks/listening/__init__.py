@@ -1,0 +1,1 @@
+"""Streams: recall, false accepts and cost, for phrases and for sounds."""

@@ -1,0 +1,1 @@
+"""Sentences: accuracy and refusals, and the fit of their confidence."""
