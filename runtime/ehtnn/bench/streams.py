@@ -13,11 +13,11 @@ import numpy as np
 from ehtnn.audio.samples import Floats
 from ehtnn.frontend import FrontEnd
 from ehtnn.model import Model
-from ehtnn.spotting.search import KeywordSearch
+from ehtnn.spotting.keyword_search import KeywordSearch
 from ehtnn.spotting.sentences import Sentences
 from ehtnn.spotting.spotter import Spotter
 from ehtnn.spotting.trunk import Trunk
-from ehtnn.streaming.gate import Gate
+from ehtnn.streaming.proposers.gate import Gate
 
 QUIET_ROOM_DB = -55
 RUNNING_SPEECH = Path(__file__).with_name("speech.opus")

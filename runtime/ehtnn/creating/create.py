@@ -25,7 +25,7 @@ from ehtnn.creating.pronouncing import Pronouncer, Word, read_lexicon
 from ehtnn.creating.vocabulary import FALSE_ACCEPTS_AN_HOUR, Vocabulary, fit_vocabulary
 from ehtnn.errors import UsageError
 from ehtnn.model import load
-from ehtnn.spotting.evidence import MOST_PHONES
+from ehtnn.spotting.phrase_features import MOST_PHONES
 from ehtnn.spotting.sentence_search import SearchSettings
 from ehtnn.spotting.sentences import Sentences
 from ehtnn.spotting.spotter import Spotter, flat

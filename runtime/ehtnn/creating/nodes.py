@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from ehtnn.audio.samples import Floats
 from ehtnn.bundle.manifest import Phrase
-from ehtnn.creating.candidates import Tail, best_peaks, lowest_score
 from ehtnn.creating.examples import Examples
+from ehtnn.creating.false_accepts import Tail, best_peaks, lowest_score
 from ehtnn.creating.pretrained import TYPICAL_SCORE, Pretrained
 from ehtnn.creating.regression import fit_logistic
-from ehtnn.spotting.evidence import (
+from ehtnn.spotting.phrase_features import (
     CONTEXT_SCORES,
     PHONE_SCORES,
     PHRASE_SCORES,

@@ -13,8 +13,8 @@ from ehtnn.bundle.reader import SHIPPED_TRUNK, open_bundle, read_arrays
 from ehtnn.creating.augmentation import FRAMES_A_SECOND, Augmenter
 from ehtnn.errors import BundleError
 from ehtnn.model import load
-from ehtnn.spotting.evidence import CONTEXT_SCORES, PHONE_SCORES, PHRASE_SCORES, SEGMENTS, vector_size
-from ehtnn.spotting.search import costs_of
+from ehtnn.spotting.keyword_search import costs_of
+from ehtnn.spotting.phrase_features import CONTEXT_SCORES, PHONE_SCORES, PHRASE_SCORES, SEGMENTS, vector_size
 from ehtnn.spotting.trunk import STRIDE
 
 NEGATIVES_NAME, PRIOR_NAME = "negatives.npz", "prior.npz"

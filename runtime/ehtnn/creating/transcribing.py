@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ehtnn.creating.examples import Examples
-from ehtnn.spotting.evidence import MOST_PHONES
-from ehtnn.spotting.search import Lattice, costs_of, greedy_phones
+from ehtnn.spotting.keyword_search import Lattice, costs_of, greedy_phones
+from ehtnn.spotting.phrase_features import MOST_PHONES
 
 _MOST_EXAMPLES, _MOST_TRIED = 80, 80
 _PHONE_BONUS = 2.5  # CTC drops weak phones, and a longer phrase has fewer false accepts.

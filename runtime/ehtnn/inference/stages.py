@@ -10,8 +10,8 @@ from ehtnn.audio.samples import Floats
 from ehtnn.bundle.manifest import Decision, FromFrontEnd, FromStage, Manifest
 from ehtnn.frontend import FrontEnd
 from ehtnn.inference.engines import Runner
-from ehtnn.inference.evidence import telling_windows
 from ehtnn.inference.router import LogitSource
+from ehtnn.inference.smoothing import telling_windows
 
 _POOL_SIZE = 8
 

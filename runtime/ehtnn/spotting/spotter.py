@@ -15,8 +15,8 @@ from ehtnn.errors import BundleError
 from ehtnn.inference.engines import Runner
 from ehtnn.inference.router import Prediction
 from ehtnn.inference.stages import RunnerPool
-from ehtnn.spotting.evidence import evidence_of, vector_size
-from ehtnn.spotting.search import KeywordSearch
+from ehtnn.spotting.keyword_search import KeywordSearch
+from ehtnn.spotting.phrase_features import evidence_of, vector_size
 from ehtnn.spotting.sentence_search import LIKELY, Sentence
 from ehtnn.spotting.sentences import Sentences, columns_of
 from ehtnn.spotting.trunk import Trunk

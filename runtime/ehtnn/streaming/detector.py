@@ -8,7 +8,7 @@ from typing import TypedDict, Unpack
 
 from ehtnn.bundle.manifest import Manifest
 from ehtnn.errors import UsageError
-from ehtnn.inference.evidence import HYSTERESIS
+from ehtnn.inference.smoothing import HYSTERESIS
 from ehtnn.streaming.events import Event
 from ehtnn.tree import RESERVED_LABELS
 

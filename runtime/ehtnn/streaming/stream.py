@@ -9,7 +9,7 @@ import numpy as np
 from ehtnn.audio.samples import ChunkConverter, Samples
 from ehtnn.streaming.detector import Detector
 from ehtnn.streaming.events import Event
-from ehtnn.streaming.proposer import Candidate, open_proposer
+from ehtnn.streaming.proposers.base import Candidate, open_proposer
 from ehtnn.tree import UNKNOWN
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from ehtnn.creating.candidates import Tail
+from ehtnn.creating.false_accepts import Tail
 from ehtnn.creating.regression import fit_logistic
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from ehtnn.spotting import search
-from ehtnn.spotting.search import KeywordSearch, Lattice, costs_of, peaks
+from ehtnn.spotting.keyword_search import KeywordSearch, Lattice, costs_of, peaks
 
 CLASSES = 5
 PHRASES = [[1, 2, 3], [4], [2, 2], [3, 1, 4, 1]]

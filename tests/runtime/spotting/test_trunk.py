@@ -3,7 +3,7 @@ import pytest
 
 import ehtnn
 from ehtnn.inference.engines import usable_engines
-from ehtnn.spotting.evidence import evidence_of, vector_size
+from ehtnn.spotting.phrase_features import evidence_of, vector_size
 from ehtnn.spotting.trunk import STEP_FRAMES, STRIDE
 from keywords import WAKE, room, said
 

@@ -13,7 +13,7 @@ from ehtnn_trainer.data.counts import read_counts
 from ehtnn_trainer.recipe import parse_settings
 from ehtnn_trainer.runs.run_record import RunRecord
 from ehtnn_trainer.trees.arrange import tree_for
-from ehtnn_trainer.trees.own import read_tree
+from ehtnn_trainer.trees.user_tree import read_tree
 from helpers import mutations
 
 COUNTS = {"a": 9, "b": 4, "c": 2}

@@ -22,7 +22,7 @@ from ehtnn_trainer.papers.comparison.report import write_comparison_report
 from ehtnn_trainer.papers.comparison.results import Trial
 from ehtnn_trainer.papers.comparison.summary import LEGEND, Row
 from ehtnn_trainer.trees.huffman import build_tree
-from ehtnn_trainer.trees.own import as_nested
+from ehtnn_trainer.trees.user_tree import as_nested
 from helpers import RATE, TEN_COMMANDS, label_tree, one_error, run_cli, scene
 
 MARKUP = "<img src=x onerror=alert(1)></td>&amp;"

@@ -16,7 +16,7 @@ from ehtnn_trainer.data import synthetic
 from ehtnn_trainer.data.sources import Sources
 from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.runs.preparing import prepare
-from ehtnn_trainer.trees.own import as_nested
+from ehtnn_trainer.trees.user_tree import as_nested
 from helpers import PROJECT, run_cli, without
 
 SPEECH = PROJECT / "tests/speech"

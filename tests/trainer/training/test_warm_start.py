@@ -9,7 +9,7 @@ from ehtnn_trainer import Recipe, train
 from ehtnn_trainer.networks import Network, build_tree_network
 from ehtnn_trainer.training import shared_nodes
 from ehtnn_trainer.training.checkpoints import network_fingerprint
-from ehtnn_trainer.training.shared_nodes import warm_start_steps
+from ehtnn_trainer.training.small_cnn import warm_start_steps
 from ehtnn_trainer.training.warm_start import named_weights
 from helpers import write_tones
 

@@ -12,7 +12,7 @@ from ehtnn.tree import Nested
 from ehtnn_trainer.encoders.checkpoint import ENCODERS
 from ehtnn_trainer.recipe import Recipe, parse_settings, read_recipe
 from ehtnn_trainer.settings import OBJECTIVES, TREE_KINDS
-from ehtnn_trainer.trees.own import read_tree
+from ehtnn_trainer.trees.user_tree import read_tree
 
 TREE_HELP = f"One of {', '.join(TREE_KINDS)}; or a JSON file of your own tree. The default is extensive."
 _ENCODERS = f"{', '.join(ENCODERS)}, or a folder"

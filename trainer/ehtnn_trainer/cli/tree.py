@@ -22,8 +22,8 @@ from ehtnn_trainer.settings import CLIP_SETTINGS, SEARCH_SETTINGS
 from ehtnn_trainer.trees.arrange import tree_for
 from ehtnn_trainer.trees.drawing import tree_text, trees_svg
 from ehtnn_trainer.trees.measures import measure_tree
-from ehtnn_trainer.trees.own import as_nested
 from ehtnn_trainer.trees.search import search_tree
+from ehtnn_trainer.trees.user_tree import as_nested
 
 
 @click.command()

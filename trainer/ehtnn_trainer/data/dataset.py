@@ -15,11 +15,11 @@ from ehtnn.corpora.loading import require_every_label
 from ehtnn.errors import DataError
 from ehtnn.tree import RESERVED_LABELS, UNKNOWN
 from ehtnn_trainer.data.decoding import SAMPLE_RATE, Recording, decode, report_skipped
-from ehtnn_trainer.data.framing import in_parts
 from ehtnn_trainer.data.labels import check_labels
 from ehtnn_trainer.data.selection import row_filter
 from ehtnn_trainer.data.sources import Sources
 from ehtnn_trainer.data.splits import Split
+from ehtnn_trainer.data.windowing import in_parts
 from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.settings import DataSettings
 

@@ -15,7 +15,7 @@ from ehtnn.inference.vad import FRAMES_PER_SECOND, TRIM_MARGIN_SECONDS, levels_d
 from ehtnn_trainer.augment.negatives import other_words
 from ehtnn_trainer.augment.splicing import splice
 from ehtnn_trainer.data.decoding import SAMPLE_RATE, Recording, from_samples
-from ehtnn_trainer.data.framing import one_window
+from ehtnn_trainer.data.windowing import one_window
 
 _MOST_CHUNKS, _FEWEST_CHUNKS = 50_000, 2_000
 _CHUNK_SHARES = (0.5, 1.3)

@@ -13,7 +13,7 @@ from ehtnn.audio.samples import Floats
 from ehtnn.bundle.manifest import FromFrontEnd, FromStage, Stage
 from ehtnn.tree import RESERVED_LABELS, UNKNOWN, Node, leaves_of
 from ehtnn_trainer.data.dataset import Dataset
-from ehtnn_trainer.data.framing import example_mode
+from ehtnn_trainer.data.windowing import example_mode
 from ehtnn_trainer.encoders.checkpoint import find_checkpoint
 from ehtnn_trainer.encoders.extraction import EmbeddingExtractor
 from ehtnn_trainer.encoders.probe import Probe, fit_probes, side_by_side

@@ -10,7 +10,7 @@ from ehtnn.bundle.manifest import Manifest, Mode, ProposerSettings
 from ehtnn.tree import Node
 from ehtnn_trainer.augment.background import in_chunks, set_speech_aside
 from ehtnn_trainer.data.dataset import Dataset, Pool
-from ehtnn_trainer.data.framing import Windowing, choose_mode, choose_vad
+from ehtnn_trainer.data.windowing import Windowing, choose_mode, choose_vad
 from ehtnn_trainer.settings import Settings
 from ehtnn_trainer.training.job import Job
 from ehtnn_trainer.trees.arrange import trees_for

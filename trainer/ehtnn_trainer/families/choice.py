@@ -8,7 +8,7 @@ from ehtnn.errors import EhtnnError
 from ehtnn_trainer.data.dataset import Pool
 from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.families.base import Family
-from ehtnn_trainer.families.keras_families import EncoderProbes, SmallCnn, ThesisCnns
+from ehtnn_trainer.families.keras_family import EncoderProbes, SmallCnn, ThesisCnns
 from ehtnn_trainer.families.phrases import Phrases
 from ehtnn_trainer.families.sounds import Sounds
 from ehtnn_trainer.recipe import Recipe

@@ -30,10 +30,10 @@ from ehtnn_trainer.data.decoding import Recording
 from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.evaluation.clips import Evaluation, predict, roots_of
 from ehtnn_trainer.families.base import Family
-from ehtnn_trainer.families.speech_check import are_phrases
+from ehtnn_trainer.families.phrase_check import are_phrases
 from ehtnn_trainer.training.job import Job
 from ehtnn_trainer.trees.arrange import tree_for
-from ehtnn_trainer.trees.own import as_nested
+from ehtnn_trainer.trees.user_tree import as_nested
 
 _NEGATIVE_SECONDS = 4
 _EFFORT = 3

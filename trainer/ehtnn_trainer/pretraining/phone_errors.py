@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from ehtnn.audio.samples import Floats
-from ehtnn.spotting.search import greedy_phones
+from ehtnn.spotting.keyword_search import greedy_phones
 
 
 def phone_error_rate(logits: Iterable[Floats], phones: Iterable[Floats]) -> float:

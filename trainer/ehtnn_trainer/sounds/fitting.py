@@ -31,10 +31,10 @@ from ehtnn_trainer.training.balance import expected_mix
 from ehtnn_trainer.training.checkpoints import network_fingerprint
 from ehtnn_trainer.training.distribution import choose_devices
 from ehtnn_trainer.training.fitted import FRONTEND, Fitted
-from ehtnn_trainer.training.fitting import Plan, fit
 from ehtnn_trainer.training.job import Job, fingerprint
+from ehtnn_trainer.training.loop import Plan, fit
 from ehtnn_trainer.training.losses import tree_losses
-from ehtnn_trainer.training.shared_nodes import UPDATE_RATE_SHARE, accuracy_meter, warm_start_steps
+from ehtnn_trainer.training.small_cnn import UPDATE_RATE_SHARE, accuracy_meter, warm_start_steps
 from ehtnn_trainer.training.warm_start import load_pretrained, warm_start
 
 _LEARNING_RATE, _PRETRAINED_LEARNING_RATE = 0.01, 0.004

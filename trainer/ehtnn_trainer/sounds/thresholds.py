@@ -10,8 +10,8 @@ import numpy as np
 
 from ehtnn.audio.samples import Floats
 from ehtnn.bundle.manifest import DetectorSettings, SlidingSettings
-from ehtnn.inference.evidence import Evidence
 from ehtnn.inference.router import joined_label
+from ehtnn.inference.smoothing import Evidence
 from ehtnn.tree import RESERVED_LABELS, Node
 from ehtnn_trainer.networks import SMALL_FRONTEND, tree_output
 from ehtnn_trainer.settings import DetectionSettings

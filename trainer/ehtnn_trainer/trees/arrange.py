@@ -8,8 +8,8 @@ from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.settings import SEARCH_SETTINGS, TreeSettings
 from ehtnn_trainer.trees.gate import gated
 from ehtnn_trainer.trees.huffman import build_tree
-from ehtnn_trainer.trees.own import as_nested, own_tree
 from ehtnn_trainer.trees.search import search_tree
+from ehtnn_trainer.trees.user_tree import as_nested, own_tree
 
 
 def tree_for(counts: Mapping[str, int], settings: TreeSettings) -> Node:

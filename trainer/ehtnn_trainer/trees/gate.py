@@ -1,7 +1,7 @@
 """The always-on tree: a tiny gate at the root sends background to a leaf before the trunk runs."""
 
 from ehtnn.tree import SILENCE, UNKNOWN, Nested, Node
-from ehtnn_trainer.trees.own import as_nested
+from ehtnn_trainer.trees.user_tree import as_nested
 
 
 def gated(root: Node) -> Nested:

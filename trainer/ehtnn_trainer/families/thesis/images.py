@@ -10,8 +10,8 @@ from ehtnn.bundle.manifest import Mode
 from ehtnn.frontend import FrontEnd
 from ehtnn_exporter.progress import progress
 from ehtnn_trainer.data.decoding import SAMPLE_RATE, Recording
-from ehtnn_trainer.data.framing import one_window
 from ehtnn_trainer.data.sample_cache import cache_folder
+from ehtnn_trainer.data.windowing import one_window
 
 SIDE = 128
 RANGE_NATS = 18.4  # From black to white is 80 dB.

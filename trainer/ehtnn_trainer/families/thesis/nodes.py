@@ -17,7 +17,7 @@ from ehtnn.audio.samples import Floats
 from ehtnn.bundle.manifest import FromFrontEnd, Stage
 from ehtnn_exporter.progress import progress
 from ehtnn_exporter.trained import load_trained
-from ehtnn_trainer.data.framing import example_mode
+from ehtnn_trainer.data.windowing import example_mode
 from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.families.thesis.images import RANGE_NATS, SIDE, image_bank, square_frontend
 from ehtnn_trainer.networks import LOGITS, normalise_level

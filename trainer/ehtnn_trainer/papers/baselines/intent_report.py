@@ -17,8 +17,8 @@ from ehtnn.audio.samples import Floats
 from ehtnn_exporter.progress import progress
 from ehtnn_trainer.data.dataset import Dataset
 from ehtnn_trainer.data.decoding import Recording, at_rate
-from ehtnn_trainer.data.framing import in_parts
 from ehtnn_trainer.data.splits import split_recordings
+from ehtnn_trainer.data.windowing import in_parts
 from ehtnn_trainer.papers.baselines.classical import Classical, Head
 from ehtnn_trainer.papers.baselines.grid_features import (
     SAMPLE_RATE,

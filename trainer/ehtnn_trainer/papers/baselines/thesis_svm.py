@@ -17,7 +17,7 @@ from ehtnn.bundle.manifest import Mode
 from ehtnn.frontend import FrontEnd
 from ehtnn_trainer.data.dataset import Dataset
 from ehtnn_trainer.data.decoding import SAMPLE_RATE
-from ehtnn_trainer.data.framing import example_mode
+from ehtnn_trainer.data.windowing import example_mode
 from ehtnn_trainer.families.thesis.images import RANGE_NATS, image, image_bank, square_frontend
 from ehtnn_trainer.papers.baselines.classical import Classical, Head
 from ehtnn_trainer.recipe import Recipe

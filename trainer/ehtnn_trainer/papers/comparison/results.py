@@ -15,7 +15,7 @@ from ehtnn.writing import write_text
 from ehtnn_trainer.evaluation.clips import Evaluation
 from ehtnn_trainer.evaluation.outcomes import Outcome
 from ehtnn_trainer.spreadsheet import write_csv
-from ehtnn_trainer.trees.own import as_nested
+from ehtnn_trainer.trees.user_tree import as_nested
 
 RESULT_FILE = "result.json"
 

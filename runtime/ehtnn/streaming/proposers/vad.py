@@ -19,7 +19,7 @@ from ehtnn.inference.vad import FRAMES_PER_SECOND
 from ehtnn.inference.windows import select_windows
 from ehtnn.streaming.detector import Detector
 from ehtnn.streaming.endpointer import Endpointer, Segment
-from ehtnn.streaming.proposer import Candidate
+from ehtnn.streaming.proposers.base import Candidate
 from ehtnn.tree import SILENCE, UNKNOWN
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from ehtnn_exporter.options import BUNDLE_FOLDER, FLOAT_FOLDER
 from ehtnn_trainer.augment.negatives import default_negatives
 from ehtnn_trainer.calibration.thresholds import calibrate_run
 from ehtnn_trainer.data.dataset import Dataset
-from ehtnn_trainer.data.framing import Windowing, example_mode
+from ehtnn_trainer.data.windowing import Windowing, example_mode
 from ehtnn_trainer.encoders.checkpoint import find_checkpoint
 from ehtnn_trainer.families.base import Family
 from ehtnn_trainer.training.job import Job
@@ -46,7 +46,7 @@ class KerasFamily(Family):
 
     def learn(self, job: Job) -> "Trained":
         """The calibrated float model."""
-        from ehtnn_trainer.training.learning import learn
+        from ehtnn_trainer.training.float_model import learn
 
         return learn(job, self.fit, self.settings.training.seed, self.settings.detection)
 
@@ -86,7 +86,7 @@ class SmallCnn(KerasFamily):
         return trees_for(dataset.counts, self.settings.tree, gate=listens and not self.own_network)
 
     def fit(self, job: Job) -> "Fitted":
-        from ehtnn_trainer.training.shared_nodes import fit_shared_nodes
+        from ehtnn_trainer.training.small_cnn import fit_shared_nodes
 
         return fit_shared_nodes(job, self.settings.training, self._teacher(job))
 

@@ -3,7 +3,7 @@ import pytest
 
 from ehtnn.creating.augmentation import FRONTEND
 from ehtnn.creating.scenes import pink_noise
-from ehtnn.streaming.gate import Gate
+from ehtnn.streaming.proposers.gate import Gate
 from helpers import RATE
 from keywords import VOICES, WAKE, hiss, said
 

@@ -17,7 +17,7 @@ from ehtnn.tree import RESERVED_LABELS, UNKNOWN, Node
 from ehtnn_exporter.trained import load_trained
 from ehtnn_trainer.data.dataset import Dataset
 from ehtnn_trainer.data.decoding import Recording
-from ehtnn_trainer.data.framing import example_mode, one_window
+from ehtnn_trainer.data.windowing import example_mode, one_window
 from ehtnn_trainer.networks import (
     GATE,
     SMALL_FRONTEND,
@@ -32,8 +32,8 @@ from ehtnn_trainer.training.checkpoints import network_fingerprint
 from ehtnn_trainer.training.dataloader.batches import Batches, DistillationTargets, label_numbers
 from ehtnn_trainer.training.distribution import choose_devices
 from ehtnn_trainer.training.fitted import FRONTEND, Fitted
-from ehtnn_trainer.training.fitting import Plan, fit
 from ehtnn_trainer.training.job import UPDATE_SHARE, Job, fingerprint
+from ehtnn_trainer.training.loop import Plan, fit
 from ehtnn_trainer.training.losses import tree_losses
 from ehtnn_trainer.training.warm_start import load_pretrained, warm_start
 from ehtnn_trainer.trees.gate import below_gate

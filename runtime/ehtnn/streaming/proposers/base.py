@@ -1,4 +1,4 @@
-"""The first step of a stream: a proposer offers spans of the audio for the tree to label."""
+"""The interface of a proposer, which offers spans of the audio for the tree to label, and their list."""
 
 from collections.abc import Iterable, Mapping
 from importlib import import_module
@@ -13,9 +13,9 @@ if TYPE_CHECKING:
 
 # By the `kind` in the manifest: the module and the class. Only the one that a model needs is imported.
 _PROPOSERS = {
-    "keywords": ("ehtnn.streaming.keywords", "KeywordProposer"),
-    "vad": ("ehtnn.streaming.vad", "VadProposer"),
-    "sliding": ("ehtnn.streaming.sliding", "SlidingProposer"),
+    "keywords": ("ehtnn.streaming.proposers.keywords", "KeywordProposer"),
+    "vad": ("ehtnn.streaming.proposers.vad", "VadProposer"),
+    "sliding": ("ehtnn.streaming.proposers.sliding", "SlidingProposer"),
 }
 
 

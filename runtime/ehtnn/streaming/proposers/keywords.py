@@ -10,15 +10,15 @@ import numpy as np
 
 from ehtnn.audio.history import History
 from ehtnn.audio.samples import Floats
-from ehtnn.spotting.evidence import is_before_pause
-from ehtnn.spotting.search import peaks
+from ehtnn.spotting.keyword_search import peaks
+from ehtnn.spotting.phrase_features import is_before_pause
 from ehtnn.spotting.sentence_search import LIKELY, Sentence
 from ehtnn.spotting.spotter import LOWEST_GATE, Match, sentence_match
 from ehtnn.spotting.trunk import STEP_FRAMES, STRIDE, background_of, repeated
 from ehtnn.streaming.detector import Detector
-from ehtnn.streaming.gate import Gate
-from ehtnn.streaming.proposer import Candidate
-from ehtnn.streaming.sentences import SentenceFollower
+from ehtnn.streaming.proposers.base import Candidate
+from ehtnn.streaming.proposers.gate import Gate
+from ehtnn.streaming.proposers.sentences import SentenceFollower
 
 if TYPE_CHECKING:
     from ehtnn.model import Model

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ehtnn.audio.samples import Floats
-from ehtnn.spotting.search import Lattice, peaks
+from ehtnn.spotting.keyword_search import Lattice, peaks
 
 _SAME_SPEECH_ROWS = 4
 _TAIL_COUNT = 24

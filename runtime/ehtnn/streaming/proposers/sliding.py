@@ -9,10 +9,10 @@ import numpy as np
 
 from ehtnn.audio.samples import Floats
 from ehtnn.bundle.manifest import SlidingSettings
-from ehtnn.inference.evidence import Evidence
 from ehtnn.inference.router import route
+from ehtnn.inference.smoothing import Evidence
 from ehtnn.streaming.detector import Detector
-from ehtnn.streaming.proposer import Candidate
+from ehtnn.streaming.proposers.base import Candidate
 from ehtnn.tree import RESERVED_LABELS
 
 if TYPE_CHECKING:

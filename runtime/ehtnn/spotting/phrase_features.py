@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ehtnn.audio.samples import Floats
-from ehtnn.spotting.search import LOWEST_COST, Lattice, costs_of
+from ehtnn.spotting.keyword_search import LOWEST_COST, Lattice, costs_of
 
 BEFORE, AFTER = 45, 12
 """Rows of context around a phrase."""
