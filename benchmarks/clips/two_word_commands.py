@@ -14,7 +14,7 @@ from ehtnn.audio.files import read_audio
 from ehtnn.audio.samples import Floats
 from ehtnn.corpora import read_corpus
 from ehtnn.inference.vad import speech_span
-from ehtnn_trainer.spreadsheet import write_csv
+from ehtnn_trainer.papers.comparison.results import write_csv
 
 ACTIONS = ("go", "stop", "on", "off")
 OBJECTS = ("up", "down", "left", "right")

@@ -24,7 +24,7 @@ from ehtnn.creating import vocabulary
 from ehtnn_trainer import Recipe, train
 from ehtnn_trainer.runs import preparing
 from ehtnn_trainer.sounds import fitting as sound_fitting
-from ehtnn_trainer.training import shared_nodes
+from ehtnn_trainer.training import small_cnn
 from helpers import (
     COMMANDS,
     PAGES,
@@ -164,7 +164,7 @@ def test_a_page_runs_from_top_to_bottom(page, home, toy_whisper, tmp_path, monke
     monkeypatch.chdir(shutil.copytree(home, tmp_path / "home"))
     if page == "docs/troubleshooting.md":
         create("hey kitchen", "kitchen")
-    monkeypatch.setattr(shared_nodes, "default_steps", lambda *_: 40)
+    monkeypatch.setattr(small_cnn, "default_steps", lambda *_: 40)
     monkeypatch.setattr(vocabulary, "_EXAMPLES_A_LABEL", (60, 100))
     monkeypatch.setattr(sound_fitting, "default_steps", lambda _: 40)
     if page != "README.md":  # A refit trains everything twice, and one page is enough to show it.

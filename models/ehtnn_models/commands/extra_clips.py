@@ -41,15 +41,17 @@ def label_of(word: str) -> str:
 
 
 def made_up_words(words: Path, random: Random) -> Iterator[Made]:
-    """Reversed and spliced takes. Two takes of one command keep its label, so a joint is no clue."""
-    takes: dict[str, list[Path]] = defaultdict(list)
+    """Reversed and spliced recordings. Two of one command keep its label, so a joint is no clue."""
+    recordings: dict[str, list[Path]] = defaultdict(list)
     for word in HALVES:
         for path in audio_files(words / word) if (words / word).is_dir() else []:
-            takes[path.name.partition("_")[0]].append(path)
-    speakers = sorted(speaker for speaker, paths in takes.items() if len(paths) > 1)
+            recordings[path.name.partition("_")[0]].append(path)
+    speakers = sorted(speaker for speaker, paths in recordings.items() if len(paths) > 1)
     while True:
         speaker = speakers[random.integers(len(speakers))]
-        first, second = (takes[speaker][i] for i in random.choice(len(takes[speaker]), 2, replace=False))
+        first, second = (
+            recordings[speaker][i] for i in random.choice(len(recordings[speaker]), 2, replace=False)
+        )
         a, b = first.parent.name, second.parent.name
         head, tail = read_audio(first, RATE), read_audio(second, RATE)
         kind, at = random.random(), random.uniform(0.15, 0.6)

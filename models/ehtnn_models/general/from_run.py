@@ -8,7 +8,7 @@ from ehtnn_exporter.options import FLOAT_FOLDER
 from ehtnn_exporter.trained import load_trained
 from ehtnn_trainer.networks import GATE
 from ehtnn_trainer.training.warm_start import save_pretrained
-from ehtnn_trainer.trees.gate import below_gate
+from ehtnn_trainer.trees.arrange import below_gate
 
 
 @click.command()

@@ -24,18 +24,18 @@ def main() -> None:
     ]
     short, longer = [word for word, n in rare if n == 1], [word for word, n in rare if 2 <= n <= 3]
     shapes = [[short], [short], [longer], [longer], [short, short], [short, longer], [longer, short]]
-    voices, pieces = [espeak_voice(random), piper_voices(random)], []
+    voices, clips = [espeak_voice(random), piper_voices(random)], []
     for number in trange(_UTTERANCES):
         text = " ".join(kind[random.integers(len(kind))] for kind in shapes[random.integers(len(shapes))])
         samples = voices[number % 2](text)
         start, end = speech_span(np.pad(samples, _GAP), RATE)
         speech = np.pad(samples, _GAP)[start - _MARGIN : end + _MARGIN]
-        pieces.append(np.pad(0.5 * speech / np.abs(speech).max(), (_GAP, 0)))
+        clips.append(np.pad(0.5 * speech / np.abs(speech).max(), (_GAP, 0)))
     with soundfile.SoundFile(
         OTHER_WORDS, "w", RATE, 1, "OPUS", format="OGG", compression_level=0.975
     ) as file:
-        for piece in pieces:
-            file.write(piece)
+        for clip in clips:
+            file.write(clip)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from ehtnn.tree import RESERVED_LABELS
 from ehtnn_trainer.networks import SMALL_FRONTEND
 from ehtnn_trainer.sounds.features import CHUNK_FRAMES, Codes, Negatives, encode, save_negatives
 
-_CHUNKS_A_PIECE = 3
+_CHUNKS_A_TRACK = 3
 _HARD_CHUNKS = 115
 
 
@@ -66,11 +66,11 @@ def main(
 
     speech = [chunks(folder, count, CHUNK_FRAMES) for folder, count in sentences]
     speech.append(chunks(*words, CHUNK_FRAMES // 2).reshape(-1, CHUNK_FRAMES, SMALL_FRONTEND.bands))
-    pieces = map(_frames, audio_files(music))
+    tracks = map(_frames, audio_files(music))
     excerpts = [
         frames[start : start + CHUNK_FRAMES]
-        for frames in pieces
-        for start in random.integers(len(frames) - CHUNK_FRAMES, size=_CHUNKS_A_PIECE)
+        for frames in tracks
+        for start in random.integers(len(frames) - CHUNK_FRAMES, size=_CHUNKS_A_TRACK)
     ]
     kinds = {"speech": random.permutation(np.concatenate(speech)), "music": random.permutation(excerpts)}
     miner = ehtnn.load(model)

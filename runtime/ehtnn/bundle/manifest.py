@@ -312,9 +312,9 @@ class Manifest:
 
     def with_label_mix(self, weights: Mapping[str, float]) -> "Manifest":
         known = {label for tree in self.trees.values() for label in tree.root.labels}
-        if strangers := sorted(map(str, set(weights) - known)):
-            cure = nearest(strangers[0], sorted(known))
-            raise UsageError(f"The label mix names {strangers[0]!r}, which is no label. {cure}")
+        if unknown := sorted(map(str, set(weights) - known)):
+            cure = nearest(unknown[0], sorted(known))
+            raise UsageError(f"The label mix names {unknown[0]!r}, which is no label. {cure}")
         trees = {name: tree.with_label_mix(weights) for name, tree in self.trees.items()}
         provenance = {key: value for key, value in self.provenance.items() if key != HELD_OUT_SCORES}
         return replace(self, trees=trees, provenance=provenance)

@@ -1,4 +1,4 @@
-"""Starting a program for a label, with no shell and without waiting for it."""
+"""What `listen` does with an event: `--run` starts a program, and `--save` keeps the audio."""
 
 import logging
 import os
@@ -6,22 +6,29 @@ import shlex
 import shutil
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Self
 
+from ehtnn.audio.label_folders import write_recording
 from ehtnn.errors import UsageError
 from ehtnn.streaming.events import Event
 from ehtnn.text import printable
 
 _MOST_RUNNING = 16
+_HEADER_BYTES = 44
 _SHELL_WORDS = {"|", "||", "&", "&&", ";", ">", ">>", "<", "2>&1"}
 
 log = logging.getLogger(__name__)
 
 
 class Actions:
-    """From rules such as "on=lamp --bright". The event reaches a program only through its environment."""
+    """Starts programs, with no shell and without waiting, by rules such as "on=lamp --bright".
+
+    The event reaches a program only through its environment.
+    """
 
     def __init__(self, rules: Sequence[str], spelling_of: Callable[[str], str]) -> None:
         self._rules = [_parse(rule, spelling_of) for rule in rules]
@@ -82,3 +89,26 @@ def _parse(rule: str, spelling_of: Callable[[str], str]) -> tuple[str, list[str]
     if not shutil.which(program):
         raise UsageError(f"There is no program {command[0]!r}. Give its path, and make it executable.")
     return spelling_of(rule[:cut].strip()), [program, *command[1:]]
+
+
+class EventSaver:
+    """It stops when the folder reaches its cap, and never deletes anything."""
+
+    def __init__(self, root: Path, most_bytes: int, sample_rate: int) -> None:
+        root.mkdir(0o700, parents=True, exist_ok=True)
+        self._root, self._rate, self._stopped = root, sample_rate, False
+        self._room = most_bytes - sum(path.stat().st_size for path in root.rglob("*") if path.is_file())
+
+    def __call__(self, event: Event) -> None:
+        if self._stopped:
+            return
+        self._room -= _HEADER_BYTES + 2 * len(event.samples)
+        try:
+            if self._room < 0:
+                raise OSError("it has reached its cap")
+            write_recording(
+                self._root, event.label, time.strftime("%Y-%m-%d-%H%M%S"), event.samples, self._rate
+            )
+        except OSError as error:  # A full disk must not stop the listening.
+            log.warning("No more audio is saved in %s: %s.", self._root, error.strerror or error)
+            self._stopped = True

@@ -52,7 +52,7 @@ def speech_frames(samples: Floats) -> Floats:
 
 
 def fragments_of(augmenter: Augmenter, count: int, seed: int) -> list[Floats]:
-    """Word-like pieces of running speech, cut at dips in its level and slowed, as if said alone."""
+    """Word-like chunks of running speech, cut at dips in its level and slowed, as if said alone."""
     fragments = []
     for number in range(count):
         draw = Draw((seed, number))

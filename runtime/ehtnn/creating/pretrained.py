@@ -110,7 +110,7 @@ class Pretrained:
 
 
 def pack_negatives(rows: Floats, classes: int, speech: Floats, noise: Floats) -> dict[str, NDArray[Any]]:
-    """As coarse integers that compress well. `speech` and `noise` are equal pieces of `levelled` frames."""
+    """As coarse integers that compress well. `speech` and `noise` are equal chunks of `levelled` frames."""
     features = _whole(rows[:, classes + 1 :] / _FEATURE_STEP)
     has_features = np.count_nonzero(features, axis=1) > 0
     return {

@@ -27,7 +27,7 @@ class Evidence:
         return 1 - (1 - average) ** 3
 
 
-def telling_windows(manifest: Manifest, windows: Sequence[LogitSource]) -> Sequence[LogitSource]:
+def informative_windows(manifest: Manifest, windows: Sequence[LogitSource]) -> Sequence[LogitSource]:
     """Those that hold a sound, if there is evidence enough; else those that hold none, if there are any.
 
     A clip that is mostly speech needs as much as a stream does. Any other needs what keeps a sound going.

@@ -11,7 +11,7 @@ from ehtnn.bundle.manifest import Decision, FromFrontEnd, FromStage, Manifest
 from ehtnn.frontend import FrontEnd
 from ehtnn.inference.engines import Runner
 from ehtnn.inference.router import LogitSource
-from ehtnn.inference.smoothing import telling_windows
+from ehtnn.inference.smoothing import informative_windows
 
 _POOL_SIZE = 8
 
@@ -115,7 +115,7 @@ def clip_source(manifest: Manifest, passes: Sequence[WindowPass]) -> Callable[[s
         return lambda node: part_of[node].logits(node)
     sources: Sequence[LogitSource] = [window.logits for window in passes]
     if manifest.mode.kind == "sounds":
-        sources = telling_windows(manifest, sources)
+        sources = informative_windows(manifest, sources)
     return partial(_pooled_logits, sources, manifest.mode.pooling)
 
 

@@ -13,7 +13,7 @@ BEFORE, AFTER = 20, 9
 """Frames of context."""
 # For each of `measures`: a bias, then a weight for each value. `benchmarks/sentences/tuning.py` fits them.
 WEIGHTS = ((-2.39, -2.63, -0.09, -2.4, 3.13), (-0.08, 1.28), (3.21, -0.99), (3.94, -2.93))
-_ALLOWED_COST = 2.5  # For a phone, in the search for the worst stretch.
+_ALLOWED_COST = 2.5  # For a phone, in the search for the worst span.
 _CLEAR_MARGIN = 6.0
 _NEAR_DB, _NEAR_SLOPE_DB = 4.0, 1.5
 _SOFTEST_DB, _ABOVE_BACKGROUND_DB = 14.0, 7.0

@@ -56,8 +56,8 @@ class Detector:
     """
 
     def __init__(self, manifest: Manifest, **options: Unpack[StreamOptions]) -> None:
-        if strangers := options.keys() - StreamOptions.__annotations__.keys():
-            raise TypeError(f"A stream has no option {min(strangers)!r}.")
+        if unknown := options.keys() - StreamOptions.__annotations__.keys():
+            raise TypeError(f"A stream has no option {min(unknown)!r}.")
         self._manifest, self._settings = manifest, manifest.detector
         self._phrases = {*manifest.event_labels} - {*manifest.intents} if manifest.spots_phrases else set()
         self._sensitivities = self._by_label(options.get("sensitivity", DEFAULT_SENSITIVITY))

@@ -5,7 +5,7 @@ from itertools import combinations, pairwise
 import numpy as np
 import pytest
 
-from ehtnn.spotting import search
+from ehtnn.spotting import keyword_search
 from ehtnn.spotting.keyword_search import KeywordSearch, Lattice, costs_of, peaks
 
 CLASSES = 5
@@ -24,7 +24,7 @@ def spikes(classes):
 def path_score(costs, phones, frames):
     """Each phone starts at its frame. Until the next, every frame is that phone or a blank."""
     waits = (
-        max(costs[at, phone], costs[at, 0]) + search._WAIT_COST
+        max(costs[at, phone], costs[at, 0]) + keyword_search._WAIT_COST
         for phone, (start, stop) in zip(phones, pairwise(frames), strict=False)
         for at in range(start + 1, stop)
     )

@@ -11,7 +11,7 @@ from ehtnn_trainer.data import synthetic
 from ehtnn_trainer.data.dataset import Pool
 from ehtnn_trainer.data.decoding import from_samples
 from ehtnn_trainer.families.choice import create, family_of
-from ehtnn_trainer.families.keras_family import SmallCnn
+from ehtnn_trainer.families.small_cnn import SmallCnn
 from ehtnn_trainer.families.sounds import Sounds
 from helpers import PROJECT, RATE, knocks, motor, scene
 

@@ -207,7 +207,7 @@ def test_a_teacher_labels_speech_by_itself_and_leaves_a_small_model(
     model = ehtnn.load(
         train(tmp_path / "few", tmp_path / "run", recipe, unlabelled=tmp_path / "speech").bundle
     )
-    assert model.manifest.provenance["taught_pieces"] == 30 + 120 + 50
+    assert model.manifest.provenance["distilled_chunks"] == 30 + 120 + 50
     assert (
         np.mean(
             targets[0].soft_labels[0][30:150].argmax(axis=1)

@@ -17,7 +17,7 @@ from ehtnn.cli.main import main
 from ehtnn_trainer import DataError, Recipe, RecipeError, train, update
 from ehtnn_trainer.families import choice
 from ehtnn_trainer.families.base import Family
-from ehtnn_trainer.families.keras_family import SmallCnn
+from ehtnn_trainer.families.small_cnn import SmallCnn
 from ehtnn_trainer.runs import preparing
 from ehtnn_trainer.runs.advice import RecallChange
 from ehtnn_trainer.runs.run_folder import CHECKPOINT_FOLDER

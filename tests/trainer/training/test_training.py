@@ -15,7 +15,7 @@ from ehtnn.errors import ExportError
 from ehtnn_trainer import Recipe, evaluate, train
 from ehtnn_trainer.data import synthetic
 from ehtnn_trainer.networks import Network, normalise_level
-from ehtnn_trainer.training import fitting
+from ehtnn_trainer.training import loop
 from ehtnn_trainer.training.dataloader.batches import Batches
 from ehtnn_trainer.training.device import _cuda_advice, start_device
 from helpers import RATE, json_lines, one_error, run_cli, scene, write_tones
@@ -146,7 +146,7 @@ def test_sentences_with_a_users_own_network_and_an_interruption(tmp_path, monkey
 
     monkeypatch.setattr(Batches, "__getitem__", interrupt_once)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(fitting, "_CHECKPOINT_STEPS", 1)
+        patch.setattr(loop, "_CHECKPOINT_STEPS", 1)
         train(data, tmp_path / "run", recipe, network=tiny_network())
     assert not (tmp_path / "run/model").exists()
     made = len(steps)

@@ -7,7 +7,7 @@ from ehtnn.bundle.manifest import FromFrontEnd
 from ehtnn.tree import Node
 from ehtnn_trainer import Recipe, train
 from ehtnn_trainer.networks import Network, build_tree_network
-from ehtnn_trainer.training import shared_nodes
+from ehtnn_trainer.training import small_cnn
 from ehtnn_trainer.training.checkpoints import network_fingerprint
 from ehtnn_trainer.training.small_cnn import warm_start_steps
 from ehtnn_trainer.training.warm_start import named_weights
@@ -40,7 +40,7 @@ def test_another_network_of_the_same_shapes_has_another_checkpoint(tmp_path, mon
         raise KeyboardInterrupt
 
     names, data = [], write_tones(tmp_path / "data", 1, 0.4, ["a", "b"])
-    monkeypatch.setattr(shared_nodes, "fit", stop)
+    monkeypatch.setattr(small_cnn, "fit", stop)
     for activation in ("relu", "relu", "tanh"):
         with pytest.raises(KeyboardInterrupt):
             train(data, tmp_path / "run", Recipe(from_scratch=True), network=network(activation))

@@ -10,14 +10,14 @@ from ehtnn.tree import SILENCE, UNKNOWN
 from ehtnn_exporter.progress import progress
 from ehtnn_trainer.data.decoding import Recording
 
-_TALK_WINDOWS = 2
+_BACKGROUND_SPEECH_WINDOWS = 2
 _ASIDE_SHARE = 0.25
 _MOST_ASIDE_SECONDS = 5 * 3_600
 _LONG_SECONDS = 30
 
 
 def is_background_speech(item: Recording, mode: Mode) -> bool:
-    return item.label == UNKNOWN and item.speech_seconds >= _TALK_WINDOWS * mode.window_seconds
+    return item.label == UNKNOWN and item.speech_seconds >= _BACKGROUND_SPEECH_WINDOWS * mode.window_seconds
 
 
 def set_speech_aside(recordings: Sequence[Recording], mode: Mode) -> tuple[list[Recording], list[Recording]]:
@@ -29,8 +29,8 @@ def set_speech_aside(recordings: Sequence[Recording], mode: Mode) -> tuple[list[
             continue
         if item.seconds > _LONG_SECONDS:
             cut = (1 - _ASIDE_SHARE) * item.seconds
-            kept.append(item.piece(0, cut))
-            aside.append(item.piece(cut, item.seconds))
+            kept.append(item.excerpt(0, cut))
+            aside.append(item.excerpt(cut, item.seconds))
         elif hashlib.sha256(ascii(item.clip.group or item.digest).encode()).digest()[0] < 256 * _ASIDE_SHARE:
             aside.append(item)
         else:
@@ -49,7 +49,7 @@ def in_chunks(recordings: Sequence[Recording], mode: Mode, vad: VadSettings) -> 
         if is_background_speech(item, mode) and mode.kind == "events":
             chunks = speech_segments(item, mode, vad)
         elif item.seconds >= 2 * window and (item.label == SILENCE or is_background_speech(item, mode)):
-            chunks = [item.piece(i * window, (i + 1) * window) for i in range(int(item.seconds // window))]
+            chunks = [item.excerpt(i * window, (i + 1) * window) for i in range(int(item.seconds // window))]
         result += chunks or [item]
     return result
 
@@ -58,13 +58,15 @@ def in_equal_chunks(item: Recording, seconds: float) -> list[Recording]:
     """As many as fit that last at least `seconds`, or else the recording itself."""
     count = int(item.seconds // seconds)
     size = item.seconds / max(1, count)
-    return [item.piece(i * size, (i + 1) * size) for i in range(count)] if count > 1 else [item]
+    return [item.excerpt(i * size, (i + 1) * size) for i in range(count)] if count > 1 else [item]
 
 
 def speech_segments(item: Recording, mode: Mode, vad: VadSettings) -> list[Recording]:
     return [
         replace(
-            item.piece(segment.samples_from, segment.samples_from + len(segment.samples) / item.sample_rate),
+            item.excerpt(
+                segment.samples_from, segment.samples_from + len(segment.samples) / item.sample_rate
+            ),
             speech_seconds=segment.end - segment.start,
         )
         for segment in segments_in(item.samples(), mode, vad.pause_seconds, item.sample_rate)

@@ -76,29 +76,29 @@ class Effects:
 class Augmenter:
     def __init__(
         self,
-        bank: FeatureStore,
+        store: FeatureStore,
         noise_clips: NDArray[Any],
         is_background_speech: NDArray[Any],
-        is_hurried: NDArray[Any],
+        is_fast_speech: NDArray[Any],
         frontend: FrontEnd,
         frames: int,
         strength: float,
     ) -> None:
-        self._strength, self._is_background_speech, self._is_hurried = (
+        self._strength, self._is_background_speech, self._is_fast_speech = (
             strength,
             is_background_speech,
-            is_hurried,
+            is_fast_speech,
         )
-        self._bank, self._noise_clips, self._frontend = bank, noise_clips, frontend
+        self._store, self._noise_clips, self._frontend = store, noise_clips, frontend
         self._times = np.arange(frames, dtype=np.float32)
         self._bands = np.arange(frontend.bands, dtype=np.float32)
         self._effects = Effects(frontend, frames, strength)
 
     def __call__(self, clips: NDArray[Any], random: np.random.Generator) -> Floats:
         """Log-mel windows shaped (clips, frames, bands), each changed in its own way."""
-        offsets, hurried = self._time_offsets(len(clips), random), np.flatnonzero(self._is_hurried[clips])
-        offsets[hurried] /= _uniform(random, 1, _MOST_SLOWED, len(hurried), 1)
-        power = self._bank.cut(clips, offsets, random)
+        offsets, fast = self._time_offsets(len(clips), random), np.flatnonzero(self._is_fast_speech[clips])
+        offsets[fast] /= _uniform(random, 1, _MOST_SLOWED, len(fast), 1)
+        power = self._store.cut(clips, offsets, random)
         if len(rows := np.flatnonzero(self._is_background_speech[clips])):
             self._cut_out_words(power, rows[random.random(len(rows)) < _CUT_OUT_CHANCE], random)
         power = self._effects(power, random)
@@ -134,7 +134,7 @@ class Augmenter:
         noise = self._effects.hiss(len(noisy), random)
         if len(self._noise_clips):
             clips = random.choice(self._noise_clips, len(noisy) // 2)
-            noise[: len(clips)] = self._bank.cut(clips, self._times - self._times.mean(), random)
+            noise[: len(clips)] = self._store.cut(clips, self._times - self._times.mean(), random)
         noise *= self._effects.colours(len(noisy), 1.5, random)
         ratio = 10 ** (-_uniform(random, *below_peak, len(noisy)) / 10)
         gain = ratio * power[noisy].sum(axis=2).max(axis=1) / (noise.sum(axis=2).max(axis=1) + 1e-6)

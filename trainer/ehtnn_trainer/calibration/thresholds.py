@@ -21,7 +21,7 @@ from ehtnn_exporter.options import BUNDLE_FOLDER, FLOAT_FOLDER
 from ehtnn_exporter.progress import progress
 from ehtnn_trainer.data.decoding import Recording
 from ehtnn_trainer.settings import DetectionSettings
-from ehtnn_trainer.trees.gate import below_gate
+from ehtnn_trainer.trees.arrange import below_gate
 
 Logits = Mapping[str, Sequence[float]]
 
@@ -54,9 +54,9 @@ def with_default_thresholds(
     """A stream's thresholds before any negatives. `confidences` are of the held-out clips that were right."""
     weak, fair = np.percentile(confidences or [1], [10, 25]).round(4).tolist()
     facts = {
-        "set_on": "held-out takes" if confidences else "nothing",
+        "set_on": "held-out clips" if confidences else "nothing",
         "held_out_confidences": [weak, fair],
-        "talk_hours": 0.0,
+        "speech_hours": 0.0,
         "false_accepts_in_it": 0,
     }
     found = stream_thresholds(lambda *_: 0, None, (weak, fair), settings.min_confidence)
@@ -90,8 +90,8 @@ def calibrate_run(run: Path, negatives: Sequence[Recording], settings: Detection
         facts["held_out_confidences"],
         settings.min_confidence,
     )
-    facts = facts | {"talk_hours": round(hours, 2), "false_accepts_in_it": false_accepts(*found)}
-    facts |= {"set_on": "held-out talk"} if is_measured else {}
+    facts = facts | {"speech_hours": round(hours, 2), "false_accepts_in_it": false_accepts(*found)}
+    facts |= {"set_on": "held-out speech"} if is_measured else {}
     for path in (run / BUNDLE_FOLDER / MANIFEST_NAME, run / FLOAT_FOLDER / MANIFEST_NAME):
         manifest = _with_thresholds(parse_manifest(path.read_bytes()), *found, facts)
         path.write_text(dump_manifest(manifest), "utf-8")

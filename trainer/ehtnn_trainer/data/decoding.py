@@ -44,7 +44,7 @@ class Recording:
     def label(self) -> str:
         return self.clip.label
 
-    def runs_on(self, mode: Mode) -> bool:
+    def is_running_speech(self, mode: Mode) -> bool:
         """Whether it is other speech that fills a window, so that training can crop it anywhere."""
         return self.label == UNKNOWN and self.speech_seconds >= mode.window_seconds
 
@@ -52,7 +52,7 @@ class Recording:
         """Mono float32, read from the cache."""
         return self.cached.read(self.clip.within(self.cached.length, self.sample_rate))
 
-    def piece(self, start: float, end: float) -> "Recording":
+    def excerpt(self, start: float, end: float) -> "Recording":
         """A part of it, in seconds from its own start."""
         origin = self.clip.span[0] if self.clip.span else 0.0
         return replace(

@@ -38,7 +38,7 @@ class Voice:
 
 
 def say(label: str, voice: Voice, random: np.random.Generator) -> Floats:
-    """One take, with no silence around it."""
+    """One utterance, with no silence around it."""
     vowels = str(random.choice(_OTHER_WORDS)) if label == UNKNOWN else WORDS[label]
     progress = np.linspace(0, 1, round(RATE * random.uniform(0.35, 0.6)))
     targets = np.array([_VOWELS[vowel] for vowel in vowels]) * voice.formant_scale
@@ -62,9 +62,9 @@ def noise(size: int, level: float, random: np.random.Generator) -> Floats:
 
 def one_second_clip(label: str, voice: Voice, random: np.random.Generator) -> Floats:
     clip = noise(RATE, random.uniform(0.0005, 0.004), random)
-    take = noise(RATE, 0.02, random) if label == SILENCE else say(label, voice, random)
-    start = random.integers(RATE - len(take) + 1)
-    clip[start : start + len(take)] += take
+    sound = noise(RATE, 0.02, random) if label == SILENCE else say(label, voice, random)
+    start = random.integers(RATE - len(sound) + 1)
+    clip[start : start + len(sound)] += sound
     return clip
 
 
@@ -73,10 +73,10 @@ def write_corpus(folder: Path, counts: Mapping[str, int], voices: range = range(
     random = np.random.default_rng(seed)
     for label, count in counts.items():
         (folder / label).mkdir(parents=True, exist_ok=True)
-        for take in range(count):
+        for index in range(count):
             number = voices[random.integers(len(voices))]
             clip = one_second_clip(label, Voice.numbered(number), random)
-            soundfile.write(folder / label / f"voice{number}_nohash_{take}.wav", clip, RATE)
+            soundfile.write(folder / label / f"voice{number}_nohash_{index}.wav", clip, RATE)
 
 
 def recording(labels: Sequence[str], voice: Voice, seed: int = 0) -> Floats:
@@ -84,6 +84,6 @@ def recording(labels: Sequence[str], voice: Voice, seed: int = 0) -> Floats:
     random = np.random.default_rng(seed)
     samples = noise(RATE + len(labels) * 3 * RATE // 2, 0.002, random)
     for index, label in enumerate(labels):
-        take, start = say(label, voice, random), RATE + index * 3 * RATE // 2
-        samples[start : start + len(take)] += take
+        sound, start = say(label, voice, random), RATE + index * 3 * RATE // 2
+        samples[start : start + len(sound)] += sound
     return samples

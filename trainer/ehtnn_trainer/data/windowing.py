@@ -111,7 +111,7 @@ def in_parts(recordings: Sequence[Recording], column_count: int, mode: Mode) -> 
         rate = item.sample_rate
         spans = part_spans(item.samples(), rate, round(mode.window_seconds * rate), column_count)
         for index, (start, end) in enumerate(spans):
-            part, value = item.piece(start / rate, end / rate), item.clip.value(index)
+            part, value = item.excerpt(start / rate, end / rate), item.clip.value(index)
             values = tuple(value if column == index else "" for column in range(column_count))
             parts.append(replace(part, clip=part.clip._replace(label=value, parts=values)))
     return parts

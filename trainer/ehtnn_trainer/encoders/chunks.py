@@ -52,7 +52,7 @@ def _cut(item: Recording, seconds: float, random: np.random.Generator) -> Iterat
         off_target = (ends - start) / frames - random.uniform(*_CHUNK_SHARES)
         end = int(ends[np.argmin(levels[ends] + 32 * off_target**2)])
         if levels[start:end].max() > quietest:
-            yield item.piece((start + 0.5) / FRAMES_PER_SECOND, (end + 1.5) / FRAMES_PER_SECOND)
+            yield item.excerpt((start + 0.5) / FRAMES_PER_SECOND, (end + 1.5) / FRAMES_PER_SECOND)
         start = end
 
 

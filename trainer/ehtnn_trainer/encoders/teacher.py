@@ -33,9 +33,9 @@ def distillation_targets(
     settings: TrainingSettings,
 ) -> DistillationTargets:
     extractor = EmbeddingExtractor(find_checkpoint(settings.teacher or ""), mode, settings.encoder_layers)
-    runs_on = np.array([item.runs_on(mode) for item in training])
+    is_running_speech = np.array([item.is_running_speech(mode) for item in training])
     # Training crops background speech and noise anywhere, so no one embedding of such a clip would hold.
-    has_hints = ~runs_on & [item.label != SILENCE for item in training]
+    has_hints = ~is_running_speech & [item.label != SILENCE for item in training]
     hinted, labelled = (
         list(compress(training, has_hints)),
         [x for x in training if x.label not in RESERVED_LABELS],
@@ -44,7 +44,7 @@ def distillation_targets(
     examples = extractor.examples(hinted, own)
 
     sentences = [item for item in unlabelled if not is_one_phrase(item, mode)]
-    speech = speech_chunks([*sentences, *compress(training, runs_on)], labelled, mode)
+    speech = speech_chunks([*sentences, *compress(training, is_running_speech)], labelled, mode)
     words = [item for item in unlabelled if is_one_phrase(item, mode)] + spliced_words(labelled, mode)
     windows = chain(([as_if_alone(item)] for item in speech), (extractor.windows(x.samples()) for x in words))
     of_chunks, is_speech = (

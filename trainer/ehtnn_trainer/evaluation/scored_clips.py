@@ -63,16 +63,16 @@ def _as_model_spells(model: Model, clips: Sequence[Clip], notes: list[str]) -> l
     }
     spelt = {label_key(label): label for label in model.labels}
     labels = {clip.label for clip in clips if not clip.parts}
-    strangers = sorted(
+    unknown = sorted(
         label for label in labels if label_key(label) not in known.keys() | spelt.keys() & {UNKNOWN}
     )
-    if strangers and (UNKNOWN not in spelt or len(strangers) == len(labels)):
+    if unknown and (UNKNOWN not in spelt or len(unknown) == len(labels)):
         raise DataError(
-            f"The model has no label for: {', '.join(strangers[:20])}. "
+            f"The model has no label for: {', '.join(unknown[:20])}. "
             f"It knows: {', '.join(model.labels[:40])}. Choose another with --model, or take those clips out."
         )
-    if strangers:
-        notes.append(f"These labels are not the model's, so they count as {UNKNOWN}: {', '.join(strangers)}.")
+    if unknown:
+        notes.append(f"These labels are not the model's, so they count as {UNKNOWN}: {', '.join(unknown)}.")
 
     def values(clip: Clip) -> Sequence[str]:
         fallback = [spelt.get(label_key(value), value) for value in clip.parts] or [UNKNOWN]

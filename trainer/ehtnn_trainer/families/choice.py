@@ -8,9 +8,11 @@ from ehtnn.errors import EhtnnError
 from ehtnn_trainer.data.dataset import Pool
 from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.families.base import Family
-from ehtnn_trainer.families.keras_family import EncoderProbes, SmallCnn, ThesisCnns
+from ehtnn_trainer.families.encoder import EncoderProbes
 from ehtnn_trainer.families.phrases import Phrases
+from ehtnn_trainer.families.small_cnn import SmallCnn
 from ehtnn_trainer.families.sounds import Sounds
+from ehtnn_trainer.families.thesis.family import ThesisCnns
 from ehtnn_trainer.recipe import Recipe
 from ehtnn_trainer.settings import TrainingSettings, names_of
 

@@ -9,7 +9,8 @@ from ehtnn_trainer.augment.background import in_equal_chunks
 from ehtnn_trainer.data.dataset import Dataset, Pool
 from ehtnn_trainer.data.decoding import Recording
 from ehtnn_trainer.data.label_kinds import Kind, are_sounds, label_kinds
-from ehtnn_trainer.families.keras_family import KerasFamily, SmallCnn
+from ehtnn_trainer.families.keras_family import KerasFamily
+from ehtnn_trainer.families.small_cnn import SmallCnn
 from ehtnn_trainer.sounds.features import Negatives, load_negatives
 from ehtnn_trainer.training.job import Job
 

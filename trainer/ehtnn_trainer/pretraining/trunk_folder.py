@@ -34,7 +34,7 @@ _CLIP_SECONDS = 12.0
 _SCORED_ROWS = 176  # An hour.
 _BATCH_ROWS, _PRIOR_PHRASES_AN_HOUR = 16, 2_000
 _NEGATIVE_STRENGTH, _PAUSE_FRAMES = 0.55, 60
-_PIECE_FRAMES, _PIECES = 2 * FRAMES_A_SECOND, 120
+_CHUNK_FRAMES, _CHUNKS = 2 * FRAMES_A_SECOND, 120
 
 
 def write_trunk(
@@ -71,9 +71,9 @@ def write_trunk(
             spans.append(trunk.rows(frames))
             transcripts.append(said[said > 0].astype(int))
     rows, random = np.concatenate(spans), np.random.default_rng(0)
-    pieces = _pieces([example.frames for example in speech], random), _pieces(noise, random)
+    chunks = _chunks([example.frames for example in speech], random), _chunks(noise, random)
     np.savez_compressed(
-        folder / NEGATIVES_NAME, allow_pickle=False, **pack_negatives(rows, trunk.classes, *pieces)
+        folder / NEGATIVES_NAME, allow_pickle=False, **pack_negatives(rows, trunk.classes, *chunks)
     )
     prior = fit_prior(rows, transcripts, trunk.classes, round(_PRIOR_PHRASES_AN_HOUR * hours), seed=0)
     np.savez(folder / PRIOR_NAME, allow_pickle=False, **prior)
@@ -108,12 +108,12 @@ def _manifest(files: Mapping[str, bytes], state_size: int, phones: Sequence[str]
     )
 
 
-def _pieces(recordings: Sequence[Floats], random: np.random.Generator) -> Floats:
+def _chunks(recordings: Sequence[Floats], random: np.random.Generator) -> Floats:
     """Excerpts with which a user's recordings are augmented."""
-    long = [frames for frames in recordings if len(frames) > _PIECE_FRAMES]
+    long = [frames for frames in recordings if len(frames) > _CHUNK_FRAMES]
     if recordings and not long:
-        joined = np.concatenate(recordings[:_PIECES])
-        long = [np.resize(joined, (len(joined) + _PIECE_FRAMES, FRONTEND.bands))]
-    chosen = [long[at] for at in random.permutation(len(long))[:_PIECES]]
-    pieces = [frames[random.integers(len(frames) - _PIECE_FRAMES) :][:_PIECE_FRAMES] for frames in chosen]
-    return np.array(pieces, np.float32).reshape(-1, _PIECE_FRAMES, FRONTEND.bands)
+        joined = np.concatenate(recordings[:_CHUNKS])
+        long = [np.resize(joined, (len(joined) + _CHUNK_FRAMES, FRONTEND.bands))]
+    chosen = [long[at] for at in random.permutation(len(long))[:_CHUNKS]]
+    chunks = [frames[random.integers(len(frames) - _CHUNK_FRAMES) :][:_CHUNK_FRAMES] for frames in chosen]
+    return np.array(chunks, np.float32).reshape(-1, _CHUNK_FRAMES, FRONTEND.bands)

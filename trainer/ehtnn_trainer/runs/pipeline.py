@@ -35,8 +35,8 @@ from ehtnn_trainer.runs.preparing import Prepared, prepare
 from ehtnn_trainer.runs.run_folder import CHECKPOINT_FOLDER, check_run_destination, new_run
 from ehtnn_trainer.runs.run_record import RunRecord
 from ehtnn_trainer.training.job import Job, Scored
+from ehtnn_trainer.trees.arrange import below_gate
 from ehtnn_trainer.trees.drawing import tree_text
-from ehtnn_trainer.trees.gate import below_gate
 from ehtnn_trainer.trees.measures import measure_tree
 
 if TYPE_CHECKING:

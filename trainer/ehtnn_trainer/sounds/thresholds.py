@@ -71,8 +71,8 @@ def calibrate_detector(
     least = _LEAST if settings.min_confidence is None else settings.min_confidence
     detector = DetectorSettings(least, raised, _PAUSE_SECONDS)
     facts = {
-        "set_on": "held-out talk" if hours else "nothing",
-        "talk_hours": round(hours, 2),
+        "set_on": "held-out speech" if hours else "nothing",
+        "speech_hours": round(hours, 2),
         "false_accepts_in_it": sum(
             x >= detector.threshold_of(label) for label in peaks for x in peaks[label]
         ),

@@ -32,7 +32,7 @@ from ehtnn_trainer.settings import DetectionSettings
 from ehtnn_trainer.training.device import start_device
 from ehtnn_trainer.training.fitted import FRONTEND, Fitted
 from ehtnn_trainer.training.job import Job, Scored
-from ehtnn_trainer.trees.gate import below_gate
+from ehtnn_trainer.trees.arrange import below_gate
 
 _CHECK_CLIPS_A_LABEL = 60
 _CHECK_CLIPS, _ENCODER_CHECK_CLIPS = 2_000, 32

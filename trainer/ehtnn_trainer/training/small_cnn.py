@@ -36,7 +36,7 @@ from ehtnn_trainer.training.job import UPDATE_SHARE, Job, fingerprint
 from ehtnn_trainer.training.loop import Plan, fit
 from ehtnn_trainer.training.losses import tree_losses
 from ehtnn_trainer.training.warm_start import load_pretrained, warm_start
-from ehtnn_trainer.trees.gate import below_gate
+from ehtnn_trainer.trees.arrange import below_gate
 
 _LEARNING_RATE, _PRETRAINED_LEARNING_RATE = 0.01, 0.004
 _GENTLEST_RATE = 0.0007
@@ -111,7 +111,7 @@ def fit_shared_nodes(
     preparation = time.process_time() - began
     history = fit(built.joint, batches, plan, job.checkpoints / key, accuracy)
     history.seconds += preparation
-    facts |= {"steps": steps} | ({"taught_pieces": len(chunks)} if teacher else {})
+    facts |= {"steps": steps} | ({"distilled_chunks": len(chunks)} if teacher else {})
     return Fitted(SMALL_FRONTEND, built.stages, built.networks, mixes, {"all nodes": history}, facts)
 
 

@@ -13,7 +13,7 @@ from ehtnn.tree import Node, leaves_of
 from ehtnn_exporter.trained import Trained
 from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.networks import GATE, TRUNK
-from ehtnn_trainer.trees.gate import below_gate
+from ehtnn_trainer.trees.arrange import below_gate
 
 PRETRAINED_WEIGHTS = Path(ehtnn_models.__file__).parent / "general" / "weights.npz"
 _HEAD = "head"

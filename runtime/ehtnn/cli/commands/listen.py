@@ -9,12 +9,11 @@ from typing import Any
 
 import click
 
-from ehtnn.cli.actions import Actions
+from ehtnn.cli.actions import Actions, EventSaver
 from ehtnn.cli.commands.answers import event_record
 from ehtnn.cli.commands.inputs import input_options, open_input
 from ehtnn.cli.commands.options import engine_option, json_option, model_option
 from ehtnn.cli.commands.sensitivity import sensitivity_option
-from ehtnn.cli.takes import EventSaver
 from ehtnn.cli.terminal import LevelMeter
 from ehtnn.model import load
 from ehtnn.streaming.detector import DEFAULT_WAKE_SECONDS

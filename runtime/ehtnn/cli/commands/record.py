@@ -13,10 +13,9 @@ from typing import Any
 
 import click
 
-from ehtnn.audio.label_folders import folder_name
+from ehtnn.audio.label_folders import folder_name, write_recording
 from ehtnn.cli.commands.inputs import input_options, open_input
 from ehtnn.cli.recorder import SAMPLE_RATE, InputEnded, Recorder, Take
-from ehtnn.cli.takes import write_take
 from ehtnn.cli.terminal import LevelMeter
 from ehtnn.errors import EhtnnError
 from ehtnn.text import printable
@@ -131,7 +130,7 @@ class _Session:
 
     def _keep(self, label: str, take: Take) -> None:
         if self._held is None:
-            write_take(self._output, label, f"{self._speaker}_nohash", take.samples, SAMPLE_RATE)
+            write_recording(self._output, label, f"{self._speaker}_nohash", take.samples, SAMPLE_RATE)
         else:
             self._held.append((label, take))
 

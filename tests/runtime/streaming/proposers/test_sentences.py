@@ -9,7 +9,7 @@ from ehtnn.audio.files import read_audio
 from ehtnn.errors import UsageError
 from helpers import run_cli
 
-SPEECH, RATE, WAKE = Path(__file__).parents[2] / "speech", 16_000, "hey kitchen"
+SPEECH, RATE, WAKE = Path(__file__).parents[3] / "speech", 16_000, "hey kitchen"
 TEMPLATES = """
 intents:
   Water:

@@ -8,8 +8,8 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from ehtnn.audio.files import read_audio
+from ehtnn.audio.label_folders import wav_bytes
 from ehtnn.audio.samples import Floats
-from ehtnn.cli.takes import wav_bytes
 from ehtnn.corpora import Clip
 from ehtnn.errors import AudioError
 from ehtnn.frontend import FrontEnd

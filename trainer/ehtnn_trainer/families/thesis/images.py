@@ -29,7 +29,7 @@ def image(samples: Floats, frontend: FrontEnd, mode: Mode) -> Floats:
     return frontend.fit(frontend(one_window(samples, mode)), SIDE, SIDE)
 
 
-def image_bank(recordings: Sequence[Recording], frontend: FrontEnd, mode: Mode) -> Floats:
+def images_of(recordings: Sequence[Recording], frontend: FrontEnd, mode: Mode) -> Floats:
     """Shaped (clips, SIDE, SIDE, 1), in a mapped file so that the system can page it out."""
     with tempfile.TemporaryFile(dir=cache_folder()) as file:
         for item in progress(recordings, "Spectrograms", unit="clip"):

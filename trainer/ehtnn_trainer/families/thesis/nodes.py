@@ -19,7 +19,7 @@ from ehtnn_exporter.progress import progress
 from ehtnn_exporter.trained import load_trained
 from ehtnn_trainer.data.windowing import example_mode
 from ehtnn_trainer.errors import RecipeError
-from ehtnn_trainer.families.thesis.images import RANGE_NATS, SIDE, image_bank, square_frontend
+from ehtnn_trainer.families.thesis.images import RANGE_NATS, SIDE, images_of, square_frontend
 from ehtnn_trainer.networks import LOGITS, normalise_level
 from ehtnn_trainer.settings import TrainingSettings
 from ehtnn_trainer.training.balance import corpus_mix, expected_mix
@@ -68,7 +68,7 @@ def fit_thesis_nodes(job: Job, settings: TrainingSettings) -> Fitted:
     earlier = load_trained(job.earlier) if job.earlier else None
     examples, mode = dataset.examples, example_mode(dataset.examples.training, dataset.mode)
     recordings, frontend = examples.training + examples.held_out, square_frontend(mode)
-    images = image_bank(recordings, frontend, mode)
+    images = images_of(recordings, frontend, mode)
     kept = earlier.manifest.provenance.get(_NODE_IDENTITIES, {}) if earlier else {}
     networks, histories, identities = {}, {}, {}
     for index, (column, root) in enumerate(roots.items()):

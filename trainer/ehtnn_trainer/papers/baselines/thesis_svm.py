@@ -18,7 +18,7 @@ from ehtnn.frontend import FrontEnd
 from ehtnn_trainer.data.dataset import Dataset
 from ehtnn_trainer.data.decoding import SAMPLE_RATE
 from ehtnn_trainer.data.windowing import example_mode
-from ehtnn_trainer.families.thesis.images import RANGE_NATS, image, image_bank, square_frontend
+from ehtnn_trainer.families.thesis.images import RANGE_NATS, image, images_of, square_frontend
 from ehtnn_trainer.papers.baselines.classical import Classical, Head
 from ehtnn_trainer.recipe import Recipe
 from ehtnn_trainer.trees.arrange import trees_for
@@ -36,7 +36,7 @@ def fit_thesis_svm(dataset: Dataset, recipe: Recipe) -> Classical:
         square_frontend(mode),
         len(examples.training),
     )
-    images = image_bank(recordings, frontend, mode)
+    images = images_of(recordings, frontend, mode)
     sample = _grey(images[np.random.default_rng(recipe.seed).permutation(count)[:_LANDMARKS]])
     spread = max(float(sample.var(axis=0).sum()), 1e-9)
     kernel = Nystroem(gamma=0.5 / spread, n_components=len(sample), random_state=0).fit(sample)

@@ -79,9 +79,9 @@ def _test_corpus(test: Data, training: Corpus, recipe: Recipe) -> Corpus:
     clips = renamed([clip for clip in corpus.clips if clip.split == "test"] or corpus.clips, recipe.label_map)
     known = {value: value for clip in training.clips for value in clip.values}
     clips = renamed(clips if recipe.labels is None else with_others_unknown(clips, recipe.labels), known)
-    if strangers := sorted({value for clip in clips for value in clip.values} - known.keys(), key=label_key):
+    if unknown := sorted({value for clip in clips for value in clip.values} - known.keys(), key=label_key):
         raise DataError(
-            f"The training data has no clips of: {', '.join(strangers[:20])}. Take them out of the test, "
+            f"The training data has no clips of: {', '.join(unknown[:20])}. Take them out of the test, "
             'for example with label_map = { name = "" } in a recipe.'
         )
     return replace(corpus, clips=clips)

@@ -19,12 +19,11 @@ from ehtnn_trainer.evaluation.clips import predict
 from ehtnn_trainer.evaluation.outcomes import Outcome
 from ehtnn_trainer.families.choice import family_of
 from ehtnn_trainer.papers.comparison.folds import Fold
-from ehtnn_trainer.papers.comparison.results import RESULT_FILE, Trial
+from ehtnn_trainer.papers.comparison.results import RESULT_FILE, Trial, write_csv
 from ehtnn_trainer.papers.comparison.systems import System
 from ehtnn_trainer.recipe import Recipe
 from ehtnn_trainer.runs.pipeline import make_run
 from ehtnn_trainer.runs.run_record import RunRecord
-from ehtnn_trainer.spreadsheet import write_csv
 
 _TIMED_CLIPS = 40
 _BLOCK = 500

@@ -1,7 +1,10 @@
 """What one system scored under one seed, and its files."""
 
+import csv
+import io
 import json
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,10 +17,10 @@ from ehtnn.tree import Node
 from ehtnn.writing import write_text
 from ehtnn_trainer.evaluation.clips import Evaluation
 from ehtnn_trainer.evaluation.outcomes import Outcome
-from ehtnn_trainer.spreadsheet import write_csv
 from ehtnn_trainer.trees.user_tree import as_nested
 
 RESULT_FILE = "result.json"
+_FORMULA = re.compile(r"(?!-\d+\Z)[=+\-@\t\r]")
 
 
 @dataclass(frozen=True)
@@ -76,3 +79,13 @@ CLIP_HEADER = ("path", "start", "end", "speaker")
 
 def clip_cells(clip: Clip) -> list[object]:
     return [str(clip.file.absolute()), *(clip.span or ("", "")), clip.group or ""]
+
+
+def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(
+        [f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row]
+        for row in rows
+    )
+    write_text(path, text.getvalue())

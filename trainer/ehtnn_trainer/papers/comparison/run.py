@@ -21,13 +21,12 @@ from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.evaluation.report.destination import REPORT_FILE, check_report_destination
 from ehtnn_trainer.papers.comparison.folds import Fold, make_folds
 from ehtnn_trainer.papers.comparison.job import Job, Unlabelled
-from ehtnn_trainer.papers.comparison.results import CLIP_HEADER, Trial, clip_cells
+from ehtnn_trainer.papers.comparison.results import CLIP_HEADER, Trial, clip_cells, write_csv
 from ehtnn_trainer.papers.comparison.summary import LEGEND, Row
 from ehtnn_trainer.papers.comparison.systems import choose_systems, described, refuse_unread_settings
 from ehtnn_trainer.papers.comparison.workers import run_jobs
 from ehtnn_trainer.recipe import Recipe
 from ehtnn_trainer.runs.run_folder import locked
-from ehtnn_trainer.spreadsheet import write_csv
 from ehtnn_trainer.training.job import fingerprint
 from ehtnn_trainer.trees.arrange import trees_for
 

@@ -89,11 +89,11 @@ class Batches:
         self.frames = frontend.frame_count(
             round((mode.focus_seconds or mode.window_seconds) * frontend.sample_rate)
         )
-        runs_on = np.array([item.runs_on(mode) for item in recordings])
+        is_running_speech = np.array([item.is_running_speech(mode) for item in recordings])
         self._augment = Augmenter(
             FeatureStore([*recordings, *chunks], frontend, mode),
             np.flatnonzero(names == SILENCE),
-            np.pad(runs_on & (mode.kind == "events"), (0, len(chunks))),
+            np.pad(is_running_speech & (mode.kind == "events"), (0, len(chunks))),
             np.pad(is_speech & (mode.kind == "events"), (len(recordings), 0)),
             frontend,
             self.frames,
