@@ -20,7 +20,8 @@ from ehtnn.audio.finding import audio_files
 from ehtnn.audio.samples import Floats, as_float, convert
 from ehtnn.corpora import read_corpus
 from ehtnn.corpora.rows import Table
-from ehtnn.creating.scenes import NEGATIVE_SCENES, SCENES, Mixer, Placed, Scene, at_level, trim
+from ehtnn.creating.scenes import NEGATIVE_SCENES, SCENES, Mixer, Placed, Scene, at_level
+from ehtnn.inference.vad import trim
 from ehtnn.tree import SILENCE
 from ehtnn_trainer.evaluation.trials import LATEST_SECONDS, in_turns
 

@@ -14,7 +14,7 @@ import ehtnn
 from benchmarks.common.audio import RATE
 from ehtnn.audio.files import read_audio
 from ehtnn.audio.samples import Floats, convert
-from ehtnn.creating.scenes import trim
+from ehtnn.inference.vad import trim
 
 AREAS = (
     "kitchen", "living room", "bedroom", "bathroom", "garage", "office", "hallway", "dining room", "basement",

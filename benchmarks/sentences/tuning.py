@@ -28,7 +28,8 @@ from ehtnn.audio.finding import audio_files
 from ehtnn.bundle.grammar import Grammar
 from ehtnn.creating.grammars import compile_grammar
 from ehtnn.creating.pronouncing import Pronouncer, words_of
-from ehtnn.creating.scenes import NEGATIVE_SCENES, Mixer, Scene, trim
+from ehtnn.creating.scenes import NEGATIVE_SCENES, Mixer, Scene
+from ehtnn.inference.vad import trim
 from ehtnn.spotting.sentence_confidence import WEIGHTS, measures
 from ehtnn.spotting.sentence_search import SearchSettings, Sentence, SentenceSearch
 from ehtnn.spotting.sentences import columns_of

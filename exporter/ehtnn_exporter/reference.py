@@ -11,8 +11,8 @@ import keras
 import numpy as np
 
 from ehtnn.audio.samples import Floats
-from ehtnn.inference.stages import Runners, WindowPass, Wiring, clip_source
-from ehtnn.inference.windows import select_windows
+from ehtnn.inference.stages import Runners, WindowPass, Wiring
+from ehtnn.inference.windows import pooled_logits, select_windows
 from ehtnn_exporter.trained import Trained
 
 _BATCH_CLIPS = 64
@@ -51,5 +51,5 @@ def float_logits(trained: Trained, clips: Iterable[Floats]) -> Iterator[dict[str
     while batch := list(islice(by_clip, _BATCH_CLIPS)):
         passes = iter(float_passes(trained, [window for windows in batch for window in windows]))
         for windows in batch:
-            logits = clip_source(manifest, list(islice(passes, len(windows))))
+            logits = pooled_logits(manifest, [item.logits for item in islice(passes, len(windows))])
             yield {node: logits(node) for node in manifest.decisions}

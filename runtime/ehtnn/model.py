@@ -22,9 +22,9 @@ from ehtnn.bundle.self_test import check_self_test, self_test_sound
 from ehtnn.errors import BundleError, EhtnnError, UsageError
 from ehtnn.inference.engines import Runner, choose_engine
 from ehtnn.inference.router import TOO_LITTLE_SPEECH, UNSURE, LogitSource, Prediction, route
-from ehtnn.inference.stages import RunnerPool, WindowPass, Wiring, clip_source
+from ehtnn.inference.stages import RunnerPool, WindowPass, Wiring
 from ehtnn.inference.vad import spoken_samples
-from ehtnn.inference.windows import condensed, select_windows
+from ehtnn.inference.windows import condensed, longest_clip, pooled_logits, select_windows
 from ehtnn.tree import SILENCE
 
 # Streams are imported when one is opened, so that classifying a file starts sooner.
@@ -35,8 +35,6 @@ if TYPE_CHECKING:
     from ehtnn.streaming.events import Event
     from ehtnn.streaming.listener import Listener
     from ehtnn.streaming.stream import Stream
-
-_CLIP_WINDOWS = 1.5
 
 
 class Model:
@@ -54,10 +52,7 @@ class Model:
         self.engine = engine
         self.sample_rate = manifest.sample_rate
         self._wiring = Wiring(manifest)
-        # An utterance's windows already cover it, and "first" and "parts" are meant to ignore the rest.
-        is_scanned = manifest.mode.kind != "utterances" and manifest.mode.windows in ("speech", "trimmed")
-        windows = 1 if manifest.spots_phrases else _CLIP_WINDOWS  # A phrase need not be the loudest speech.
-        self._longest_clip = windows * manifest.window_size if is_scanned else inf
+        self._longest_clip = longest_clip(manifest)
         self.runners = RunnerPool(open_stage)
         """`runners[stage](tensor)` runs one stage, from any thread."""
 
@@ -154,7 +149,8 @@ class Model:
             return self.spotter.logits(self.spotter.clip_matches(self.spotter.trunk.clip_rows(windows[0])))
         if len(windows) == 1:
             return WindowPass(self._wiring, self.runners, windows[0]).logits
-        return clip_source(self.manifest, [WindowPass(self._wiring, self.runners, item) for item in windows])
+        passes = [WindowPass(self._wiring, self.runners, item).logits for item in windows]
+        return pooled_logits(self.manifest, passes)
 
     def predict(self, logits: LogitSource, top: int | None = None) -> Prediction:
         """Route the trees, and rank `top` labels."""

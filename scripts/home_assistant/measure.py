@@ -10,7 +10,8 @@ from statistics import median
 import click
 import numpy as np
 
-from ehtnn.creating.scenes import at_level, trim
+from ehtnn.creating.scenes import at_level
+from ehtnn.inference.vad import trim
 from ehtnn.text import table
 from ehtnn_models.voices import RATE, espeak_voice, piper_voices
 

@@ -102,7 +102,7 @@ class LabelTree:
 
 @dataclass(frozen=True)
 class Mode:
-    """The window policy. An event fits in one window. Utterances and sounds take several, and pool them."""
+    """What a model labels, and in which windows. `inference/windows.py` is the policy that applies it."""
 
     kind: Literal["events", "utterances", "sounds"]
     window_seconds: float
@@ -122,9 +122,24 @@ class Mode:
     """How many labels are ranked unless the caller says."""
 
     @property
+    def is_event(self) -> bool:
+        """Whether a label is a word or phrase that fits in one window, so that longer speech is not one."""
+        return self.kind == "events"
+
+    @property
     def is_centred_event(self) -> bool:
-        """Whether a clip is one window around its speech, as a command is."""
-        return self.kind == "events" and self.windows == "speech"
+        """Whether that window is centred on the speech and not trimmed, so that it can be shifted."""
+        return self.is_event and self.windows == "speech"
+
+    @property
+    def has_duration(self) -> bool:
+        """Whether a label goes on for as long as it does, as a sound does, and so has an ending."""
+        return self.kind == "sounds"
+
+    @property
+    def cuts_columns(self) -> bool:
+        """Whether a clip is cut at its pauses, into one part for each label column."""
+        return self.windows == "parts"
 
 
 @dataclass(frozen=True)

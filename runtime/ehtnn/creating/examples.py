@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ehtnn.audio.samples import Floats
 from ehtnn.creating.augmentation import FRONTEND, Augmenter, Draw, levelled
-from ehtnn.creating.scenes import trim
+from ehtnn.inference.vad import trim
 from ehtnn.spotting.keyword_search import Lattice, costs_of
 from ehtnn.spotting.trunk import STEP_FRAMES, STRIDE, Trunk
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from ehtnn.audio.samples import Floats, faded
 from ehtnn.errors import UsageError
-from ehtnn.frontend import FrontEnd
+from ehtnn.inference.vad import speech_segments
 
 SPEECH_DBFS, FLOOR_DBFS = -26.0, -66.0
 SCENE_SECONDS = 8.0
@@ -20,10 +20,6 @@ _SILENT_RMS = 1e-4  # Three steps of 16-bit audio: raising that to a talker's le
 _FADE_SECONDS = 0.005
 _FIRST_REFLECTION_SECONDS = 0.0025
 _PINK_SECONDS = 20
-# Trimming, in frames of 10 ms and dB below the loudest of them.
-_CORE_DB, _CORE_FRAMES = 20.0, 6
-_EDGE_DB, _CLOSURE_FRAMES = 33.0, 12
-_BACKGROUND_SWING = 6  # How far a band of steady noise rises above its own tenth percentile.
 
 
 @dataclass(frozen=True)
@@ -170,38 +166,13 @@ def _talker(recordings: Iterable[Floats], sample_rate: int) -> tuple[_Loop, list
     """The recordings trimmed and joined, and the longer half of the spans in which they do not pause."""
     parts, spans, size = [], [], 0
     for recording in recordings:
-        found = _speech_spans(recording, sample_rate)
+        found = speech_segments(recording, sample_rate)
         first, last = found[0][0], found[-1][1]
         if _rms(recording[first:last]) > _SILENT_RMS:
             parts.append(recording[first:last])
             spans += [(size + start - first, size + end - first) for start, end in found]
             size += last - first
     return _Loop(parts), sorted(spans, key=lambda span: span[1] - span[0])[len(spans) // 2 :]
-
-
-def trim(samples: Floats, sample_rate: int) -> Floats:
-    """A recording from its first phone to its last; all of it if nothing stands out from its background.
-
-    Unlike the stream's VAD this has the whole recording and the whole band. It keeps a weak fricative or
-    a released stop at either end, and drops a click that stands apart.
-    """
-    spans = _speech_spans(samples, sample_rate)
-    return samples[spans[0][0] : spans[-1][1]]
-
-
-def _speech_spans(samples: Floats, sample_rate: int) -> list[tuple[int, int]]:
-    hop = sample_rate // 100
-    meter = FrontEnd(sample_rate, 2 * hop, hop, bands=12, min_hz=150, max_hz=sample_rate / 2)
-    if len(samples) <= _CORE_FRAMES * meter.fft_size:
-        return [(0, len(samples))]
-    power = meter.power(np.append(samples[:1], samples[1:] - np.float32(0.7) * samples[:-1]))
-    background = np.percentile(power, 10, axis=0)
-    excess = np.maximum(0, power - _BACKGROUND_SWING * background).sum(axis=1)
-    audible = np.flatnonzero(excess > max(excess.max() * 10 ** (-_EDGE_DB / 10), background.sum()))
-    is_core = excess > excess.max() * 10 ** (-_CORE_DB / 10)
-    runs = np.split(audible, np.flatnonzero(np.diff(audible) > _CLOSURE_FRAMES) + 1)
-    runs = [run for run in runs if is_core[run].sum() >= _CORE_FRAMES]
-    return [(int(run[0]) * hop, int(run[-1]) * hop + meter.fft_size) for run in runs] or [(0, len(samples))]
 
 
 def at_level(samples: Floats, dbfs: float = SPEECH_DBFS) -> Floats:

@@ -1,10 +1,6 @@
 """Evidence for each sound, gathered over the labels of overlapping windows."""
 
-from collections.abc import Sequence
-
-from ehtnn.bundle.manifest import Manifest, SlidingSettings
-from ehtnn.inference.router import LogitSource, route
-from ehtnn.tree import RESERVED_LABELS, UNKNOWN
+from ehtnn.bundle.manifest import SlidingSettings
 
 HYSTERESIS = 0.6
 """A sound lasts while it has this share of its threshold."""
@@ -25,24 +21,3 @@ class Evidence:
         self._averages[label] = average, self._windows
         # A short sound is in three windows or so, and three that are sure should make it sure.
         return 1 - (1 - average) ** 3
-
-
-def informative_windows(manifest: Manifest, windows: Sequence[LogitSource]) -> Sequence[LogitSource]:
-    """Those that hold a sound, if there is evidence enough; else those that hold none, if there are any.
-
-    A clip that is mostly speech needs as much as a stream does. Any other needs what keeps a sound going.
-    """
-    assert isinstance(manifest.proposer, SlidingSettings)
-    evidence, surplus, speech = Evidence(manifest.proposer), 0.0, 0
-    sounds: list[LogitSource] = []
-    others: list[LogitSource] = []
-    for logits in windows:
-        label, confidence, *_ = route(manifest.trees, logits)
-        gathered = evidence.add(label, confidence)
-        if label in RESERVED_LABELS:
-            others.append(logits)
-            speech += label == UNKNOWN
-        else:
-            sounds.append(logits)
-            surplus = max(surplus, gathered / max(manifest.detector.threshold_of(label), 1e-9))
-    return sounds if surplus >= (1 if speech >= len(sounds) else HYSTERESIS) else others or sounds

@@ -4,14 +4,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from queue import SimpleQueue
 
-import numpy as np
-
 from ehtnn.audio.samples import Floats
 from ehtnn.bundle.manifest import Decision, FromFrontEnd, FromStage, Manifest
 from ehtnn.frontend import FrontEnd
 from ehtnn.inference.engines import Runner
-from ehtnn.inference.router import LogitSource
-from ehtnn.inference.smoothing import informative_windows
 
 _POOL_SIZE = 8
 
@@ -103,25 +99,3 @@ class WindowPass:
             frames = self._frames[source.frontend] = frontend(self._samples)
         frames = frontend.fit(frames, source.min_frames, source.max_frames)
         return frames.reshape(1, -1, frontend.bands, 1)
-
-
-def clip_source(manifest: Manifest, passes: Sequence[WindowPass]) -> Callable[[str], list[float]]:
-    """A node's logits for a clip, from the passes over its windows."""
-    if len(passes) == 1:
-        return passes[0].logits
-    if manifest.mode.windows == "parts":
-        trees = manifest.trees.values()
-        part_of = {node: part for tree, part in zip(trees, passes, strict=True) for node in tree.decisions}
-        return lambda node: part_of[node].logits(node)
-    sources: Sequence[LogitSource] = [window.logits for window in passes]
-    if manifest.mode.kind == "sounds":
-        sources = informative_windows(manifest, sources)
-    return partial(_pooled_logits, sources, manifest.mode.pooling)
-
-
-def _pooled_logits(sources: Sequence[LogitSource], pooling: str | None, node: str) -> list[float]:
-    rows = np.array([logits(node) for logits in sources])
-    if pooling == "max":
-        # Logits are defined up to a constant, so each window's are brought to a common level first.
-        return (rows - rows.mean(axis=1, keepdims=True)).max(axis=0).tolist()
-    return rows.mean(axis=0).tolist()

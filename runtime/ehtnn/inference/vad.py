@@ -1,4 +1,8 @@
-"""Voice activity detection by energy: the level meter, the speech threshold, and both applied to a clip."""
+"""Voice activity detection by energy, for whole clips. `streaming/endpointer.py` applies it to a stream.
+
+`find_speech` places a network's windows, by the endpointer's own meter and threshold, so that clips and
+streams agree. `trim` finds a recording's first and last phone, for enrolment and for simulated scenes.
+"""
 
 from bisect import insort
 from functools import cache
@@ -18,6 +22,10 @@ TRIM_MARGIN_SECONDS = 0.2
 _SYLLABLE_FRAMES, _STEADY_DB = 10, 1.2
 _PITCH_HZ, _VOICED_CORRELATION = (70, 400), 0.5
 _GAP_FRAMES = 7  # Longer than the closure of a p, t or k, so that a cut prefers the gap between words.
+# For `speech_segments`, in frames of 10 ms and dB below the loudest of them.
+_CORE_DB, _CORE_FRAMES = 20.0, 6
+_EDGE_DB, _CLOSURE_FRAMES = 33.0, 12
+_BACKGROUND_SWING = 6  # How far a band of steady noise rises above its own tenth percentile.
 
 
 @cache
@@ -90,9 +98,35 @@ def speech_span(samples: Floats, sample_rate: int) -> tuple[int, int]:
     return find_speech(samples, sample_rate)[:2]
 
 
-def trimmed(samples: Floats, sample_rate: int) -> Floats:
+def speech_with_margins(samples: Floats, sample_rate: int) -> Floats:
     (start, end), margin = speech_span(samples, sample_rate), round(TRIM_MARGIN_SECONDS * sample_rate)
     return samples[max(0, start - margin) : end + margin]
+
+
+def trim(samples: Floats, sample_rate: int) -> Floats:
+    """A recording from its first phone to its last; all of it if nothing stands out from its background."""
+    spans = speech_segments(samples, sample_rate)
+    return samples[spans[0][0] : spans[-1][1]]
+
+
+def speech_segments(samples: Floats, sample_rate: int) -> list[tuple[int, int]]:
+    """The start and end of each run of speech, in samples; the whole recording if nothing stands out.
+
+    Each band's background is subtracted. So unlike `find_speech`, this keeps a weak fricative or a
+    released stop at either end, and drops a click that stands apart.
+    """
+    hop = sample_rate // 100
+    meter = FrontEnd(sample_rate, 2 * hop, hop, bands=12, min_hz=150, max_hz=sample_rate / 2)
+    if len(samples) <= _CORE_FRAMES * meter.fft_size:
+        return [(0, len(samples))]
+    power = meter.power(np.append(samples[:1], samples[1:] - np.float32(0.7) * samples[:-1]))
+    background = np.percentile(power, BACKGROUND_PERCENTILE, axis=0)
+    excess = np.maximum(0, power - _BACKGROUND_SWING * background).sum(axis=1)
+    audible = np.flatnonzero(excess > max(excess.max() * 10 ** (-_EDGE_DB / 10), background.sum()))
+    is_core = excess > excess.max() * 10 ** (-_CORE_DB / 10)
+    runs = np.split(audible, np.flatnonzero(np.diff(audible) > _CLOSURE_FRAMES) + 1)
+    runs = [run for run in runs if is_core[run].sum() >= _CORE_FRAMES]
+    return [(int(run[0]) * hop, int(run[-1]) * hop + meter.fft_size) for run in runs] or [(0, len(samples))]
 
 
 def cut_at_pauses(samples: Floats, sample_rate: int, count: int) -> list[tuple[int, int]]:

@@ -1,17 +1,23 @@
-"""The window policy: which parts of a clip the networks read."""
+"""The window policy: which parts of a clip the networks read, and how the windows' logits are pooled."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
+from math import inf
 
 import numpy as np
 
 from ehtnn.audio.samples import Floats
-from ehtnn.bundle.manifest import Manifest
+from ehtnn.bundle.manifest import Manifest, SlidingSettings
 from ehtnn.inference.crops import focused, loudest_start, loudest_window
-from ehtnn.inference.vad import cut_at_pauses, speech_span, trimmed
+from ehtnn.inference.router import LogitSource, route
+from ehtnn.inference.smoothing import HYSTERESIS, Evidence
+from ehtnn.inference.vad import cut_at_pauses, speech_span, speech_with_margins
+from ehtnn.tree import RESERVED_LABELS, UNKNOWN
 
 _MAX_WINDOWS = 32
 _MAX_SOUND_WINDOWS = _MAX_WINDOWS // 2
 _PAUSE_POWER_RATIO = 0.01
+_CLIP_WINDOWS = 1.5
 
 
 def select_windows(manifest: Manifest, samples: Floats) -> list[Floats]:
@@ -32,9 +38,9 @@ def select_windows(manifest: Manifest, samples: Floats) -> list[Floats]:
         window = loudest_window(samples, rate, size) if len(samples) > size else samples
         if focus := manifest.focus_size:
             window = focused(window, focus)
-        return [trimmed(window, rate) if mode.windows == "trimmed" else window]
+        return [speech_with_margins(window, rate) if mode.windows == "trimmed" else window]
     if mode.windows == "trimmed":
-        samples = trimmed(samples, rate)
+        samples = speech_with_margins(samples, rate)
     if len(samples) <= size:
         return [samples]
     start, end = speech_span(samples, rate)
@@ -45,6 +51,15 @@ def select_windows(manifest: Manifest, samples: Floats) -> list[Floats]:
     powers = np.array([window.var() for window in windows])
     loudest = np.argsort(-powers, kind="stable")[:_MAX_WINDOWS]
     return [windows[i] for i in sorted(loudest) if powers[i] >= _PAUSE_POWER_RATIO * powers.max()]
+
+
+def longest_clip(manifest: Manifest) -> float:
+    """The samples beyond which a recording is also streamed, since its windows might miss an event."""
+    # An utterance's windows already cover it, and "first" and "parts" are meant to ignore the rest.
+    if manifest.mode.kind == "utterances" or manifest.mode.windows in ("first", "parts"):
+        return inf
+    # A phrase need not be the loudest speech.
+    return manifest.window_size * (1 if manifest.spots_phrases else _CLIP_WINDOWS)
 
 
 def condensed(manifest: Manifest, chunks: Iterator[Floats]) -> Floats:
@@ -65,3 +80,45 @@ def part_spans(samples: Floats, sample_rate: int, size: int, count: int) -> list
     first = loudest_start(samples, sample_rate, size)
     spans = cut_at_pauses(samples[first : first + size], sample_rate, count)
     return [(first + start, first + end) for start, end in spans]
+
+
+def pooled_logits(manifest: Manifest, windows: Sequence[LogitSource]) -> LogitSource:
+    """A clip's logits, from those of each window that `select_windows` gave."""
+    if len(windows) == 1:
+        return windows[0]
+    if manifest.mode.windows == "parts":
+        trees = manifest.trees.values()
+        part_of = {node: part for tree, part in zip(trees, windows, strict=True) for node in tree.decisions}
+        return lambda node: part_of[node](node)
+    if manifest.mode.kind == "sounds":
+        windows = _informative_windows(manifest, windows)
+    return partial(_pooled, windows, manifest.mode.pooling)
+
+
+def _pooled(windows: Sequence[LogitSource], pooling: str | None, node: str) -> list[float]:
+    rows = np.array([logits(node) for logits in windows])
+    if pooling == "max":
+        # Logits are defined up to a constant, so each window's are brought to a common level first.
+        return (rows - rows.mean(axis=1, keepdims=True)).max(axis=0).tolist()
+    return rows.mean(axis=0).tolist()
+
+
+def _informative_windows(manifest: Manifest, windows: Sequence[LogitSource]) -> Sequence[LogitSource]:
+    """Those that hold a sound, if there is evidence enough; else those that hold none, if there are any.
+
+    A clip that is mostly speech needs as much as a stream does. Any other needs what keeps a sound going.
+    """
+    assert isinstance(manifest.proposer, SlidingSettings)
+    evidence, surplus, speech = Evidence(manifest.proposer), 0.0, 0
+    sounds: list[LogitSource] = []
+    others: list[LogitSource] = []
+    for logits in windows:
+        label, confidence, *_ = route(manifest.trees, logits)
+        gathered = evidence.add(label, confidence)
+        if label in RESERVED_LABELS:
+            others.append(logits)
+            speech += label == UNKNOWN
+        else:
+            sounds.append(logits)
+            surplus = max(surplus, gathered / max(manifest.detector.threshold_of(label), 1e-9))
+    return sounds if surplus >= (1 if speech >= len(sounds) else HYSTERESIS) else others or sounds

@@ -121,7 +121,7 @@ class Detector:
         elif not self.is_awake(event.start):
             return False
         self._last_end[label] = self.last_event_end = event.end
-        if self._manifest.mode.kind == "sounds":
+        if self._manifest.mode.has_duration:
             self._sounds[label] = event
         return True
 

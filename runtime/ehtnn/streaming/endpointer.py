@@ -47,7 +47,7 @@ class Endpointer:
     """Works frame by frame, so chunk sizes change nothing. `origin` is the first sample's time in seconds."""
 
     def __init__(self, mode: Mode, pause_seconds: float, sample_rate: int, origin: float = 0.0) -> None:
-        self._meter, self._origin, self._is_events = level_meter(sample_rate), origin, mode.kind == "events"
+        self._meter, self._origin, self._is_events = level_meter(sample_rate), origin, mode.is_event
         self._window = round(mode.window_seconds * sample_rate)
         longest = (
             _LONGEST_EVENT_WINDOWS * mode.window_seconds if self._is_events else _LONGEST_UTTERANCE_SECONDS

@@ -3,8 +3,9 @@ from itertools import islice, repeat
 import numpy as np
 import pytest
 
-from ehtnn.creating.scenes import NEGATIVE_SCENES, SCENES, Mixer, reverberate, room_response, trim
+from ehtnn.creating.scenes import NEGATIVE_SCENES, SCENES, Mixer, reverberate, room_response
 from ehtnn.errors import UsageError
+from ehtnn.inference.vad import trim
 
 RATE = 16_000
 NAMED = {scene.name: scene for scene in SCENES}

@@ -10,7 +10,8 @@ from scipy.stats import chi2
 
 import ehtnn
 from ehtnn.audio.files import read_audio
-from ehtnn.creating.scenes import NEGATIVE_SCENES, SCENES, Mixer, Scene, trim
+from ehtnn.creating.scenes import NEGATIVE_SCENES, SCENES, Mixer, Scene
+from ehtnn.inference.vad import trim
 from ehtnn.streaming.detector import Detector
 from ehtnn.streaming.events import Event
 from ehtnn_trainer import DataError, evaluate_stream

@@ -24,7 +24,7 @@ def set_speech_aside(recordings: Sequence[Recording], mode: Mode) -> tuple[list[
     """Those to train on, and a quarter of the background speech. A hash picks it, so an update agrees."""
     kept, aside, seconds = [], [], 0.0
     for item in recordings:
-        if mode.kind != "events" or not is_background_speech(item, mode) or seconds > _MOST_ASIDE_SECONDS:
+        if not mode.is_event or not is_background_speech(item, mode) or seconds > _MOST_ASIDE_SECONDS:
             kept.append(item)
             continue
         if item.seconds > _LONG_SECONDS:
@@ -46,7 +46,7 @@ def in_chunks(recordings: Sequence[Recording], mode: Mode, vad: VadSettings) -> 
     is_slow = sum(is_background_speech(item, mode) for item in recordings) > 100
     for item in progress(recordings, "Segmenting speech", unit="clip") if is_slow else recordings:
         chunks = []
-        if is_background_speech(item, mode) and mode.kind == "events":
+        if is_background_speech(item, mode) and mode.is_event:
             chunks = speech_segments(item, mode, vad)
         elif item.seconds >= 2 * window and (item.label == SILENCE or is_background_speech(item, mode)):
             chunks = [item.excerpt(i * window, (i + 1) * window) for i in range(int(item.seconds // window))]

@@ -13,16 +13,16 @@ from numpy.typing import NDArray
 from ehtnn.audio.samples import Floats
 from ehtnn.bundle.manifest import Mode
 from ehtnn.frontend import FrontEnd
-from ehtnn.inference.crops import focus_start, loudest_window
+from ehtnn.inference.crops import focus_start
 from ehtnn.inference.vad import speech_span
 from ehtnn.tree import RESERVED_LABELS
 from ehtnn_exporter.progress import progress
 from ehtnn_trainer.data.decoding import Recording
 from ehtnn_trainer.data.sample_cache import cache_folder
+from ehtnn_trainer.data.windowing import training_audio
 
 # Frames are kept at twice the model's rate, so that a shift or stretch picks real frames, not blends.
 _OVERSAMPLING = 2
-_EVENT_CONTEXT = 1.3
 
 
 class FeatureStore:
@@ -36,12 +36,8 @@ class FeatureStore:
         weakref.finalize(self, self._file.close)
         self._lock, self._bands = Lock(), frontend.bands
         for item in progress(recordings, "Spectrograms", unit="clip"):
-            is_event = mode.kind == "events" and item.label not in RESERVED_LABELS
-            samples = item.samples()
-            if mode.windows == "first":
-                samples = samples[:window]
-            elif is_event:
-                samples = loudest_window(samples, frontend.sample_rate, round(_EVENT_CONTEXT * window))
+            is_event = mode.is_event and item.label not in RESERVED_LABELS
+            samples = training_audio(item.samples(), frontend.sample_rate, mode, is_event)
             centres.append(_centre_range(samples, frontend.sample_rate, window, focus, is_event))
             power = fine.power(samples)
             self._file.write(_shortened(power).data)

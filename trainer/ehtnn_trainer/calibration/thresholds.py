@@ -51,7 +51,12 @@ def with_gate_threshold(manifest: Manifest, truth: Sequence[str], logits: Sequen
 def with_default_thresholds(
     manifest: Manifest, confidences: Sequence[float], settings: DetectionSettings
 ) -> Manifest:
-    """A stream's thresholds before any negatives. `confidences` are of the held-out clips that were right."""
+    """A stream's thresholds before any negatives. `confidences` are of the held-out clips that were right.
+
+    Only words have them. Utterances are always reported, and the family for sounds sets its own.
+    """
+    if not manifest.mode.is_event:
+        return manifest
     weak, fair = np.percentile(confidences or [1], [10, 25]).round(4).tolist()
     facts = {
         "set_on": "held-out clips" if confidences else "nothing",

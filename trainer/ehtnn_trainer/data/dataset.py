@@ -78,7 +78,7 @@ class Dataset:
     @cached_property
     def examples(self) -> Split:
         """What the nodes learn from: the clips, or their parts if they are cut."""
-        if self.mode.windows != "parts":
+        if not self.mode.cuts_columns:
             return self.split
         training, held_out = (
             in_parts(side, len(self.columns), self.mode)

@@ -22,6 +22,7 @@ _SENTENCE_PAUSE_SECONDS = 0.8
 _SURE_UTTERANCE = 0.5
 _LONGEST_WINDOW_SECONDS = 10.0
 _LONGEST_PAUSE_SECONDS = 1.2
+_EVENT_CONTEXT = 1.3
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,19 @@ def one_window(samples: Floats, mode: Mode) -> Floats:
     size = round(mode.window_seconds * SAMPLE_RATE)
     window = samples[:size] if mode.windows == "first" else loudest_window(samples, SAMPLE_RATE, size)
     return focused(window, round(mode.focus_seconds * SAMPLE_RATE)) if mode.focus_seconds else window
+
+
+def training_audio(samples: Floats, sample_rate: int, mode: Mode, is_event: bool) -> Floats:
+    """The part of a clip from which training may cut windows. An event keeps some context, for shifts."""
+    window = round(mode.window_seconds * sample_rate)
+    if mode.windows == "first":
+        return samples[:window]
+    return loudest_window(samples, sample_rate, round(_EVENT_CONTEXT * window)) if is_event else samples
+
+
+def encoder_mode(mode: Mode) -> Mode:
+    """An encoder pools over its whole input, so its windows are trimmed to the speech and never cropped."""
+    return mode if mode.windows == "first" else replace(mode, windows="trimmed", focus_seconds=None)
 
 
 def in_parts(recordings: Sequence[Recording], column_count: int, mode: Mode) -> list[Recording]:

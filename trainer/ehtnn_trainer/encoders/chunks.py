@@ -11,7 +11,7 @@ import numpy as np
 from ehtnn.audio.samples import Floats, faded
 from ehtnn.bundle.manifest import Mode
 from ehtnn.corpora import Clip
-from ehtnn.inference.vad import FRAMES_PER_SECOND, TRIM_MARGIN_SECONDS, levels_db, trimmed
+from ehtnn.inference.vad import FRAMES_PER_SECOND, TRIM_MARGIN_SECONDS, levels_db, speech_with_margins
 from ehtnn_trainer.augment.negatives import other_words
 from ehtnn_trainer.augment.splicing import splice
 from ehtnn_trainer.data.decoding import SAMPLE_RATE, Recording, from_samples
@@ -66,7 +66,7 @@ def as_if_alone(chunk: Recording) -> Floats:
 def spliced_words(labelled: Sequence[Recording], mode: Mode) -> list[Recording]:
     """Where a label is short of clips: halves of its recordings, joined to halves in many other voices."""
     counts, random = Counter(item.label for item in labelled), np.random.default_rng(0)
-    if mode.kind != "events" or min(counts.values()) >= _ENOUGH_CLIPS:
+    if not mode.is_event or min(counts.values()) >= _ENOUGH_CLIPS:
         return []
     rarity = np.array([counts[item.label] ** -0.75 for item in labelled])
     pairs = random.choice(
@@ -77,7 +77,7 @@ def spliced_words(labelled: Sequence[Recording], mode: Mode) -> list[Recording]:
 
     def joined(pair: np.ndarray) -> Floats:
         head, tail = (one_window(labelled[index].samples(), whole) for index in random.permutation(pair))
-        sound = trimmed(splice(head, tail, random.uniform(0.05, 0.7)), SAMPLE_RATE)
+        sound = speech_with_margins(splice(head, tail, random.uniform(0.05, 0.7)), SAMPLE_RATE)
         return sound / max(1, np.abs(sound).max())
 
     batches = np.split(pairs, range(_SPLICES_AT_ONCE, len(pairs), _SPLICES_AT_ONCE))

@@ -1,7 +1,6 @@
 """Embeddings of recordings, in the runtime's windows. A small dataset also gets augmented copies."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from ehtnn.inference.windows import select_windows
 from ehtnn.tree import RESERVED_LABELS, Node
 from ehtnn_trainer.data import synthetic
 from ehtnn_trainer.data.decoding import SAMPLE_RATE, Recording
+from ehtnn_trainer.data.windowing import encoder_mode
 from ehtnn_trainer.encoders.checkpoint import Checkpoint
 from ehtnn_trainer.encoders.embedding import Embedder
 from ehtnn_trainer.encoders.probe import Examples
@@ -24,8 +24,7 @@ _SPEEDS = (14_400, 15_200, 16_000, 16_800, 17_600)
 class EmbeddingExtractor:
     def __init__(self, checkpoint: Checkpoint, mode: Mode, most_layers: int | None) -> None:
         self.embed = Embedder(checkpoint, most_layers)
-        mode = mode if mode.windows == "first" else replace(mode, windows="trimmed", focus_seconds=None)
-        self._manifest = Manifest({"": checkpoint.frontend}, {}, {}, mode)
+        self._manifest = Manifest({"": checkpoint.frontend}, {}, {}, encoder_mode(mode))
 
     def windows(self, samples: Floats) -> list[Floats]:
         return select_windows(self._manifest, samples)

@@ -44,7 +44,7 @@ def fit_encoder_nodes(dataset: Dataset, roots: Mapping[str, Node], settings: Tra
     )
     columns = extractor.examples(examples.training, list(roots.values()))
     # Early layers tell the user's voices from the negatives' ones. That validates well, and rejects no word.
-    rejects = dataset.mode.kind == "events" and all(UNKNOWN in root.labels for root in roots.values())
+    rejects = dataset.mode.is_event and all(UNKNOWN in root.labels for root in roots.values())
     probes = fit_probes(columns, deepest=rejects)
     pooled = probes[0].layers
     log.info(
@@ -60,7 +60,7 @@ def fit_encoder_nodes(dataset: Dataset, roots: Mapping[str, Node], settings: Tra
     for (column, root), probe, own in zip(roots.items(), probes, columns, strict=True):
         centroids = fit_centroids(own, pooled, root.labels) if rejects else None
         mixes[column] = _mix(
-            dataset.counts[column], speakers[column] if dataset.mode.kind == "utterances" else {}, settings
+            dataset.counts[column], {} if dataset.mode.is_event else speakers[column], settings
         )
         prior = np.log([mixes[column][label] for label in root.labels], dtype=np.float32)
         for node in root.walk():

@@ -12,8 +12,9 @@ from ehtnn.audio.files import read_chunks
 from ehtnn.audio.samples import Floats
 from ehtnn.corpora import Data
 from ehtnn.corpora.background import background_files
-from ehtnn.creating.scenes import NEGATIVE_SCENES, SCENES, Mixer, Scene, trim
+from ehtnn.creating.scenes import NEGATIVE_SCENES, SCENES, Mixer, Scene
 from ehtnn.errors import DataError
+from ehtnn.inference.vad import trim
 from ehtnn.streaming.detector import DEFAULT_SENSITIVITY
 from ehtnn.text import table
 from ehtnn.tree import SILENCE, UNKNOWN

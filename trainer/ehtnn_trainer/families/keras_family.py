@@ -48,7 +48,7 @@ class KerasFamily(Family):
 
     def _with_default_negatives(self, dataset: Dataset, step: int = 1) -> Dataset:
         training, split = self.settings.training, dataset.split
-        if training.from_scratch or dataset.mode.kind != "events":
+        if training.from_scratch or not dataset.mode.is_event:
             return dataset
         added = default_negatives(split.training, dataset.mode, training.seed)[::step]
         return replace(dataset, split=replace(split, training=split.training + added), added=len(added))

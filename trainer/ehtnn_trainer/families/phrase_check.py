@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ehtnn.creating.scenes import trim
+from ehtnn.inference.vad import trim
 from ehtnn.spotting.keyword_search import greedy_phones
 from ehtnn.spotting.speech import phones_of
 from ehtnn.spotting.trunk import Trunk

@@ -48,7 +48,7 @@ class Phrases(Family):
     def suits(self, pool: Pool) -> bool:
         if len(pool.columns) > 1 or self.settings.detection.mode not in (None, "events"):
             return False
-        return super().mode(pool).kind == "events" and are_phrases(pool.recordings, self._pretrained.trunk)
+        return super().mode(pool).is_event and are_phrases(pool.recordings, self._pretrained.trunk)
 
     def check(self) -> None:
         self._pretrained  # noqa: B018  It raises for a folder that is no trunk.

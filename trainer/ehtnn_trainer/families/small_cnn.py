@@ -47,7 +47,7 @@ class SmallCnn(KerasFamily):
     def suggestions(self, dataset: Dataset, manifest: Manifest, *, is_weak: bool) -> list[str]:
         if self.settings.training.teacher:
             return []
-        if dataset.mode.kind == "utterances":
+        if not dataset.mode.is_event:
             cure = "A small network learns little from sentences. For accents, try --encoder whisper-small."
             return [cure] * (is_weak or not dataset.split.held_out)
         counts = [n for each in dataset.counts.values() for x, n in each.items() if x not in RESERVED_LABELS]

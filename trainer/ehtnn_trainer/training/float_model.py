@@ -106,11 +106,9 @@ def _calibrated(
     if predictions:
         scores = {HELD_OUT_SCORES: rounded(asdict(score(truth, predictions)))}
         manifest = replace(manifest, provenance={**manifest.provenance, **scores})
-    if manifest.mode.kind == "events":
-        pairs = zip(truth, predictions, strict=True)
-        confidences = [item.confidence for label, item in pairs if item.label == label not in RESERVED_LABELS]
-        manifest = with_default_thresholds(manifest, confidences, detection)
-    return replace(trained, manifest=manifest)
+    pairs = zip(truth, predictions, strict=True)
+    confidences = [item.confidence for label, item in pairs if item.label == label not in RESERVED_LABELS]
+    return replace(trained, manifest=with_default_thresholds(manifest, confidences, detection))
 
 
 def _calibrated_as(
@@ -126,9 +124,7 @@ def _calibrated_as(
         trees[column] = replace(tree, decisions=decisions)
     facts = {key: first.provenance[key] for key in (HELD_OUT_SCORES, LEARNING_CURVES)}
     manifest = replace(manifest, trees=trees, provenance={**manifest.provenance, **facts})
-    if manifest.mode.kind == "events":
-        manifest = with_default_thresholds(manifest, scored.confidences, detection)
-    return replace(trained, manifest=manifest)
+    return replace(trained, manifest=with_default_thresholds(manifest, scored.confidences, detection))
 
 
 def _check_clips(dataset: Dataset, is_slow: bool) -> list[CheckClip]:

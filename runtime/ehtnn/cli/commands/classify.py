@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ehtnn.audio.finding import audio_files
-from ehtnn.cli.commands.answers import answer_record, event_record
+from ehtnn.cli.commands.json_output import event_record, result_record
 from ehtnn.cli.commands.options import engine_option, json_option, model_option
 from ehtnn.errors import AudioError
 from ehtnn.inference.router import Prediction
@@ -77,7 +77,7 @@ def _clip_lines(path: Path, prediction: Prediction, as_json: bool) -> list[str]:
     count = len(prediction.events)
     if as_json:
         events = {"events": [*map(event_record, prediction.events)]} if count else {}
-        return [json.dumps({"file": str(path), **answer_record(prediction), **events})]
+        return [json.dumps({"file": str(path), **result_record(prediction), **events})]
     remarks = [prediction.doubt, count and f"one of several: --timeline lists {count} events"]
     first = [printable(str(path)), printable(prediction.label), f"{prediction.confidence:.3f}"]
     return [

@@ -10,8 +10,8 @@ from typing import Any
 import click
 
 from ehtnn.cli.actions import Actions, EventSaver
-from ehtnn.cli.commands.answers import event_record
 from ehtnn.cli.commands.inputs import input_options, open_input
+from ehtnn.cli.commands.json_output import event_record
 from ehtnn.cli.commands.options import engine_option, json_option, model_option
 from ehtnn.cli.commands.sensitivity import sensitivity_option
 from ehtnn.cli.terminal import LevelMeter
@@ -60,7 +60,7 @@ def listen(
 ) -> None:
     """Report the words or sounds at a microphone, until Ctrl-C."""
     loaded, is_live = load(model, engine=engine), source["file"] is None
-    if (endings := endings or bool(run_at_end)) and loaded.manifest.mode.kind != "sounds":
+    if (endings := endings or bool(run_at_end)) and not loaded.manifest.mode.has_duration:
         raise click.UsageError("Only sounds have endings, and this model listens for speech.")
     listener = Listener(
         open_input(loaded.sample_rate, **source),

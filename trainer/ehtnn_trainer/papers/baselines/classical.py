@@ -83,7 +83,7 @@ class Classical:
 
     def _rows(self, samples: Floats) -> list[Floats]:
         spans = [(0, len(samples))] * len(self.heads)
-        if self._mode.windows == "parts":
+        if self._mode.cuts_columns:
             window = round(self._mode.window_seconds * self.sample_rate)
             spans = part_spans(samples, self.sample_rate, window, len(self.heads))
         return [head.features(samples[a:b]) for head, (a, b) in zip(self.heads.values(), spans, strict=True)]

@@ -93,7 +93,7 @@ def fit_intent_report(dataset: Dataset, recipe: Recipe, learner: Learner) -> Cla
     recordings = _audible(at_rate(dataset.split.training + dataset.split.held_out, SAMPLE_RATE))
     validation = {item.digest for item in split_recordings(recordings, _SEARCH_SHARE, recipe.seed).held_out}
     is_validation = np.array([item.digest in validation for item in recordings])
-    if dataset.mode.windows == "parts":
+    if dataset.mode.cuts_columns:
         recordings = in_parts(recordings, len(dataset.columns), dataset.mode)
         is_validation = is_validation.repeat(len(dataset.columns))
     pictures = (spectrogram(item.samples(), recipe.features) for item in progress(recordings, "Features"))

@@ -93,8 +93,8 @@ class Batches:
         self._augment = Augmenter(
             FeatureStore([*recordings, *chunks], frontend, mode),
             np.flatnonzero(names == SILENCE),
-            np.pad(is_running_speech & (mode.kind == "events"), (0, len(chunks))),
-            np.pad(is_speech & (mode.kind == "events"), (len(recordings), 0)),
+            np.pad(is_running_speech & mode.is_event, (0, len(chunks))),
+            np.pad(is_speech & mode.is_event, (len(recordings), 0)),
             frontend,
             self.frames,
             settings.augmentation,

@@ -1,4 +1,4 @@
-"""What `classify` and `listen` both print of a result."""
+"""The JSON that `classify` and `listen` print for a prediction or an event."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -6,7 +6,7 @@ if TYPE_CHECKING:
     from ehtnn import Event, Prediction
 
 
-def answer_record(result: "Prediction | Event") -> dict[str, Any]:
+def result_record(result: "Prediction | Event") -> dict[str, Any]:
     """For --json. A key that would be empty is left out."""
     optional = {
         "columns": result.columns if len(result.columns) > 1 or result.text else None,
@@ -20,4 +20,4 @@ def answer_record(result: "Prediction | Event") -> dict[str, Any]:
 
 def event_record(event: "Event") -> dict[str, Any]:
     ending = {"ended": True, "duration": event.duration} if event.ended else {}
-    return answer_record(event) | {"start": event.start, "end": event.end} | ending
+    return result_record(event) | {"start": event.start, "end": event.end} | ending
