@@ -13,7 +13,6 @@ from types import SimpleNamespace
 from typing import Any
 
 import keras
-import numpy as np
 import tensorflow as tf
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
@@ -62,26 +61,19 @@ def to_onnx(network: keras.Model, precision: str, calibration: Sequence[Floats])
     import_onnxruntime()
     import tf2onnx
 
-    # The converter holds dozens of copies of each constant, so an encoder's kernels are put in afterwards.
-    weighty = [x for x in network.layers if isinstance(x, (keras.layers.Conv2D, keras.layers.Dense))]
-    kernels = [layer.kernel for layer in weighty] if precision == INT8_WEIGHTS else []
+    from ehtnn_exporter.conversion.onnx_weights import Product, store_as_int8, with_products
+
+    kernels = []
+    if precision == INT8_WEIGHTS:
+        network = with_products(network)
+        # The converter holds dozens of copies of each constant, so the kernels are put in afterwards.
+        kernels = [x.kernel for x in network.layers if isinstance(x, (keras.layers.Conv2D, Product))]
     function = _as_function(network, kernels)
     graph, _ = tf2onnx.convert.from_function(function, function.input_signature, opset=_ONNX_OPSET)
     for kernel, source in zip(kernels, graph.graph.input[len(network.inputs) :], strict=True):
-        _store_as_int8(graph.graph, source.name, kernel.numpy())
+        store_as_int8(graph.graph, source.name, kernel.numpy())
     del graph.graph.input[len(network.inputs) :]
     return _quantised_onnx(graph, calibration) if precision == INT8 else graph.SerializeToString()
-
-
-def _store_as_int8(graph: Any, name: str, kernel: Floats) -> None:
-    """Behind a cast and a product, which ONNX Runtime works out once, unlike a DequantizeLinear."""
-    from onnx import TensorProto, helper, numpy_helper
-
-    scale = np.abs(kernel).max(axis=tuple(range(kernel.ndim - 1)), initial=1e-12) / 127
-    graph.initializer.append(numpy_helper.from_array(np.rint(kernel / scale).astype(np.int8), f"{name}/int8"))
-    graph.initializer.append(numpy_helper.from_array(scale, f"{name}/scale"))
-    graph.node.insert(0, helper.make_node("Mul", [f"{name}/float", f"{name}/scale"], [name]))
-    graph.node.insert(0, helper.make_node("Cast", [f"{name}/int8"], [f"{name}/float"], to=TensorProto.FLOAT))
 
 
 def _quantised_onnx(graph: Any, calibration: Sequence[Floats]) -> bytes:

@@ -81,7 +81,7 @@ def test_its_weights_are_int8_and_the_bundle_names_no_folder(run, toy_whisper):
     import onnx
 
     stored = onnx.load(run / "model/stage0.onnx").graph.initializer
-    assert sum(np.prod(x.dims) for x in stored if x.data_type == onnx.TensorProto.INT8) > 30_000
+    assert sum(np.prod(x.dims) for x in stored if x.data_type == onnx.TensorProto.UINT8) > 30_000
 
 
 def test_a_run_exports_again_without_the_encoders_folder_and_an_update_adds_a_label(run, tmp_path):

@@ -1,5 +1,6 @@
 """The trained trunk as a function of new frames and a state, in TFLite and ONNX with int8 weights."""
 
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -59,14 +60,41 @@ def streaming_model(trunk: Trunk, projection: tuple[Floats, Floats], bands: int)
 
 def trunk_files(model: keras.Model) -> dict[str, bytes]:
     """By format. Activations stay in float between layers, so no calibration is needed."""
-    convolutional = keras.models.clone_model(
-        model, clone_function=lambda x: x, call_function=_dense_as_convolution
-    )
+    model = _with_folded_norms(model)
     with quietly():
         return {
-            "tflite": to_tflite(convolutional, INT8_WEIGHTS, ()),
+            "tflite": to_tflite(_rewired(model, _dense_as_convolution), INT8_WEIGHTS, ()),
             "onnx": to_onnx(model, INT8_WEIGHTS, ()),
         }
+
+
+def _rewired(model: keras.Model, call: Callable[..., Any]) -> keras.Model:
+    return keras.models.clone_model(model, clone_function=lambda layer: layer, call_function=call)
+
+
+class _FoldedDepthwise(keras.Layer):
+    """A block's depthwise convolution and batch normalisation as one operator, which no converter finds."""
+
+    def __init__(self, depthwise: keras.Layer, norm: layers.BatchNormalization) -> None:
+        super().__init__()
+        scale = 1 / np.sqrt(norm.moving_variance.numpy() + np.float32(norm.epsilon))
+        self._taps = (depthwise.taps.numpy() * scale[:, None])[None]
+        self._bias = -norm.moving_mean.numpy() * scale
+
+    def call(self, x: Any) -> Any:
+        return ops.reshape(
+            ops.depthwise_conv(ops.expand_dims(x, 1), self._taps) + self._bias, (1, -1, x.shape[-1])
+        )
+
+
+def _with_folded_norms(model: keras.Model) -> keras.Model:
+    def call(layer: keras.Operation, *args: Any, **options: Any) -> Any:
+        block, _, part = layer.name.rpartition("_")
+        if part == "depthwise":
+            return _FoldedDepthwise(layer, model.get_layer(f"{block}_norm"))(*args)
+        return args[0] if block and part == "norm" else layer(*args, **options)
+
+    return _rewired(model, call)
 
 
 class _Pointwise(keras.Layer):
