@@ -21,6 +21,18 @@ def test_links_lead_somewhere(page):
             assert section in [re.sub(r"[^\w -]", "", x).lower().replace(" ", "-") for x in headings]
 
 
+def test_the_files_that_the_architecture_page_names_exist():
+    page = (PROJECT / "docs/architecture.md").read_text("utf-8")
+    packages = [PROJECT, *PROJECT.glob("*/ehtnn*")]
+    for heading, text in re.findall(r"^### (.*)\n((?:(?!#).*\n)*)", page, re.MULTILINE):
+        roots = (
+            [PROJECT, *(PROJECT / x for x in re.findall("`(.*)`", heading))] if "`" in heading else packages
+        )
+        names = re.findall(r"`([\w/.]+(?:\.py|\.json|/))`", text)
+        assert names
+        assert [name for name in names if not any((root / name).exists() for root in roots)] == []
+
+
 def test_every_recipe_setting_is_documented():
     manual = (PROJECT / "docs/recipes.md").read_text("utf-8")
     assert [item.name for item in fields(Recipe) if f"`{item.name}`" not in manual] == []
