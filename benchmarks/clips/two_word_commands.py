@@ -53,7 +53,7 @@ def write_table(words: Path, table: Path, pairs: Sequence[tuple[str, str]], most
             first, second = (read_audio(file, RATE) for file in chosen)
             name = f"{folder.name}/{len(rows)}.flac"
             soundfile.write(table.parent / name, splice(first, second, random), RATE)
-            rows.append((name, *pair, speaker, "new" if pair in NEW_PAIRS else "heard"))
+            rows.append((name, *pair, speaker, "new" if pair in NEW_PAIRS else "seen"))
     write_csv(table, rows)
 
 

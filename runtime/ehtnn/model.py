@@ -75,6 +75,9 @@ class Model:
 
         Samples need their `sample_rate` in hertz. `top` also ranks that many labels, and runs every node.
         A recording that is longer than a window is also streamed, and gets the label of its best event.
+
+        Arrays are floats within ±1, int16, int32 or uint8. Raises `AudioError` for audio that cannot be
+        read or is out of range, and `UsageError` for samples without a rate.
         """
         if top is not None and top < 0:
             raise UsageError(f"top is {top}. Give the number of labels to rank.")
@@ -180,7 +183,11 @@ class Model:
         return prediction._replace(doubt=TOO_LITTLE_SPEECH) if is_short else prediction
 
     def stream(self, *, sample_rate: int | None = None, **options: Unpack[StreamOptions]) -> Stream:
-        """A stream to feed with audio at `sample_rate`, which is the model's own unless given."""
+        """A stream to feed with audio at `sample_rate` hertz, which is the model's own unless given.
+
+        `StreamOptions` explains the options. Raises `UsageError` for a label that the model lacks or an
+        option that is out of range, and `AudioError` for an unsupported rate.
+        """
         from ehtnn.streaming.detector import Detector
         from ehtnn.streaming.stream import Stream
 
@@ -197,7 +204,9 @@ class Model:
     ) -> Listener:
         """Events from a microphone, chosen by its number or by part of its name. `channel` counts from 1.
 
-        With `on_event`, a thread of the listener's own calls that for each event.
+        With `on_event`, a thread of the listener's own calls that for each event. The other options are those
+        of `stream`. Raises `MicrophoneError` if the device cannot be opened, and `DependencyError` if
+        PortAudio is missing.
         """
         from ehtnn.audio.microphone import open_microphone
         from ehtnn.streaming.listener import Listener
@@ -233,6 +242,9 @@ def load(
 
     `engine` is "litert", "onnx" or "tflite-runtime"; the default is the first that is installed.
     `label_mix` gives the relative frequency at which labels are expected; one that is left out weighs 1.
+
+    Raises `BundleError` for a bundle that is missing, damaged or too new, `DependencyError` if no installed
+    engine reads it, and `UsageError` for a label mix that does not fit it.
     """
     with open_bundle(model) as bundle:
         manifest = bundle.manifest

@@ -25,7 +25,7 @@ _EXAMPLES, _EXAMPLES_A_LABEL, _MOST_A_LABEL = 2_100, (60, 700), 1_500
 _CANDIDATES_AN_HOUR, _CANDIDATES_A_PHRASE = 1_500, (100, 300)
 _WAIT_ROWS, _RIVAL_WAIT_ROWS = 3, 5
 _AS_SAVED = ""  # Stands for the negatives with no augmentation. No label is empty.
-_PIECE_SECONDS, _FRAGMENTS = 2, 150
+_CHUNK_SECONDS, _FRAGMENTS = 2, 150
 
 
 @dataclass
@@ -94,7 +94,7 @@ def _scenes(
             raise DataError(
                 f"The recordings of {label!r} last over {LONGEST_SECONDS:g} s. Put one phrase in each file."
             )
-    size = _PIECE_SECONDS * FRONTEND.sample_rate
+    size = _CHUNK_SECONDS * FRONTEND.sample_rate
     others = [
         speech_frames(samples[max(0, at - size // 4) : at + size + size // 4])
         for samples in recordings.get(UNKNOWN, ())

@@ -18,6 +18,8 @@ UNSURE, TOO_LITTLE_SPEECH = "unsure", "too little speech"
 
 
 class Prediction(NamedTuple):
+    """What `Model.classify` returns. Probabilities run from 0 to 1."""
+
     label: str
     """With several label columns, their values joined by spaces."""
     confidence: float

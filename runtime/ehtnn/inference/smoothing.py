@@ -1,4 +1,4 @@
-"""Evidence for each sound, gathered over the labels of overlapping windows."""
+"""Posterior smoothing for sounds, over the predictions of overlapping windows."""
 
 from ehtnn.bundle.manifest import SlidingSettings
 
@@ -6,7 +6,7 @@ HYSTERESIS = 0.6
 """A sound lasts while it has this share of its threshold."""
 
 
-class Evidence:
+class Smoother:
     """A moving average, for each label, of the confidence of the windows that were routed to it."""
 
     def __init__(self, settings: SlidingSettings) -> None:
@@ -14,7 +14,7 @@ class Evidence:
         self._averages: dict[str, tuple[float, int]] = {}
 
     def add(self, label: str, confidence: float) -> float:
-        """Take the next window's prediction, and return the confidence that its label has gathered."""
+        """Take the next window's prediction, and return its label's smoothed confidence."""
         self._windows += 1
         average, last = self._averages.get(label, (0.0, 0))
         average = average * self._decay ** (self._windows - last) + (1 - self._decay) * confidence

@@ -10,7 +10,7 @@ from ehtnn.audio.samples import Floats
 from ehtnn.bundle.manifest import Manifest, SlidingSettings
 from ehtnn.inference.crops import focused, loudest_start, loudest_window
 from ehtnn.inference.router import LogitSource, route
-from ehtnn.inference.smoothing import HYSTERESIS, Evidence
+from ehtnn.inference.smoothing import HYSTERESIS, Smoother
 from ehtnn.inference.vad import cut_at_pauses, speech_span, speech_with_margins
 from ehtnn.tree import RESERVED_LABELS, UNKNOWN
 
@@ -104,21 +104,21 @@ def _pooled(windows: Sequence[LogitSource], pooling: str | None, node: str) -> l
 
 
 def _informative_windows(manifest: Manifest, windows: Sequence[LogitSource]) -> Sequence[LogitSource]:
-    """Those that hold a sound, if there is evidence enough; else those that hold none, if there are any.
+    """Those that hold a sound, if its smoothed confidence is high enough; else the others, if there are any.
 
-    A clip that is mostly speech needs as much as a stream does. Any other needs what keeps a sound going.
+    A clip that is mostly speech must reach the stream's threshold, and any other its lower, hysteresis one.
     """
     assert isinstance(manifest.proposer, SlidingSettings)
-    evidence, surplus, speech = Evidence(manifest.proposer), 0.0, 0
+    smoother, surplus, speech = Smoother(manifest.proposer), 0.0, 0
     sounds: list[LogitSource] = []
     others: list[LogitSource] = []
     for logits in windows:
         label, confidence, *_ = route(manifest.trees, logits)
-        gathered = evidence.add(label, confidence)
+        smoothed = smoother.add(label, confidence)
         if label in RESERVED_LABELS:
             others.append(logits)
             speech += label == UNKNOWN
         else:
             sounds.append(logits)
-            surplus = max(surplus, gathered / max(manifest.detector.threshold_of(label), 1e-9))
+            surplus = max(surplus, smoothed / max(manifest.detector.threshold_of(label), 1e-9))
     return sounds if surplus >= (1 if speech >= len(sounds) else HYSTERESIS) else others or sounds

@@ -39,7 +39,11 @@ class Stream:
         self._detector.set_labels(labels)
 
     def feed(self, chunk: Samples) -> list[Event]:
-        """Take any number of samples, as an array or 16-bit PCM bytes, and return the events that ended."""
+        """Take any number of samples at the stream's rate, and return the events that they complete.
+
+        `chunk` is an array shaped (samples,) or (samples, channels), or bytes of 16-bit mono PCM.
+        Raises `AudioError` for another shape or type, or for floats that are not finite or not scaled.
+        """
         # A call into NumPy costs more than a chunk's arithmetic, so audio waits until it could end an event.
         self._waiting += self._converter.feed(chunk).tobytes()
         return self._advance() if len(self._waiting) >= self._bytes_wanted else []
@@ -49,7 +53,7 @@ class Stream:
         return self.skip(0.0)
 
     def skip(self, seconds: float) -> list[Event]:
-        """Flush, and let time pass for audio that was lost."""
+        """Flush, and move the clock on by `seconds` of audio that was lost."""
         self._waiting += self._converter.feed(np.zeros(0, np.float32), last=True).tobytes()
         events = self._advance() + self._detect(self._proposer.flush()) + self._detector.endings(inf)
         self._restart(self._origin + self._samples_fed / self._model.sample_rate + seconds)

@@ -106,7 +106,11 @@ def roots_of(model: Model) -> list[Node]:
 def evaluate(
     model: Model, data: Data, columns: Sequence[str] | None = None, **names: str | None
 ) -> Evaluation:
-    """Score a model clip by clip. `names` can be a table's `path_column` and `speaker_column`."""
+    """Score a model on the labelled clips of `data`, which is one or more folders or tables.
+
+    `columns` names a table's label columns, and `names` can be its `path_column` and `speaker_column`.
+    Raises `DataError` if no clip is usable, or for a label that the model lacks and cannot count as unknown.
+    """
     clips = Readable(model, data, columns, **names)
     outcomes = [predict(model, clip, samples) for clip, samples in clips]
     return Evaluation.of(outcomes, roots_of(model), clips.notes, clips.skipped)

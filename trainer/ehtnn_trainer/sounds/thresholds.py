@@ -1,4 +1,4 @@
-"""Each sound's threshold, from held-out negatives that are played through the stream's evidence."""
+"""Each sound's threshold, from held-out negatives that are played through the stream's smoothing."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -11,13 +11,13 @@ import numpy as np
 from ehtnn.audio.samples import Floats
 from ehtnn.bundle.manifest import DetectorSettings, SlidingSettings
 from ehtnn.inference.router import joined_label
-from ehtnn.inference.smoothing import Evidence
+from ehtnn.inference.smoothing import Smoother
 from ehtnn.tree import RESERVED_LABELS, Node
 from ehtnn_trainer.networks import SMALL_FRONTEND, tree_output
 from ehtnn_trainer.settings import DetectionSettings
 from ehtnn_trainer.sounds.features import Codes, decode
 
-# The least is what three sure windows gather. Above the most, short sounds could not be reported.
+# Three confident windows reach the lower limit. A short sound could never reach more than the upper.
 _LEAST, _MOST = 0.87, 0.95
 _PAUSE_SECONDS = 1.5
 _BATCH = 256
@@ -49,14 +49,14 @@ def calibrate_detector(
         for logs in map(SMALL_FRONTEND.compress, negatives)
         for at in range(0, len(logs) - frames + 1, hop)
     )
-    evidence, count = Evidence(proposer), 0
+    smoother, count = Smoother(proposer), 0
     peaks: dict[str, list[float]] = defaultdict(list)
     last: dict[str, float] = defaultdict(lambda: -inf)
     for count, (label, confidence) in enumerate(_predictions(predict, roots, windows), 1):
-        gathered = evidence.add(label, confidence)
+        smoothed = smoother.add(label, confidence)
         if label not in RESERVED_LABELS:
             is_same = (count - last[label]) * proposer.hop_seconds <= _PAUSE_SECONDS
-            peaks[label].append(max(gathered, peaks[label].pop() if is_same else 0))
+            peaks[label].append(max(smoothed, peaks[label].pop() if is_same else 0))
             last[label] = count
     hours = count * proposer.hop_seconds / 3_600
     # One odd chunk of negatives says nothing of a label, and must not cost it recall.

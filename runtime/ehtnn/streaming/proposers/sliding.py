@@ -10,7 +10,7 @@ import numpy as np
 from ehtnn.audio.samples import Floats
 from ehtnn.bundle.manifest import SlidingSettings
 from ehtnn.inference.router import route
-from ehtnn.inference.smoothing import Evidence
+from ehtnn.inference.smoothing import Smoother
 from ehtnn.streaming.detector import Detector
 from ehtnn.streaming.proposers.base import Candidate
 from ehtnn.tree import RESERVED_LABELS
@@ -31,7 +31,7 @@ class SlidingProposer:
     def __init__(self, model: "Model", _detector: Detector, origin: float) -> None:
         manifest = model.manifest
         assert isinstance(manifest.proposer, SlidingSettings)
-        self._model, self._origin, self._evidence = model, origin, Evidence(manifest.proposer)
+        self._model, self._origin, self._smoother = model, origin, Smoother(manifest.proposer)
         self._size, self._hop = manifest.window_size, manifest.hop_size
         # Silence comes before the audio and after it, so that its ends are in as many windows as the rest.
         self._kept: Floats = np.zeros(self._size - self._hop, np.float32)
@@ -58,7 +58,7 @@ class SlidingProposer:
     def _candidate(self, window: Floats) -> Candidate:
         manifest, logits = self._model.manifest, cache(self._model.logit_source([window]))
         label, confidence, *_ = route(manifest.trees, logits)
-        confidence = self._evidence.add(label, confidence)
+        confidence = self._smoother.add(label, confidence)
         newest, edge = self._hops * self._hop, min(_EDGE_HOPS * self._hop, self._size / 2)
         onset, end = self._seconds(newest - edge), self._seconds(newest - self._size + edge)
         start = max(self._spans[label][0], onset - _LOOK_BACK_SECONDS) if self._lasts(label, end) else onset

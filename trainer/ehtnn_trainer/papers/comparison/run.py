@@ -62,7 +62,13 @@ def compare(
 ) -> Comparison:
     """Train `systems` on the same splits, and score them alike. A repeated call does only what is missing.
 
-    Systems train in new processes, so a script must call this under `if __name__ == "__main__":`.
+    `test` is the test data; without it, the corpus's own test split or a fifth of its speakers is used.
+    `random_split` ignores speakers. `predict` is a table of unlabelled clips for each system to label.
+    `jobs` systems train at once, each in a new process, so a script must call this under
+    `if __name__ == "__main__":`.
+
+    Raises `RecipeError` for an unknown system or a wrong setting, and `DataError` for unusable data or an
+    `output` that holds anything else.
     """
     if not all(map(find_spec, ("keras", "librosa", "imblearn"))):
         raise missing_extra("compare", "Comparing systems")
