@@ -11,7 +11,7 @@ from ehtnn.audio.microphone import Source
 from ehtnn.audio.samples import ChunkConverter, Floats, clipped_count, peak_db
 from ehtnn.bundle.manifest import Mode
 from ehtnn.errors import AudioError
-from ehtnn.inference.vad import is_voiced, levels_db
+from ehtnn.inference.vad import levels_db, voice_of
 from ehtnn.streaming.endpointer import Endpointer, Segment
 
 SAMPLE_RATE = 16_000
@@ -45,7 +45,7 @@ class Take(NamedTuple):
     @property
     def is_stray_noise(self) -> bool:
         """A click or a breath, and not a failed attempt at a word."""
-        return self.fault in (_QUIET, _MASKED, _SHORT) and not is_voiced(self.samples, SAMPLE_RATE)
+        return self.fault in (_QUIET, _MASKED, _SHORT) and not voice_of(self.samples, SAMPLE_RATE).periodic
 
 
 class Recorder:

@@ -20,7 +20,7 @@ MARGIN_DB = 4.0  # Speech is at least this far above the background...
 _RANGE_DB = 22.0  # ...and no further than this below its own peak.
 TRIM_MARGIN_SECONDS = 0.2
 _SYLLABLE_FRAMES, _STEADY_DB = 10, 1.2
-_PITCH_HZ, _VOICED_CORRELATION = (70, 400), 0.5
+_PITCH_HZ, _WHISTLE_HZ, _VOICED_CORRELATION = (70, 400), 2_000, 0.5
 _GAP_FRAMES = 7  # Longer than the closure of a p, t or k, so that a cut prefers the gap between words.
 # For `speech_segments`, in frames of 10 ms and dB below the loudest of them.
 _CORE_DB, _CORE_FRAMES = 20.0, 6
@@ -80,18 +80,36 @@ def spoken_samples(samples: Floats, sample_rate: int) -> int:
     return (_SYLLABLE_FRAMES if is_steady else len(loud)) * level_meter(sample_rate).hop_size
 
 
-def is_voiced(samples: Floats, sample_rate: int) -> bool:
-    """Whether any loud frame repeats at a voice's pitch, as a vowel does and a click or a breath cannot."""
-    meter, levels = level_meter(sample_rate), levels_db(samples, sample_rate)
-    if not len(levels):
-        return False
+class Voice(NamedTuple):
+    """Of a clip's loud frames, or of all of them if none stands out."""
+
+    seconds: float
+    periodic: float
+    """The share that repeat at a voice's pitch, as a vowel does and a click or a breath cannot."""
+    voiced: float
+    """The share that also repeat less well at any higher pitch, unlike a cry or a whistle."""
+    movement: float
+    """How far their spectra lie from their mean. It is near zero for a beep or a hum."""
+
+
+def voice_of(samples: Floats, sample_rate: int) -> Voice:
+    meter = level_meter(sample_rate)
     size = meter.fft_size
-    frames = samples[meter.hop_size * _loud_frames(levels)[:, None] + np.arange(size)]
+    samples = np.pad(samples, (0, max(0, size - len(samples))))
+    bands = np.sqrt(meter.power(samples) + np.float32(meter.floor))
+    loud = _loud_frames(20 * np.log10(bands.mean(axis=1)))
+    loud = loud if len(loud) else np.arange(len(bands))
+    frames = samples[meter.hop_size * loud[:, None] + np.arange(size)]
     power = np.abs(np.fft.rfft(frames - frames.mean(axis=1, keepdims=True), 2 * size)) ** 2
     power[:, : round(meter.min_hz * 2 * size / sample_rate)] = 0  # Hum is periodic too.
     correlation = np.fft.irfft(power)
     shortest, longest = (sample_rate // hertz for hertz in reversed(_PITCH_HZ))
-    return bool((correlation[:, shortest:longest] > _VOICED_CORRELATION * correlation[:, :1]).any())
+    best = correlation[:, shortest:longest].max(axis=1)
+    periodic = best > _VOICED_CORRELATION * correlation[:, 0]
+    voiced = periodic & (best > correlation[:, sample_rate // _WHISTLE_HZ : shortest].max(axis=1))
+    shares = bands[loud] / bands[loud].sum()
+    movement = np.abs(shares - np.outer(shares.sum(axis=1), shares.sum(axis=0))).sum()
+    return Voice(len(loud) / FRAMES_PER_SECOND, float(periodic.mean()), float(voiced.mean()), float(movement))
 
 
 def speech_span(samples: Floats, sample_rate: int) -> tuple[int, int]:

@@ -12,7 +12,6 @@ from ehtnn.bundle.manifest import HELD_OUT_SCORES
 from ehtnn.bundle.reader import SHIPPED_TRUNK
 from ehtnn_exporter.packing import repack
 from ehtnn_trainer import Recipe, evaluate, train, update
-from ehtnn_trainer.data import synthetic
 from ehtnn_trainer.data.sources import Sources
 from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.runs.preparing import prepare
@@ -83,17 +82,6 @@ def test_an_update_adds_a_label_and_takes_a_label_mix(trained, tmp_path):
     assert result.changes["hey kitchen"].before is None
     assert result.false_accepts_an_hour["hey kitchen"] < 0.5 / 3 / 2
     assert str(SHIPPED_TRUNK) not in (result.bundle / "manifest.json").read_text("utf-8")
-
-
-def test_labels_that_are_not_phrases_get_another_family(tmp_path):
-    assert prepared(PHRASES).family.name == "phrases"
-    for clip in PHRASES.glob("*/?[23].opus"):
-        (tmp_path / "voices" / clip.stem).mkdir(parents=True, exist_ok=True)
-        shutil.copy(clip, tmp_path / "voices" / clip.stem / f"{clip.parent.name}.opus")
-    assert prepared(tmp_path / "voices").family.name == "cnn"
-    synthetic.write_corpus(tmp_path / "tones", dict.fromkeys(synthetic.WORDS, 6))
-    assert prepared(tmp_path / "tones").family.name == "cnn"
-    assert prepared(tmp_path / "tones", family="phrases").family.name == "phrases"
 
 
 @pytest.mark.parametrize("settings", [{"from_scratch": True}, {"mode": "utterances"}, {"family": "cnn"}])

@@ -1,38 +1,39 @@
-"""Whether each label is speech or a sound, judged from a few of its clips."""
+"""What kind of audio each label is, judged from a few of its clips.
+
+Two questions decide it: are the clips speech, and do they hold the same phones?
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from enum import Enum, auto
+from itertools import combinations
 from operator import attrgetter
-from statistics import median
+from statistics import fmean, median
 
 import numpy as np
 
 from ehtnn.audio.samples import Floats, convert
 from ehtnn.inference.crops import loudest_window
 from ehtnn.model import shipped_trunk
-from ehtnn.spotting.speech import phones_in
+from ehtnn.spotting.speech import BLOCK_SECONDS, phone_posteriors, speech_odds
 from ehtnn.tree import RESERVED_LABELS
 from ehtnn_trainer.data.decoding import SAMPLE_RATE, Recording
 
-_MOST_CLIPS, _FEWEST_CLIPS, _CLIPS_IN_ALL = 15, 3, 300
-_MOST_SECONDS = 6
-_MANY_PHONES, _LONGEST_PHRASE_SECONDS = 4.5, 2.0
-_CLEAR, _CLEAR_IF_VOICED = 0.5, 0.3
-_LONGEST_TONE_SECONDS, _LONGEST_BREAK_SECONDS = 0.8, 0.05
-_VOICED, _PERIODIC = 0.7, 0.9
-_FRAME, _PERIODS = SAMPLE_RATE // 30, range(SAMPLE_RATE // 400, SAMPLE_RATE // 70)
+LONGEST_EVENT_SECONDS = 2.5
+_MOST_CLIPS, _FEWEST_CLIPS, _CLIPS_IN_ALL = 11, 3, 300
+_LEAST_AGREEMENT = 0.45
+_MOST_OF_THE_OTHERS = 30  # A percentile. It is under the median, so that two wordings do not pass for one.
+_PHONE_ROW = 0.3  # A row holds a phone if this much of its posterior is not the blank's.
 
 
 class Kind(Enum):
-    SENTENCES = auto()
-    WORDS = auto()
-    TONE = auto()
-    """One short hum, whistle or vowel, which is used as a word is."""
     SOUND = auto()
+    PHRASE = auto()
+    """One short wording, in any language."""
+    SPEECH = auto()
+    """Any other speech, such as an accent, a speaker or several wordings."""
 
 
-SPOKEN = frozenset({Kind.SENTENCES, Kind.WORDS})
 _known: dict[bytes, Kind] = {}  # A run asks several times.
 
 
@@ -50,35 +51,39 @@ def label_kinds(recordings: Sequence[Recording]) -> dict[str, Kind]:
     return kinds
 
 
-def are_sounds(recordings: Sequence[Recording]) -> bool:
-    """Whether some label is a sound, and no more than half of them are speech."""
-    kinds = [*label_kinds(recordings).values()]
-    return Kind.SOUND in kinds and 2 * sum(kind in SPOKEN for kind in kinds) <= len(kinds)
+def share_of(kind: Kind, recordings: Sequence[Recording]) -> float:
+    """The share of the ordinary labels that are of this kind."""
+    return fmean([found is kind for found in label_kinds(recordings).values()] or [0])
 
 
 def _kind(clips: Sequence[Recording]) -> Kind:
-    parts = [loudest_window(x.samples(), x.sample_rate, _MOST_SECONDS * x.sample_rate) for x in clips]
+    parts = [loudest_window(x.samples(), x.sample_rate, BLOCK_SECONDS * x.sample_rate) for x in clips]
     parts = [convert(part, item.sample_rate, SAMPLE_RATE) for part, item in zip(parts, clips, strict=True)]
-    phones = [phones_in(shipped_trunk(), part) for part in parts]
-    variety, clarity = median(x.variety for x in phones), median(x.clarity for x in phones)
-    seconds, periodicity = median(x.speech_seconds for x in clips), median(map(_periodicity, parts))
-    if variety >= _MANY_PHONES:
-        return Kind.SENTENCES if seconds > _LONGEST_PHRASE_SECONDS else Kind.WORDS
-    # A foreign word can be as unclear as a bark, but it is voiced and a bark is rough.
-    if clarity >= (_CLEAR_IF_VOICED if periodicity >= _VOICED else _CLEAR):
-        return Kind.WORDS
-    is_unbroken = median(item.longest_pause_seconds for item in clips) <= _LONGEST_BREAK_SECONDS
-    is_tone = is_unbroken and seconds <= _LONGEST_TONE_SECONDS and periodicity >= _PERIODIC
-    return Kind.TONE if is_tone else Kind.SOUND
+    phones = [phone_posteriors(shipped_trunk(), part) for part in parts]
+    if median(speech_odds(*pair, SAMPLE_RATE) for pair in zip(phones, parts, strict=True)) <= 0:
+        return Kind.SOUND
+    is_short = median(item.speech_seconds for item in clips) <= LONGEST_EVENT_SECONDS
+    return Kind.PHRASE if is_short and agreement(phones) >= _LEAST_AGREEMENT else Kind.SPEECH
 
 
-def _periodicity(samples: Floats) -> float:
-    """The median over the loud frames of their best normalised autocorrelation, at the lags of a voice."""
-    frames = np.pad(samples, (0, -len(samples) % _FRAME)).reshape(-1, _FRAME)
-    frames = frames - frames.mean(axis=1, keepdims=True)
-    frames = frames[frames.var(axis=1) >= frames.var(axis=1).max() / 30]
-    correlations = [
-        (a * b).sum(axis=1) / np.sqrt((a * a).sum(axis=1) * (b * b).sum(axis=1) + 1e-20)
-        for a, b in ((frames[:, lag:], frames[:, :-lag]) for lag in _PERIODS)
-    ]
-    return float(np.median(np.max(correlations, axis=0)))
+def agreement(posteriors: Sequence[Floats]) -> float:
+    """From 0 to 1: how much of its phones the most typical clip shares with most of the others."""
+    spoken = [rows[rows.sum(axis=1) > _PHONE_ROW] for rows in posteriors]
+    units = [rows / np.linalg.norm(rows, axis=1, keepdims=True) for rows in spoken]
+    likeness = defaultdict(list)
+    for pair in combinations(range(len(units)), 2):
+        shared = _shared(units[pair[0]], units[pair[1]])
+        for index in pair:
+            likeness[index].append(shared)
+    return max((float(np.percentile(row, _MOST_OF_THE_OTHERS)) for row in likeness.values()), default=1.0)
+
+
+def _shared(one: Floats, other: Floats) -> float:
+    """The longest common subsequence, as a share of the mean length, in which two rows match by their cosine.
+
+    Decoding first would lose the words of another language, whose phones fall between the trunk's own.
+    """
+    best = np.zeros(len(other) + 1)
+    for cosines in one @ other.T:
+        best[1:] = np.maximum.accumulate(np.maximum(best[1:], best[:-1] + cosines))
+    return 2 * float(best[-1]) / max(1, len(one) + len(other))

@@ -13,11 +13,10 @@ from ehtnn.inference.crops import focused, loudest_window
 from ehtnn.inference.windows import part_spans
 from ehtnn.tree import RESERVED_LABELS
 from ehtnn_trainer.data.decoding import SAMPLE_RATE, Recording
-from ehtnn_trainer.data.label_kinds import SPOKEN, label_kinds
+from ehtnn_trainer.data.label_kinds import LONGEST_EVENT_SECONDS, Kind, share_of
 from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.settings import DetectionSettings
 
-_LONGEST_EVENT_SECONDS = 2.5
 _SENTENCE_PAUSE_SECONDS = 0.8
 _SURE_UTTERANCE = 0.5
 _LONGEST_WINDOW_SECONDS = 10.0
@@ -45,7 +44,7 @@ def choose_mode(
     spoken = [item for item in recordings if item.label not in RESERVED_LABELS]
     needed = window_holding(spoken)
     # A column's value is said once, anywhere in the sentence, so a window must hold all of it.
-    fits = needed <= _LONGEST_EVENT_SECONDS or column_count > 1
+    fits = needed <= LONGEST_EVENT_SECONDS or column_count > 1
     if (settings.mode or ("events" if fits else "utterances")) == "utterances":
         mode = Mode(
             "utterances",
@@ -53,7 +52,7 @@ def choose_mode(
             pooling="mean",
             unsure_below=_SURE_UTTERANCE,
             min_speech_seconds=settings.min_speech_seconds,
-            speech_only=set(label_kinds(spoken).values()) <= SPOKEN,
+            speech_only=not share_of(Kind.SOUND, spoken),
         )
     else:
         mode = Mode("events", settings.window_seconds or needed)

@@ -27,14 +27,15 @@ from ehtnn_exporter.options import BUNDLE_FOLDER
 from ehtnn_trainer.augment.background import in_equal_chunks
 from ehtnn_trainer.data.dataset import Dataset, Pool
 from ehtnn_trainer.data.decoding import Recording
+from ehtnn_trainer.data.label_kinds import Kind, share_of
 from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.evaluation.clips import Evaluation, predict, roots_of
 from ehtnn_trainer.families.base import Family
-from ehtnn_trainer.families.phrase_check import are_phrases
 from ehtnn_trainer.training.job import Job
 from ehtnn_trainer.trees.arrange import tree_for
 from ehtnn_trainer.trees.user_tree import as_nested
 
+_LEAST_SHARE = 0.9  # Of the labels. It can learn nothing else, but among many a few are misjudged.
 _NEGATIVE_SECONDS = 4
 _EFFORT = 3
 _MOST_CLIPS_A_LABEL = 1_200
@@ -48,7 +49,7 @@ class Phrases(Family):
     def suits(self, pool: Pool) -> bool:
         if len(pool.columns) > 1 or self.settings.detection.mode not in (None, "events"):
             return False
-        return super().mode(pool).is_event and are_phrases(pool.recordings, self._pretrained.trunk)
+        return share_of(Kind.PHRASE, pool.recordings) >= _LEAST_SHARE
 
     def check(self) -> None:
         self._pretrained  # noqa: B018  It raises for a folder that is no trunk.

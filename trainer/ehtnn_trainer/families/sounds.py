@@ -8,7 +8,7 @@ from ehtnn.tree import RESERVED_LABELS, SILENCE, UNKNOWN
 from ehtnn_trainer.augment.background import in_equal_chunks
 from ehtnn_trainer.data.dataset import Dataset, Pool
 from ehtnn_trainer.data.decoding import Recording
-from ehtnn_trainer.data.label_kinds import Kind, are_sounds, label_kinds
+from ehtnn_trainer.data.label_kinds import Kind, share_of
 from ehtnn_trainer.families.keras_family import KerasFamily
 from ehtnn_trainer.families.small_cnn import SmallCnn
 from ehtnn_trainer.sounds.features import Negatives, load_negatives
@@ -17,6 +17,7 @@ from ehtnn_trainer.training.job import Job
 if TYPE_CHECKING:
     from ehtnn_trainer.training.fitted import Fitted
 
+_LEAST_SHARE = 0.5  # Of the labels. It can learn spoken ones too, though not as well.
 _WINDOW_SECONDS, _HOPS_A_WINDOW = 1.0, 4
 _NEGATIVE_SECONDS = 5
 _ASIDE_EVERY, _FEWEST_TO_SPARE = 4, 24
@@ -30,7 +31,7 @@ class Sounds(KerasFamily):
     def suits(self, pool: Pool) -> bool:
         """Unless the recipe asks for a window policy of speech."""
         is_for_speech = self.settings.detection.mode or self.settings.data.column_mode == "cut"
-        return not is_for_speech and are_sounds(pool.recordings)
+        return not is_for_speech and share_of(Kind.SOUND, pool.recordings) >= _LEAST_SHARE
 
     def mode(self, pool: Pool) -> Mode:
         detection = self.settings.detection
@@ -74,5 +75,5 @@ class Sounds(KerasFamily):
         if self.settings.training.from_scratch:
             return Negatives(none, none, none)
         # Where speech is one of the user's labels, it cannot also be a negative.
-        is_label = Kind.SENTENCES in label_kinds(dataset.split.training).values()
+        is_label = share_of(Kind.SPEECH, dataset.split.training)
         return shipped._replace(speech=none, hard=none) if is_label else shipped
