@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ehtnn.audio.samples import Floats
 from ehtnn.spotting.keyword_search import greedy_phones
@@ -13,10 +14,15 @@ def phone_error_rate(logits: Iterable[Floats], phones: Iterable[Floats]) -> floa
     errors = total = 0
     for scores, padded in zip(logits, phones, strict=True):
         wanted = padded[padded > 0]
-        places = np.arange(len(wanted) + 1)
-        costs = places
-        for phone in greedy_phones(scores):
-            costs = np.minimum(costs + 1, np.append(costs[0] + 1, costs[:-1] + (wanted != phone)))
-            costs = np.minimum.accumulate(costs - places) + places
-        errors, total = errors + int(costs[-1]), total + len(wanted)
+        errors, total = errors + edit_distance(greedy_phones(scores), wanted), total + len(wanted)
     return errors / max(1, total)
+
+
+def edit_distance(found: Iterable[object], wanted: ArrayLike) -> int:
+    """The fewest insertions, deletions and substitutions between two sequences."""
+    wanted = np.asarray(wanted)
+    costs = places = np.arange(len(wanted) + 1)
+    for phone in found:
+        costs = np.minimum(costs + 1, np.append(costs[0] + 1, costs[:-1] + (wanted != phone)))
+        costs = np.minimum.accumulate(costs - places) + places
+    return int(costs[-1])
