@@ -233,11 +233,13 @@ class TrainingSettings(_Validated):
     encoder: str | None = _setting(_ENCODER)
     """A pretrained Whisper encoder to use, frozen, as the trunk."""
     teacher: str | None = _setting(_ENCODER)
-    """A pretrained Whisper encoder to distil into the small CNN."""
+    """A pretrained Whisper encoder, or "trunk" for the shipped one, to distil into the small CNN."""
     encoder_layers: int | None = _setting(_whole(1, 64))
     """The most layers of either to run."""
     width: float = _setting(_number(0.25, 8), 1.0)
     """Scales the small CNN's channels. Its pretrained weights fit only 1."""
+    fft_size: int = _setting(_whole(256, 1_024), 400)
+    """Samples in each frame of the small CNN's spectrogram. Fewer are quicker."""
     steps: int | None = _setting(_whole(1, 10_000_000))
     """Optimiser steps for the small CNN. The default grows with the square root of the clip count."""
     epochs: int = _setting(_whole(1, 10_000), 40)
@@ -249,7 +251,7 @@ class TrainingSettings(_Validated):
     learning_rate: float | None = _setting(_number(1e-6, 1))
     """The peak learning rate."""
     augmentation: float = _setting(_number(0, 2), 1.0)
-    """Scales time stretch, VTLP, equalisation and SpecAugment."""
+    """Scales time stretch, VTLP, equalisation and SpecAugment; below 1, also noise and reverberation."""
     mixed_precision: bool = _setting(_SWITCH, False)
     """Compute in bfloat16."""
     features: str = _setting(_one_of("mel", "mfcc"), "mel")

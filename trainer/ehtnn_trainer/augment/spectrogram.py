@@ -67,7 +67,7 @@ class Effects:
         return np.exp((random.standard_normal((count, 1, _CURVE_TERMS), np.float32) * spread) @ self._cosines)
 
     def _add_reverb(self, power: Floats, random: np.random.Generator) -> None:
-        rooms = np.flatnonzero(random.random(len(power)) < _REVERB_CHANCE)
+        rooms = np.flatnonzero(random.random(len(power)) < _REVERB_CHANCE * min(1, self._strength))
         delay = self._times[:, None] - self._times
         decay = np.exp(-np.minimum(np.abs(delay) / _uniform(random, 0.5, 3, len(rooms), 1, 1), 20))
         power[rooms] += (decay * (delay > 0) * _uniform(random, 0, 0.4, len(rooms), 1, 1)) @ power[rooms]
@@ -130,7 +130,7 @@ class Augmenter:
     def _add_noise(self, power: Floats, random: np.random.Generator) -> None:
         """Coloured hiss, or half the time the corpus's own noise if it has some."""
         chance, below_peak = _LISTENING_NOISE if len(self._noise_clips) else _NOISE
-        noisy = np.flatnonzero(random.random(len(power)) < chance)
+        noisy = np.flatnonzero(random.random(len(power)) < chance * min(1, self._strength))
         noise = self._effects.hiss(len(noisy), random)
         if len(self._noise_clips):
             clips = random.choice(self._noise_clips, len(noisy) // 2)

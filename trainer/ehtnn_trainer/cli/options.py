@@ -45,7 +45,9 @@ background_options = together(
     click.option("--noise", type=Path, multiple=True, help="Room sound with no speech, given the same way."),
 )
 teacher_options = together(
-    click.option("--teacher", metavar="NAME", help=f"An encoder that teaches the small model: {_ENCODERS}."),
+    click.option(
+        "--teacher", metavar="NAME", help=f"An encoder that teaches the small model: trunk, {_ENCODERS}."
+    ),
     click.option("--unlabelled", type=Path, multiple=True, help="Any speech, for the teacher to label."),
 )
 encoder_option = click.option("--encoder", metavar="NAME", help=f"A pretrained trunk: {_ENCODERS}.")

@@ -20,6 +20,8 @@ ENCODERS = {
     "whisper-small": Hub("openai/whisper-small", "973afd24965f72e36ca33b3055d56a652f456b4d"),
 }
 LOCAL_FOLDER = "a local folder"
+SHIPPED_TRUNK = "trunk"
+"""The name by which a recipe asks for the shipped streaming trunk."""
 _CONFIG, _WEIGHTS = "config.json", "model.safetensors"
 
 
@@ -38,6 +40,11 @@ class Checkpoint:
 
 def known_encoder(name: str) -> Hub | None:
     return ENCODERS.get(name.strip().casefold().removeprefix("openai/"))
+
+
+def find_unless_trunk(name: str) -> Checkpoint | None:
+    """For a setting that also takes `SHIPPED_TRUNK`, which gives None."""
+    return None if name == SHIPPED_TRUNK else find_checkpoint(name)
 
 
 def find_checkpoint(name: str) -> Checkpoint:

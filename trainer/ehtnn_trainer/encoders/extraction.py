@@ -6,6 +6,7 @@ import numpy as np
 
 from ehtnn.audio.samples import Floats, convert
 from ehtnn.bundle.manifest import Manifest, Mode
+from ehtnn.frontend import FrontEnd
 from ehtnn.inference.windows import select_windows
 from ehtnn.tree import RESERVED_LABELS, Node
 from ehtnn_trainer.data import synthetic
@@ -14,6 +15,7 @@ from ehtnn_trainer.data.windowing import encoder_mode
 from ehtnn_trainer.encoders.checkpoint import Checkpoint
 from ehtnn_trainer.encoders.embedding import Embedder
 from ehtnn_trainer.encoders.probe import Examples
+from ehtnn_trainer.encoders.trunk import trunk_embeddings
 from ehtnn_trainer.training.dataloader.batches import label_numbers
 
 _WANTED_SECONDS, _MOST_COPIES = 300, 3
@@ -22,9 +24,10 @@ _SPEEDS = (14_400, 15_200, 16_000, 16_800, 17_600)
 
 
 class EmbeddingExtractor:
-    def __init__(self, checkpoint: Checkpoint, mode: Mode, most_layers: int | None) -> None:
-        self.embed = Embedder(checkpoint, most_layers)
-        self._manifest = Manifest({"": checkpoint.frontend}, {}, {}, encoder_mode(mode))
+    def __init__(self, checkpoint: Checkpoint | None, mode: Mode, most_layers: int | None) -> None:
+        """With no `checkpoint`, the encoder is the shipped streaming trunk."""
+        self.embed = Embedder(checkpoint, most_layers) if checkpoint else trunk_embeddings
+        self._manifest = Manifest({"": FrontEnd(SAMPLE_RATE)}, {}, {}, encoder_mode(mode))
 
     def windows(self, samples: Floats) -> list[Floats]:
         return select_windows(self._manifest, samples)

@@ -10,7 +10,7 @@ from ehtnn_exporter.options import BUNDLE_FOLDER, FLOAT_FOLDER
 from ehtnn_trainer.augment.negatives import default_negatives
 from ehtnn_trainer.calibration.thresholds import calibrate_run
 from ehtnn_trainer.data.dataset import Dataset
-from ehtnn_trainer.encoders.checkpoint import find_checkpoint
+from ehtnn_trainer.encoders.checkpoint import find_unless_trunk
 from ehtnn_trainer.families.base import Family
 from ehtnn_trainer.training.job import Job
 
@@ -26,7 +26,7 @@ class KerasFamily(Family):
         require_keras("Training")
         training = self.settings.training
         if name := training.encoder or training.teacher:
-            find_checkpoint(name)
+            find_unless_trunk(name)
 
     @abstractmethod
     def fit(self, job: Job) -> "Fitted": ...

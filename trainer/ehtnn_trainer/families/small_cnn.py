@@ -27,7 +27,7 @@ class SmallCnn(KerasFamily):
     reads = frozenset(
         {
             *("from_scratch", "network", "teacher", "encoder_layers", "width", "steps", "update_share"),
-            *("batch_size", "learning_rate", "augmentation", "mixed_precision"),
+            *("batch_size", "learning_rate", "augmentation", "mixed_precision", "fft_size"),
             *("window_seconds", "focus_seconds", "windows"),
         }
     )

@@ -23,7 +23,7 @@ from ehtnn_exporter.options import BUNDLE_FOLDER, FLOAT_FOLDER, FORMATS
 from ehtnn_trainer.data.dataset import Dataset
 from ehtnn_trainer.data.decoding import Recording
 from ehtnn_trainer.data.sources import Sources
-from ehtnn_trainer.encoders.checkpoint import LOCAL_FOLDER, find_checkpoint, known_encoder
+from ehtnn_trainer.encoders.checkpoint import LOCAL_FOLDER, SHIPPED_TRUNK, find_unless_trunk, known_encoder
 from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.evaluation.clips import Evaluation, predict, roots_of
 from ehtnn_trainer.evaluation.report.destination import REPORT_FILE, check_report_destination
@@ -132,7 +132,7 @@ def check_ready(
     check_any(families, recipe)  # Before the report, whose extra is part of the one that a family may need.
     check_report_destination(run / REPORT_FILE, overwrite=True)
     if pretrained:
-        find_checkpoint(pretrained)
+        find_unless_trunk(pretrained)
 
 
 def make_scored_run(
@@ -225,7 +225,7 @@ def _public_settings(recipe: Recipe) -> dict[str, Any]:
     folders = [
         name
         for name in ("encoder", "teacher", "trunk")
-        if public.get(name) and not known_encoder(public[name])
+        if public.get(name, SHIPPED_TRUNK) not in ("", SHIPPED_TRUNK) and not known_encoder(public[name])
     ]
     return public | dict.fromkeys(folders, LOCAL_FOLDER)
 

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 from math import sqrt
@@ -13,6 +14,7 @@ import numpy as np
 
 from ehtnn.audio.samples import Floats
 from ehtnn.bundle.manifest import FromFrontEnd, Mode
+from ehtnn.frontend import FrontEnd
 from ehtnn.tree import RESERVED_LABELS, UNKNOWN, Node
 from ehtnn_exporter.trained import load_trained
 from ehtnn_trainer.data.dataset import Dataset
@@ -74,13 +76,14 @@ def fit_shared_nodes(
     trees, mode = [below_gate(root) for root in job.roots.values()], example_mode(training, dataset.mode)
     gated = trees != list(job.roots.values())
     chunks = [item.digest for item in teacher.chunks] if teacher else []
-    batches = Batches(training, trees, gated, SMALL_FRONTEND, mode, settings, teacher, choose_devices().count)
-    windows = partial(_windows, mode=mode, frames=batches.frames)
+    frontend = replace(SMALL_FRONTEND, fft_size=settings.fft_size)
+    batches = Batches(training, trees, gated, frontend, mode, settings, teacher, choose_devices().count)
+    windows = partial(_windows, mode=mode, frames=batches.frames, frontend=frontend)
     built = build_tree_network(
         trees,
         job.network or default_network(settings.width, gated=gated),
         FromFrontEnd(FRONTEND, batches.frames, batches.frames),
-        SMALL_FRONTEND.bands,
+        frontend.bands,
         gated,
         teacher.hints.shape[1] if teacher else 0,
     )
@@ -107,12 +110,12 @@ def fit_shared_nodes(
     clips = [(item.digest, item.clip.values) for item in training]
     network = network_fingerprint(built.joint)
     key = fingerprint(clips, chunks, trees, mode, settings, network, steps, version("ehtnn"))
-    accuracy = accuracy_meter(built.joint, dataset.examples.held_out, trees, mode, batches.frames)
+    accuracy = accuracy_meter(built.joint, dataset.examples.held_out, trees, mode, batches.frames, frontend)
     preparation = time.process_time() - began
     history = fit(built.joint, batches, plan, job.checkpoints / key, accuracy)
     history.seconds += preparation
     facts |= {"steps": steps} | ({"distilled_chunks": len(chunks)} if teacher else {})
-    return Fitted(SMALL_FRONTEND, built.stages, built.networks, mixes, {"all nodes": history}, facts)
+    return Fitted(frontend, built.stages, built.networks, mixes, {"all nodes": history}, facts)
 
 
 def _fine_tuning_rate(training: Sequence[Recording]) -> float:
@@ -138,14 +141,19 @@ def _label_mixes(dataset: Dataset, given: Mapping[str, float] | str) -> dict[str
 
 
 def accuracy_meter(
-    model: keras.Model, held_out: Sequence[Recording], roots: Sequence[Node], mode: Mode, frames: int
+    model: keras.Model,
+    held_out: Sequence[Recording],
+    roots: Sequence[Node],
+    mode: Mode,
+    frames: int,
+    frontend: FrontEnd = SMALL_FRONTEND,
 ) -> Callable[[], float | None]:
     """For the learning curve: the share of values that are right, on one window of some held-out clips."""
     sample = _sample(held_out)
     truth = label_numbers(sample, roots)
     if not (truth >= 0).any():
         return lambda: None
-    inputs = _windows(sample, mode, frames)
+    inputs = _windows(sample, mode, frames, frontend)
 
     def accuracy() -> float:
         outputs = model.predict_on_batch(inputs)
@@ -159,6 +167,6 @@ def _sample(recordings: Sequence[Recording]) -> list[Recording]:
     return [recordings[i] for i in np.random.default_rng(0).permutation(len(recordings))[:_SAMPLE_CLIPS]]
 
 
-def _windows(recordings: Sequence[Recording], mode: Mode, frames: int) -> Floats:
-    spectrograms = (SMALL_FRONTEND(one_window(item.samples(), mode)) for item in recordings)
-    return np.stack([SMALL_FRONTEND.fit(item, frames, frames) for item in spectrograms])[..., None]
+def _windows(recordings: Sequence[Recording], mode: Mode, frames: int, frontend: FrontEnd) -> Floats:
+    spectrograms = (frontend(one_window(item.samples(), mode)) for item in recordings)
+    return np.stack([frontend.fit(item, frames, frames) for item in spectrograms])[..., None]

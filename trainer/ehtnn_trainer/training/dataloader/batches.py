@@ -19,7 +19,7 @@ from ehtnn_trainer.settings import TrainingSettings
 from ehtnn_trainer.training.balance import sampling_weights
 
 _BATCH_SIZE, _DISTILLING_BATCH_SIZE = 48, 64
-_CHUNK_SHARES, _LEAST_SHARE_WITH_WORDS = (0.35, 0.7), 0.5
+_CHUNK_SHARES, _LEAST_SHARE_WITH_WORDS = (0.12, 0.7), 0.5
 _SMOOTHING = 0.05
 _MINING_BATCH = 256
 # A negative that is taken for a command is shown this much more. Some are commands, so there is a limit.
