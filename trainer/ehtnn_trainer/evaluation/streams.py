@@ -1,4 +1,4 @@
-"""Scoring a model as a stream, in the six scenes: recall, false accepts an hour, and delay."""
+"""Scoring a model as a stream, in simulated scenes: recall, false accepts an hour, and delay."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -12,7 +12,7 @@ from ehtnn.audio.files import read_chunks
 from ehtnn.audio.samples import Floats
 from ehtnn.corpora import Data
 from ehtnn.corpora.background import background_files
-from ehtnn.creating.scenes import NEGATIVE_SCENES, SCENES, Mixer, Scene
+from ehtnn.creating.scenes import NEGATIVE_SCENES, SCENES, SPEECH_DBFS, Mixer, Scene
 from ehtnn.errors import DataError
 from ehtnn.inference.vad import trim
 from ehtnn.streaming.detector import DEFAULT_SENSITIVITY
@@ -31,6 +31,9 @@ from ehtnn_trainer.evaluation.trials import (
 )
 
 SENSITIVITIES = tuple(step / 10 for step in range(11))
+SOUND_SCENES = (*NEGATIVE_SCENES, Scene("under speech", speech_snr_db=0))
+"""Speech just before or after a sound does no harm, so there is speech over it instead."""
+_AUDIBLE = 0.03  # Of a sound's peak.
 _TURN_SECONDS = 60
 _SOURCE_SECONDS = 600  # Of noise and of background speech, which are held in memory.
 
@@ -43,33 +46,44 @@ class StreamEvaluation:
     negative_hours: float
     curve: Sequence[Point]
     notes: Sequence[str]
+    of_sounds: bool = False
+    """Then a delay counts from the onset, and `other_words` are the clips of both reserved labels."""
 
     @property
     def default(self) -> Point:
         return next(point for point in self.curve if point.sensitivity == DEFAULT_SENSITIVITY)
 
     def scene_rows(self) -> list[list[str]]:
-        return score_rows("scene", {**self.default.scenes, "all": self.default})
+        return self._rows("scene", {**self.default.scenes, "all": self.default})
 
     def label_rows(self) -> list[list[str]]:
-        return score_rows("label", self.default.labels)
+        return self._rows("label", self.default.labels)
 
     def curve_rows(self) -> list[list[str]]:
         named = {f"{p.sensitivity:.1f}{' (default)' * (p is self.default)}": p for p in self.curve}
-        return score_rows("sensitivity", named)
+        return self._rows("sensitivity", named)
+
+    def _rows(self, heading: str, scores: Mapping[str, StreamScores]) -> list[list[str]]:
+        return score_rows(heading, scores, self._others)
+
+    @property
+    def _others(self) -> str:
+        return "other sounds" if self.of_sounds else "other words"
 
     def as_json(self) -> dict[str, Any]:
         return asdict(self.default) | asdict(self)
 
     def __str__(self) -> str:
-        others = f" and {self.other_words} of other words" * bool(self.other_words)
+        others = f" and {self.other_words} of {self._others}" * bool(self.other_words)
         return (
             f"{table(self.scene_rows())}\n\n{table(self.curve_rows())}\n\n"
             f"{self.commands} clips{others}, in each scene; {self.negative_hours:.2f} hours of negatives."
         )
 
 
-def score_rows(heading: str, scores: Mapping[str, StreamScores]) -> list[list[str]]:
+def score_rows(
+    heading: str, scores: Mapping[str, StreamScores], others: str = "other words"
+) -> list[list[str]]:
     """A table with its header, and without the columns that would be empty."""
 
     def percent(share: float | None) -> str:
@@ -85,7 +99,7 @@ def score_rows(heading: str, scores: Mapping[str, StreamScores]) -> list[list[st
             "repeated": percent(item.repeated or None),
             "delay": median,
             "95th pct": high,
-            "other words": percent(item.other_words_accepted),
+            others: percent(item.other_words_accepted),
             "false accepts": str(item.false_accepts) if interval else "",
             "an hour": f"{item.false_accepts_an_hour:.2f}" if interval else "",
             "95% interval": "{:.2f} to {:.2f}".format(*interval) if interval else "",
@@ -111,7 +125,7 @@ def evaluate_stream(
     """Put each labelled clip of `data` into the scenes, and count false accepts on `negatives`.
 
     `noise` is the scenes' noise, and synthetic pink noise by default. `speech` is their other talkers, and
-    `negatives` by default; with neither, the three scenes that need speech are left out. `snr_db` is a range
+    `negatives` by default; with neither, the scenes that need speech are left out. `snr_db` is a range
     from which the noise scene draws its ratio, in place of 10 dB. `gain_db` scales all the audio.
     `names` can be a table's `path_column` and `speaker_column`.
 
@@ -130,15 +144,17 @@ def evaluate_stream(
             return scene
         return replace(scene, noise_snr_db=random.uniform(min(snr_db), max(snr_db)))
 
-    scenes, trials = list(filter(mixer.can_make, SCENES)), []
+    of_sounds = model.manifest.mode.has_duration
+    wanted = SOUND_SCENES if of_sounds else SCENES
+    scenes, trials = list(filter(mixer.can_make, wanted)), []
     for clip, samples in clips:
-        if clip.label != SILENCE:
-            phrase = trim(samples, rate)
+        if clip.label != SILENCE or of_sounds:
+            label = UNKNOWN if clip.label == SILENCE else clip.label
+            part, own_gain = _prepared(samples, rate, is_sound=of_sounds)
             for scene in scenes:
-                placed = mixer.place(phrase, varied(scene))
-                trials.append(
-                    run_trial(model, scene.name, clip.label, placed._replace(samples=gain * placed.samples))
-                )
+                placed = mixer.place(part, varied(scene))
+                placed = placed._replace(samples=gain * own_gain * placed.samples)
+                trials.append(run_trial(model, scene.name, label, placed))
     blocks = reader.blocks(progress(negative_files, "Negatives", unit="file") if negative_files else ())
     streams = [
         run_negatives(model, scene.name, (gain * block for block in mixer.play(turn, varied(scene))))
@@ -150,7 +166,7 @@ def evaluate_stream(
         notes.append(f"Unreadable negatives, noise and speech are left out: {len(reader.skipped)}.")
     if not streams:
         notes.append("To count false accepts, give speech that holds none of the labels with --negatives.")
-    if missing := [scene.name for scene in SCENES if scene not in scenes]:
+    if missing := [scene.name for scene in wanted if scene not in scenes]:
         notes.append(
             f"The hardest scenes ({', '.join(missing)}) were left out. They need --negatives or --speech."
         )
@@ -163,7 +179,22 @@ def evaluate_stream(
         sum(stream.seconds for stream in streams) / 3_600,
         [score_point(model.manifest, trials, streams, sensitivity) for sensitivity in SENSITIVITIES],
         notes,
+        of_sounds,
     )
+
+
+def _prepared(samples: Floats, sample_rate: int, *, is_sound: bool) -> tuple[Floats, float]:
+    """The part of a clip to put in the scenes, and the gain for each whole scene.
+
+    A steady sound has no background to trim it by. And a model of sounds uses loudness, so the gain gives
+    the sound its own level back.
+    """
+    if not is_sound:
+        return trim(samples, sample_rate), 1.0
+    sizes = np.abs(samples - samples.mean())
+    first, last = np.flatnonzero(sizes >= _AUDIBLE * sizes.max())[[0, -1]]
+    sound = samples[first : last + 1]
+    return sound, float(sound.std()) / 10 ** (SPEECH_DBFS / 20) or 1.0
 
 
 class _Reader:

@@ -43,7 +43,8 @@ class Trial:
     scene: str
     label: str
     start: float
-    end: float
+    due: float
+    """When its delay starts to count: at the end of a phrase, or at the onset of a sound."""
     offers: Sequence[Offer]
 
     def reported(self, detector: Detector) -> list[Offer]:
@@ -72,7 +73,8 @@ def run_trial(
     start = tap.seconds
     for at in range(first, len(samples), step):
         tap.feed(samples[at : at + step])
-    return Trial(scene, label, start, placed.end, tap.offers)
+    due = placed.start if model.manifest.mode.has_duration else placed.end
+    return Trial(scene, label, start, due, tap.offers)
 
 
 def run_negatives(model: Model, scene: str, blocks: Iterable[Floats]) -> Negatives:
@@ -136,7 +138,7 @@ class StreamScores:
     repeated: float | None
     """Phrases whose label is reported more than once."""
     delay_seconds: float | None
-    """The median, from the end of a detected phrase to the moment that its event is returned."""
+    """The median, from `Trial.due` to the moment that the event is returned."""
     delay_95_seconds: float | None
     other_words_accepted: float | None
     false_accepts: int
@@ -204,7 +206,7 @@ def _scores(results: Sequence[tuple[Trial, Sequence[Offer]]], accepts: int, hour
         wrong.append(own < len(offers))
         repeated.append(own > 1)
         if right[-1]:
-            delays.append(offers[0].seconds - trial.end)
+            delays.append(offers[0].seconds - trial.due)
     median, high = np.percentile(delays, [50, 95]).round(3).tolist() if delays else (None, None)
     fewest, most = poisson_interval(accepts)
     return StreamScores(
