@@ -41,8 +41,14 @@ def _beep() -> Floats:
     pitch = 150 * 25 ** _random.random() * (1 + _random.choice([0, 0, 0.3, -0.2]) * time)
     harmonics = np.arange(1, _random.choice([2, 2, 4, 9]))[:, None]
     waves = np.sin(harmonics * 2 * np.pi * np.cumsum(pitch) / RATE) * (harmonics * pitch < RATE / 2)
-    wave = (waves / harmonics ** _random.uniform(1, 3)).sum(axis=0) * np.exp(-time * _random.choice([0, 0, 5]))
+    wave = (waves / harmonics ** _random.uniform(1, 3)).sum(axis=0) * np.exp(
+        -time * _random.choice([0, 0, 5])
+    )
     return _in_noise(np.pad(faded(0.2 * wave.astype(np.float32), RATE // 100), RATE // 4), 25, 60)
+
+
+def _tune(notes: int) -> Floats:
+    return np.concatenate([_beep()[RATE // 5 : RATE // 2] for _ in range(notes)])
 
 
 def _in_noise(samples: Floats, least_snr_db: float, most_snr_db: float) -> Floats:
@@ -62,6 +68,7 @@ def _groups(data: Path) -> Iterator[tuple[str, bool, list[Floats]]]:
     yield "their loudest seconds", False, [loudest_window(x, RATE, RATE) for x in sounds]
     yield "music and machines", False, [x[len(x) // 2 :] for x in _some(data / "noise")]
     yield "synthetic beeps", False, [_beep() for _ in range(_COUNT // 2)]
+    yield "synthetic tunes", False, [_tune(notes) for notes in (2, 3, 5, 8, 16) * 10]
 
 
 @click.command()

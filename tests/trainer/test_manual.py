@@ -22,6 +22,7 @@ from ehtnn.cli.commands import inputs
 from ehtnn.cli.main import main
 from ehtnn.creating import vocabulary
 from ehtnn_trainer import Recipe, train
+from ehtnn_trainer.families.sounds import Sounds
 from ehtnn_trainer.runs import preparing
 from ehtnn_trainer.sounds import fitting as sound_fitting
 from ehtnn_trainer.training import small_cnn
@@ -117,7 +118,7 @@ def home(tmp_path_factory):
     shutil.copy(folder / "lamp.sh", folder / "alert.sh")
     for name in ("examples", "recipes"):
         shutil.copytree(PROJECT / name, folder / name)
-    train(folder / "my-clips", folder / "my-run", Recipe(steps=40, refit=False))
+    train(folder / "my-clips", folder / "my-run", Recipe(family="cnn", steps=40, refit=False))
     shutil.copytree(folder / "my-run/model", folder / "model")
     return folder
 
@@ -167,6 +168,8 @@ def test_a_page_runs_from_top_to_bottom(page, home, toy_whisper, tmp_path, monke
     monkeypatch.setattr(small_cnn, "default_steps", lambda *_: 40)
     monkeypatch.setattr(vocabulary, "_EXAMPLES_A_LABEL", (60, 100))
     monkeypatch.setattr(sound_fitting, "default_steps", lambda _: 40)
+    if page != "docs/sounds.md":  # Elsewhere, tones stand for words.
+        monkeypatch.setattr(Sounds, "suits", lambda *_: False)
     if page != "README.md":  # A refit trains everything twice, and one page is enough to show it.
         monkeypatch.setattr(preparing, "is_small", lambda pool: False)
     for module in (microphone, inputs):

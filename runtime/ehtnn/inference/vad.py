@@ -21,6 +21,7 @@ _RANGE_DB = 22.0  # ...and no further than this below its own peak.
 TRIM_MARGIN_SECONDS = 0.2
 _SYLLABLE_FRAMES, _STEADY_DB = 10, 1.2
 _PITCH_HZ, _WHISTLE_HZ, _VOICED_CORRELATION = (70, 400), 2_000, 0.5
+_THIRD_BAND = 0.015  # Of the loudest band's magnitude. A pure tone reaches only two bands.
 _GAP_FRAMES = 7  # Longer than the closure of a p, t or k, so that a cut prefers the gap between words.
 # For `speech_segments`, in frames of 10 ms and dB below the loudest of them.
 _CORE_DB, _CORE_FRAMES = 20.0, 6
@@ -87,7 +88,7 @@ class Voice(NamedTuple):
     periodic: float
     """The share that repeat at a voice's pitch, as a vowel does and a click or a breath cannot."""
     voiced: float
-    """The share that also repeat less well at any higher pitch, unlike a cry or a whistle."""
+    """The share that also have no higher pitch, unlike a cry, and several harmonics, unlike a whistle."""
     movement: float
     """How far their spectra lie from their mean. It is near zero for a beep or a hum."""
 
@@ -107,6 +108,8 @@ def voice_of(samples: Floats, sample_rate: int) -> Voice:
     best = correlation[:, shortest:longest].max(axis=1)
     periodic = best > _VOICED_CORRELATION * correlation[:, 0]
     voiced = periodic & (best > correlation[:, sample_rate // _WHISTLE_HZ : shortest].max(axis=1))
+    ranked = np.sort(bands[loud])
+    voiced &= ranked[:, -3] > _THIRD_BAND * ranked[:, -1]
     shares = bands[loud] / bands[loud].sum()
     movement = np.abs(shares - np.outer(shares.sum(axis=1), shares.sum(axis=0))).sum()
     return Voice(len(loud) / FRAMES_PER_SECOND, float(periodic.mean()), float(voiced.mean()), float(movement))

@@ -48,7 +48,7 @@ def test_a_few_takes_of_one_word_give_a_model_that_refuses_other_words(tmp_path)
 
 def test_labels_that_are_not_speech_get_through_the_gate(tmp_path):
     data = write_tones(tmp_path / "data", 1, 0.4, ["a", "b"])
-    model = ehtnn.load(train(data, tmp_path / "run", Recipe(steps=300, refit=False)).bundle)
+    model = ehtnn.load(train(data, tmp_path / "run", Recipe(family="cnn", steps=300, refit=False)).bundle)
     assert [event.label for event in model.stream().feed(scene(6, {1: "mid", 3: "low"}))] == ["b", "a"]
 
 
@@ -58,7 +58,7 @@ def test_talk_is_cut_into_its_sounds_and_a_quarter_is_kept_back(tmp_path):
     soundfile.write(data / "chatter/talk.wav", scene(80, dict.fromkeys(range(1, 80, 2), "high")), RATE)
     soundfile.write(tmp_path / "room.wav", scene(10, {}), RATE)
     dataset = prepare(
-        Sources.of(data, data / "chatter", tmp_path / "room.wav"), Recipe(from_scratch=True)
+        Sources.of(data, data / "chatter", tmp_path / "room.wav"), Recipe(family="cnn", from_scratch=True)
     ).dataset
     clips = dataset.split.training + dataset.split.held_out
     assert {item.label for item in clips} == {"a", "b", "_silence_", "_unknown_"}
@@ -70,7 +70,7 @@ def test_talk_is_cut_into_its_sounds_and_a_quarter_is_kept_back(tmp_path):
 def test_mining_shows_more_of_the_negatives_that_pass_for_a_command(tmp_path):
     data = write_tones(tmp_path, 1, 0.4, ["a", "_unknown_"])
     soundfile.write(data / "_unknown_/hard.wav", scene(1, {0.3: "high"}), RATE)
-    recipe = Recipe(from_scratch=True, augmentation=0, batch_size=600)
+    recipe = Recipe(family="cnn", from_scratch=True, augmentation=0, batch_size=600)
     dataset = prepare(Sources.of(data), recipe).dataset
     clips = dataset.split.training + dataset.split.held_out
     batches = Batches(clips, [Node.from_nested(["_unknown_", "a"])], False, FrontEnd(), dataset.mode, recipe)

@@ -31,7 +31,7 @@ def write_tones(root, seconds=1, length=0.4):
 
 
 def prepare(data, **settings):
-    return preparing.prepare(Sources.of(data), Recipe(from_scratch=True, **settings)).dataset
+    return preparing.prepare(Sources.of(data), Recipe(family="cnn", from_scratch=True, **settings)).dataset
 
 
 def recordings(*rows):
@@ -87,7 +87,7 @@ def test_a_label_of_one_speaker_is_trained_and_not_scored():
     [(1, 0.4, "events", 1), (13, 0.3, "events", 1), (4, 1.8, "events", 2), (7, 5, "utterances", 3)],
 )
 def test_the_window_fits_the_speech_and_not_the_file(tmp_path, seconds, length, kind, window):
-    mode = prepare(write_tones(tmp_path, seconds, length), family="cnn").mode
+    mode = prepare(write_tones(tmp_path, seconds, length)).mode
     assert (mode.kind, mode.window_seconds) == (kind, window)
 
 

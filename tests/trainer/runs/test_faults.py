@@ -23,7 +23,14 @@ from ehtnn_trainer.data.sample_cache import SampleCache, cache_folder
 from ehtnn_trainer.runs.run_folder import CHECKPOINT_FOLDER, new_run
 from helpers import RATE, command, tone, write_tones
 
-SETTINGS = {"steps": 300, "width": 0.25, "batch_size": 8, "from_scratch": True, "refit": False}
+SETTINGS = {
+    "family": "cnn",
+    "steps": 300,
+    "width": 0.25,
+    "batch_size": 8,
+    "from_scratch": True,
+    "refit": False,
+}
 OPTIONS = [f"--set={key}={str(value).lower()}" for key, value in SETTINGS.items()]
 
 

@@ -14,9 +14,10 @@ from ehtnn_exporter.packing import repack
 from ehtnn_trainer import Recipe, evaluate, train, update
 from ehtnn_trainer.data.sources import Sources
 from ehtnn_trainer.errors import RecipeError
+from ehtnn_trainer.runs import updating
 from ehtnn_trainer.runs.preparing import prepare
 from ehtnn_trainer.trees.user_tree import as_nested
-from helpers import PROJECT, run_cli, without
+from helpers import PROJECT, motor, run_cli, without, write_sounds
 
 SPEECH = PROJECT / "tests/speech"
 PHRASES = SPEECH / "phrases"
@@ -82,6 +83,13 @@ def test_an_update_adds_a_label_and_takes_a_label_mix(trained, tmp_path):
     assert result.changes["hey kitchen"].before is None
     assert result.false_accepts_an_hour["hey kitchen"] < 0.5 / 3 / 2
     assert str(SHIPPED_TRUNK) not in (result.bundle / "manifest.json").read_text("utf-8")
+
+
+def test_an_update_that_adds_a_sound_gets_the_family_that_a_fresh_run_would(trained, tmp_path, monkeypatch):
+    monkeypatch.setattr(updating, "make_scored_run", lambda ready, *_, **__: ready.family.name)
+    assert (
+        update(trained[0] / "run", tmp_path / "run", write_sounds(tmp_path / "more", {"fan": motor})) == "cnn"
+    )
 
 
 @pytest.mark.parametrize("settings", [{"from_scratch": True}, {"mode": "utterances"}, {"family": "cnn"}])

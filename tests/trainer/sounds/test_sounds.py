@@ -6,13 +6,15 @@ import ehtnn
 from ehtnn.audio.files import read_audio
 from ehtnn.bundle.manifest import SlidingSettings
 from ehtnn.tree import Node
-from ehtnn_trainer import Recipe, train
+from ehtnn_trainer import Recipe, evaluate_stream, train, update
 from ehtnn_trainer.data.sources import Sources
+from ehtnn_trainer.evaluation import streams
+from ehtnn_trainer.evaluation.trials import run_trial
 from ehtnn_trainer.runs.preparing import prepare
 from ehtnn_trainer.sounds.features import NEGATIVES, decode, encode, load_negatives
 from ehtnn_trainer.sounds.mixing import Spectrograms
 from ehtnn_trainer.sounds.thresholds import calibrate_detector
-from helpers import RATE, TEN_COMMANDS, knocks, motor, scene, write_sounds
+from helpers import PROJECT, RATE, TEN_COMMANDS, knocks, motor, scene, tone, write_sounds
 
 
 @pytest.fixture(scope="module")
@@ -55,6 +57,39 @@ def test_speech_and_empty_rooms_are_no_label_and_speech_hides_no_sound(run, spee
     sound = motor(len(speech) / RATE, np.random.default_rng(98))
     mixed = sound + speech * (sound.std() / speech.std()) / 2
     assert [event.label for event in model.timeline(mixed, sample_rate=RATE)] == ["motor"]
+
+
+def test_a_stream_is_scored_from_each_sounds_onset_at_its_own_level_and_under_speech(
+    run, tmp_path, monkeypatch
+):
+    def noting(model, scene, label, placed):
+        levels[label, scene] = placed.samples[round(placed.start * RATE) : round(placed.end * RATE)].std()
+        return run_trial(model, scene, label, placed)
+
+    random, levels = np.random.default_rng(97), {}
+    clips = {"motor": motor(6, random), "knock": knocks(3, random), "_silence_": scene(2, {}, hiss=3e-4)}
+    for label, samples in clips.items():
+        (tmp_path / label).mkdir()
+        soundfile.write(tmp_path / label / "1.wav", samples, RATE)
+    monkeypatch.setattr(streams, "run_trial", noting)
+    result = evaluate_stream(ehtnn.load(run), tmp_path, speech=PROJECT / "tests/speech/sentences")
+    assert [*result.default.scenes] == ["alone", "noise", "far", "television", "under speech"]
+    alone = result.default.scenes["alone"]
+    assert (alone.recall, alone.repeated, alone.other_words_accepted) == (1, 0, 0)
+    assert 0.2 < alone.delay_seconds < alone.delay_95_seconds < 2
+    assert levels["motor", "alone"] == pytest.approx(clips["motor"].std(), rel=0.05)
+    assert "2 clips and 1 of other sounds" in str(result)
+
+
+def test_an_update_adds_a_sound_from_a_label_file_and_keeps_the_others(run, tmp_path):
+    soundfile.write(tmp_path / "night.wav", scene(18, dict.fromkeys(range(0, 18, 3), "low"), length=2), RATE)
+    (tmp_path / "night.txt").write_text("".join(f"{at}\t{at + 2}\thum\n" for at in range(0, 18, 3)))
+    result = update(run, tmp_path / "next", tmp_path / "night.wav", {"update_share": 0.3})
+    assert {label: x.before for label, x in result.changes.items()} == {"hum": None, "knock": 1, "motor": 1}
+    random, model = np.random.default_rng(96), ehtnn.load(result.bundle)
+    sounds = {"hum": tone("low", 4), "motor": motor(4, random), "knock": knocks(1, random)}
+    for label, sound in sounds.items():
+        assert [event.label for event in model.timeline(in_a_room(sound), sample_rate=RATE)] == [label]
 
 
 def test_long_negatives_are_cut_up_and_some_are_kept_for_the_thresholds(data, speech, tmp_path):

@@ -104,7 +104,10 @@ def test_200_classes_train_from_a_read_only_folder_and_each_label_stays_text(tmp
     data.chmod(0o555)
     before = {file: file.stat().st_mtime_ns for file in (data, *data.iterdir())}
     result = train(
-        data, tmp_path / "run", Recipe(steps=3, from_scratch=True, refit=False), network=tiny_network()
+        data,
+        tmp_path / "run",
+        Recipe(family="cnn", steps=3, from_scratch=True, refit=False),
+        network=tiny_network(),
     )
     assert sorted(ehtnn.load(result.bundle).labels) == sorted(labels)
     assert any("too few speakers" in note for note in result.notes)
@@ -118,7 +121,9 @@ def test_the_same_seed_gives_the_same_model(tmp_path):
     weights = []
     for run, seed in enumerate("112"):
         options = ["-o", f"{tmp_path}/{run}", "--config", f"{tmp_path}/small.toml", "--seed", seed]
-        result = CliRunner().invoke(main, ["train", str(data), "--from-scratch", *options])
+        result = CliRunner().invoke(
+            main, ["train", str(data), "--from-scratch", "--set=family=cnn", *options]
+        )
         assert result.exit_code == 0, result.output
         network = keras.saving.load_model(tmp_path / str(run) / "float/stage0.keras")
         weights.append(np.concatenate([array.ravel() for array in network.get_weights()]))
@@ -166,7 +171,7 @@ def test_training_outlasts_an_export_that_is_interrupted_or_fails(tmp_path, monk
     arguments = (
         write_tones(tmp_path / "data", 1, 0.4, ["a", "b"]),
         tmp_path / "run",
-        Recipe(steps=3, from_scratch=True, refit=kept),
+        Recipe(family="cnn", steps=3, from_scratch=True, refit=kept),
     )
     with monkeypatch.context() as patch, pytest.raises(failure):
         patch.setattr("ehtnn_exporter.export.export", fail)

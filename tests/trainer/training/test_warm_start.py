@@ -43,7 +43,9 @@ def test_another_network_of_the_same_shapes_has_another_checkpoint(tmp_path, mon
     monkeypatch.setattr(small_cnn, "fit", stop)
     for activation in ("relu", "relu", "tanh"):
         with pytest.raises(KeyboardInterrupt):
-            train(data, tmp_path / "run", Recipe(from_scratch=True), network=network(activation))
+            train(
+                data, tmp_path / "run", Recipe(family="cnn", from_scratch=True), network=network(activation)
+            )
     assert names[0] == names[1] != names[2]
 
 

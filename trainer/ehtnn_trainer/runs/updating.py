@@ -23,7 +23,14 @@ from ehtnn_trainer.data.sources import Sources
 from ehtnn_trainer.data.splits import split_recordings
 from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.families.base import Family
-from ehtnn_trainer.families.choice import FAMILIES, candidates, create, given_settings, refuse_unread
+from ehtnn_trainer.families.choice import (
+    FAMILIES,
+    candidates,
+    create,
+    family_of,
+    given_settings,
+    refuse_unread,
+)
 from ehtnn_trainer.recipe import Recipe
 from ehtnn_trainer.runs.pipeline import Earlier, Result, check_ready, make_scored_run
 from ehtnn_trainer.runs.preparing import prepared
@@ -77,6 +84,9 @@ def update(
     pool = _without_repeats(load_pool(select(_latest(sources.read(wanted)), wanted), wanted))
     if has_moved:
         _refuse_to_forget(manifest, record, pool.recordings)
+    if not family.suits(pool):  # A sound has joined some phrases, say.
+        family = family_of(recipe, pool, own_network=own_network)
+        family.check()
     pool = family.segmented(pool)
     split = split_recordings(pool.recordings, recipe.held_out, recipe.seed, earlier=record.held_out)
     ready = prepared(family, sources, pool, split)
