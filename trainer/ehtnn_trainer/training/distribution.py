@@ -50,7 +50,17 @@ class Devices:
         yield
 
     def step_of(self, model: keras.Model) -> Step:
-        return lambda inputs, targets: float(model.train_on_batch(inputs, targets, return_dict=True)["loss"])
+        # Several outputs each get a metric. If the first step creates those, TensorFlow traces it twice.
+        needs_metrics = keras.backend.backend() == "tensorflow" and len(model.outputs) > 1
+
+        def step(inputs: Any, targets: Any) -> float:
+            nonlocal needs_metrics
+            if needs_metrics:
+                model.compute_loss(y=targets, y_pred=model(inputs))
+                needs_metrics = False
+            return float(model.train_on_batch(inputs, targets, return_dict=True)["loss"])
+
+        return step
 
     def all_agree(self, number: int) -> bool:
         return True

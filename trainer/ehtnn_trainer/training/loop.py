@@ -21,7 +21,6 @@ from ehtnn_trainer.training.fitted import History
 from ehtnn_trainer.training.losses import Loss
 from ehtnn_trainer.training.optimiser import ConvolutionMuon
 
-_WEIGHT_DECAY = 0.1
 _WARM_UP_SHARE = 0.08
 _CHECKPOINT_STEPS, _FEWEST_CHECKPOINTS = 1_000, 10
 _CURVE_POINTS = 20
@@ -98,7 +97,7 @@ def _start(learner: keras.Model, batches: BatchSource, plan: Plan, checkpoint: P
     schedule = keras.optimizers.schedules.CosineDecay(
         0.0, plan.steps - warm_up, warmup_target=plan.learning_rate, warmup_steps=max(1, warm_up)
     )
-    learner.compile(ConvolutionMuon(schedule, weight_decay=_WEIGHT_DECAY), dict(plan.losses))
+    learner.compile(ConvolutionMuon(schedule), dict(plan.losses))
     learner.optimizer.build(learner.trainable_variables)
     history, extras = load_checkpoint(checkpoint, learner)
     done = int(ops.convert_to_numpy(learner.optimizer.iterations))

@@ -9,14 +9,17 @@ from typing import Any
 import keras
 from keras import ops
 
+_WEIGHT_DECAY = 0.1
 _MOMENTUM = 0.9
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 _ITERATIONS = 4
 _STEP_RMS = 0.2  # About that of Adam's steps, so that one learning rate serves both.
 
 
-class ConvolutionMuon(keras.optimizers.AdamW):
+class ConvolutionMuon(keras.optimizers.Adam):
     def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
+        # Keras's own weight decay would build and run the whole schedule again for each variable.
+        self.assign_sub(variable, variable * _WEIGHT_DECAY * ops.cast(learning_rate, variable.dtype))
         if len(variable.shape) != 4:
             super().update_step(gradient, variable, learning_rate)
             return
