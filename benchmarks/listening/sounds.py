@@ -3,7 +3,6 @@
 DATA has a folder for each sound, and the first character of a file's name is its fold.
 """
 
-import csv
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -15,6 +14,7 @@ import numpy as np
 
 import ehtnn
 from benchmarks.common.audio import CHUNK, RATE, as_pcm, joined_files
+from benchmarks.common.tables import write_table
 from benchmarks.listening.costs import cpu_table
 from ehtnn.audio.files import read_audio
 from ehtnn.audio.finding import audio_files
@@ -85,12 +85,10 @@ def main(
 ) -> None:
     files = audio_files(data.resolve())
     if not (output / "run/model").exists():
-        output.mkdir(parents=True, exist_ok=True)
-        rows = [(file, file.parent.name) for file in files if file.name[0] in train_folds]
-        with (output / "train.csv").open("w", newline="", encoding="utf-8") as listing:
-            csv.writer(listing).writerows([("path", "label"), *rows])
+        given = [file for file in files if file.name[0] in train_folds]
+        listing = write_table(output / "train.csv", given, with_speakers=False)
         began = time.process_time()
-        train(output / "train.csv", output / "run", read_recipe(config) if config else None)
+        train(listing, output / "run", read_recipe(config) if config else None)
         click.echo(f"Training took {time.process_time() - began:.0f} s of CPU.")
     model = ehtnn.load(output / "run")
     clips = [(file.parent.name, read_audio(file, RATE)) for file in files if file.name[0] == test_fold]
