@@ -1,5 +1,6 @@
 """Text for people: escaped names, tables and trees."""
 
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 
 from ehtnn.tree import Node
@@ -8,6 +9,11 @@ from ehtnn.tree import Node
 def printable(text: str) -> str:
     """Labels and file names stay text: control characters are shown, not obeyed."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def label_key(label: str) -> str:
+    """Equal for spellings of a label that differ only in case, spacing or Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split())
 
 
 def table(rows: Sequence[Sequence[object]]) -> str:

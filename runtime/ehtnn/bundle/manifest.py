@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Literal, TypeAlias
 
 from ehtnn.errors import UsageError, nearest
 from ehtnn.frontend import FrontEnd
+from ehtnn.text import label_key
 from ehtnn.tree import RESERVED_LABELS, Node
 
 HELD_OUT_SCORES = "held_out_float"
@@ -319,11 +320,11 @@ class Manifest:
         return found
 
     def spelling_of(self, label: str) -> str:
-        """One of the `event_labels`, from any letter case."""
-        known = {name.casefold(): name for name in self.event_labels}
-        if str(label).casefold() not in known:
+        """One of the `event_labels`, from any letter case, spacing or Unicode form."""
+        known = {label_key(name): name for name in self.event_labels}
+        if label_key(str(label)) not in known:
             raise UsageError(f"The model has no label {label!r}. {nearest(str(label), list(known.values()))}")
-        return known[label.casefold()]
+        return known[label_key(label)]
 
     def with_label_mix(self, weights: Mapping[str, float]) -> "Manifest":
         known = {label for tree in self.trees.values() for label in tree.root.labels}

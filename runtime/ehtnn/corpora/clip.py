@@ -1,7 +1,6 @@
 """The one record that every corpus reader yields."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import attrgetter
@@ -89,11 +88,6 @@ def relabelled(clips: list[Clip], new_value: Callable[[str], str]) -> list[Clip]
         return clips
     pairs = ((clip, changes.get(clip.values)) for clip in clips)
     return [clip.relabelled(new) if new else clip for clip, new in pairs if new is None or all(new)]
-
-
-def label_key(label: str) -> str:
-    """Equal for spellings of a label that differ only in case, spacing or Unicode form."""
-    return " ".join(unicodedata.normalize("NFKC", label).casefold().split())
 
 
 def split_in(name: str) -> Split | None:

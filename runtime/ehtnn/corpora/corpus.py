@@ -6,9 +6,10 @@ from itertools import chain
 from pathlib import Path
 
 from ehtnn.audio.label_folders import label_of_folder
-from ehtnn.corpora.clip import ONE_COLUMN, Clip, Split, count_labels, label_key
+from ehtnn.corpora.clip import ONE_COLUMN, Clip, Split, count_labels
 from ehtnn.corpora.copies import copies_among
 from ehtnn.errors import DataError
+from ehtnn.text import label_key
 from ehtnn.tree import RESERVED_LABELS
 
 

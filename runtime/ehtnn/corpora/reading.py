@@ -12,12 +12,13 @@ from typing import TypeAlias
 
 from ehtnn.audio.files import FilePath
 from ehtnn.audio.finding import list_folder, suffixes_of
-from ehtnn.corpora.clip import count_labels, label_key, relabelled
+from ehtnn.corpora.clip import count_labels, relabelled
 from ehtnn.corpora.corpus import Corpus, joined
 from ehtnn.corpora.layouts import read_file, read_folder
 from ehtnn.corpora.source import Folder
 from ehtnn.corpora.table import Columns
 from ehtnn.errors import DataError, nearest
+from ehtnn.text import label_key
 from ehtnn.tree import RESERVED_LABELS
 
 _MAX_LABEL_LENGTH = 256

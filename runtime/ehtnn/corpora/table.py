@@ -12,11 +12,12 @@ from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
-from ehtnn.corpora.clip import NO_METADATA, ONE_COLUMN, Clip, label_and_parts, label_key, split_in
+from ehtnn.corpora.clip import NO_METADATA, ONE_COLUMN, Clip, label_and_parts, split_in
 from ehtnn.corpora.corpus import Corpus, NoLabels
 from ehtnn.corpora.rows import Block, Table, column_key, open_table
 from ehtnn.corpora.source import Spellings
 from ehtnn.errors import DataError, suggestion
+from ehtnn.text import label_key
 
 NO_VALUE = "none"
 # Ours, Fluent Speech Commands' and the intent report's.

@@ -17,7 +17,7 @@ from ehtnn.bundle.atomic import check_destination, replacing
 from ehtnn.bundle.manifest import KeywordSettings, Phrase
 from ehtnn.bundle.reader import SHIPPED_TRUNK, Source
 from ehtnn.bundle.writer import BUNDLE_FILES, write_bundle
-from ehtnn.corpora import Data, label_key, load_clips
+from ehtnn.corpora import Data, load_clips
 from ehtnn.creating.advice import warnings_about
 from ehtnn.creating.assembling import assemble
 from ehtnn.creating.pretrained import Pretrained
@@ -29,6 +29,7 @@ from ehtnn.spotting.phrase_features import MOST_PHONES
 from ehtnn.spotting.sentence_search import SearchSettings
 from ehtnn.spotting.sentences import Sentences
 from ehtnn.spotting.spotter import Spotter, flat
+from ehtnn.text import label_key
 from ehtnn.tree import RESERVED_LABELS
 
 MOST_LABELS = 1_000

@@ -19,6 +19,7 @@ from ehtnn.model import Model
 from ehtnn.settings_file import read_settings
 from ehtnn.streaming.detector import OTHER_LABELS
 from ehtnn.streaming.stream import Stream
+from ehtnn.text import label_key
 
 
 @dataclass(frozen=True)
@@ -47,12 +48,12 @@ class Service:
 
         Raises UsageError for a label that no model has, or an unknown language.
         """
-        labels = {label.casefold(): label for model in models for label in model.manifest.event_labels}
+        labels = {label_key(label): label for model in models for label in model.manifest.event_labels}
 
         def spelt(label: str) -> str:
-            if label.casefold() not in labels:
+            if label_key(label) not in labels:
                 raise UsageError(f"No model has the label {label!r}. {nearest(label, list(labels.values()))}")
-            return labels[label.casefold()]
+            return labels[label_key(label)]
 
         wake = wake or [label for model in models for label in model.manifest.wake_labels]
         wake_labels = list(dict.fromkeys(map(spelt, wake)))
@@ -68,8 +69,8 @@ class Service:
 
         Raises UsageError if it names none of them, since it would wait for ever.
         """
-        asked = {name.casefold(): name for name in names or self.wake_labels}
-        found = {label: asked[label.casefold()] for label in self.wake_labels if label.casefold() in asked}
+        asked = {label_key(name): name for name in names or self.wake_labels}
+        found = {label: asked[label_key(label)] for label in self.wake_labels if label_key(label) in asked}
         if names and not found:
             raise UsageError(f"There is no wake word {names[0]!r}. {nearest(names[0], self.wake_labels)}")
         return found

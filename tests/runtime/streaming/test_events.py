@@ -138,6 +138,12 @@ def test_each_of_several_wake_labels_wakes_the_stream():
     assert [event.label for event in events] == ["low", "high", "mid", "high"]
 
 
+def test_a_label_is_found_as_typed_though_its_folder_or_table_spelt_it_otherwise():
+    stored = "cafe\u0301\xa0noir"  # As macOS stores a folder's name, and with a spreadsheet's space.
+    manifest = replace(TONES, trees={"label": label_tree(["low", ["mid", stored]])})
+    assert Detector(manifest, wake="Café noir").wake_labels == {stored}
+
+
 def test_the_active_labels_change_while_listening_and_wake_labels_stay():
     stream, samples = (
         tone_model()[0].stream(wake="low", labels="mid"),

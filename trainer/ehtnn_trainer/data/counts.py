@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from ehtnn.corpora import label_key
 from ehtnn.corpora.rows import Table
 from ehtnn.errors import DataError
+from ehtnn.text import label_key
 
 # A count is whole, so a mark before three digits can only separate thousands.
 _COUNT = re.compile(r"([1-9]\d{0,2}(?:[,.'’\s]\d{3}){1,4}|\d{1,15})(?:[.,]0{1,2})?")  # noqa: RUF001

@@ -7,12 +7,13 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from ehtnn.bundle.manifest import Mode, ProposerSettings
-from ehtnn.corpora import Clip, Corpus, label_key
+from ehtnn.corpora import Clip, Corpus
 from ehtnn.corpora.background import background_files
 from ehtnn.corpora.clip import ONE_COLUMN
 from ehtnn.corpora.copies import conflict_notes
 from ehtnn.corpora.loading import require_every_label
 from ehtnn.errors import DataError
+from ehtnn.text import label_key
 from ehtnn.tree import RESERVED_LABELS, UNKNOWN
 from ehtnn_trainer.data.decoding import SAMPLE_RATE, Recording, decode, report_skipped
 from ehtnn_trainer.data.labels import check_labels

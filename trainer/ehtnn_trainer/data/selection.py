@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 
-from ehtnn.corpora import Clip, Corpus, label_key
+from ehtnn.corpora import Clip, Corpus
 from ehtnn.corpora.clip import count_labels, relabelled
 from ehtnn.corpora.rows import column_key
 from ehtnn.errors import nearest
+from ehtnn.text import label_key
 from ehtnn.tree import RESERVED_LABELS, UNKNOWN
 from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.settings import DataSettings

@@ -5,10 +5,11 @@ from itertools import islice, product
 
 from ehtnn import UNKNOWN, AudioError, Model
 from ehtnn.audio.samples import Floats
-from ehtnn.corpora import Clip, Data, label_key, read_corpus
+from ehtnn.corpora import Clip, Data, read_corpus
 from ehtnn.corpora.clip_audio import read_samples
 from ehtnn.errors import DataError
 from ehtnn.inference.router import joined_label
+from ehtnn.text import label_key
 from ehtnn.tree import SILENCE
 from ehtnn_exporter.progress import progress
 from ehtnn_trainer.data.decoding import report_skipped

@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 
 from ehtnn.audio.finding import has_audio_suffix
-from ehtnn.corpora.clip import SPLIT_NAMES, label_key, split_in
+from ehtnn.corpora.clip import SPLIT_NAMES, split_in
 from ehtnn.corpora.corpus import Corpus, NoLabels, joined
 from ehtnn.corpora.layouts import audacity, audiofolder, common_voice, esc50, split_folders, urbansound
 from ehtnn.corpora.layouts.folders import read_label_folders
@@ -20,6 +20,7 @@ from ehtnn.corpora.rows import TABLE_SUFFIXES, Table, open_table
 from ehtnn.corpora.source import Folder
 from ehtnn.corpora.table import Columns, read_table
 from ehtnn.errors import DataError
+from ehtnn.text import label_key
 
 _TABLE_READERS: tuple[Callable[[Table, Columns], Corpus | None], ...] = (
     esc50.read,

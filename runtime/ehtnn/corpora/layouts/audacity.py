@@ -8,12 +8,13 @@ from pathlib import Path
 
 from ehtnn.audio.finding import has_audio_suffix
 from ehtnn.audio.label_folders import label_of_folder
-from ehtnn.corpora.clip import Clip, label_key
+from ehtnn.corpora.clip import Clip
 from ehtnn.corpora.corpus import Corpus, joined
 from ehtnn.corpora.layouts.folders import read_label_folders
 from ehtnn.corpora.layouts.speech_commands import NOISE_FOLDER, speaker_in
 from ehtnn.corpora.source import Folder, name_key
 from ehtnn.errors import DataError
+from ehtnn.text import label_key
 from ehtnn.tree import RESERVED_LABELS
 
 _SECONDS = r"(\d{1,9}(?:[.,]\d+)?(?:[eE][+-]?0*\d)?)"

@@ -118,7 +118,7 @@ def _read_later(
                 left_out[_SEVERAL_ACCENTS] += 1
                 continue
             split = splits.get(speaker, "train") if splits else None
-            clips.append(Clip(location, label, sys.intern(speaker), None, split, parts, metadata))
+            clips.append(Clip(location, label, sys.intern(speaker) or None, None, split, parts, metadata))
     return _corpus(clips, [], left_out, tables, columns)
 
 

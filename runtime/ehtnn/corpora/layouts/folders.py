@@ -3,11 +3,12 @@
 from functools import cache
 
 from ehtnn.audio.label_folders import label_of_folder
-from ehtnn.corpora.clip import SPLIT_NAMES, Clip, label_key
+from ehtnn.corpora.clip import SPLIT_NAMES, Clip
 from ehtnn.corpora.corpus import Corpus, NoLabels
 from ehtnn.corpora.layouts.speech_commands import apply_speech_commands
 from ehtnn.corpora.source import Folder
 from ehtnn.errors import DataError
+from ehtnn.text import label_key
 from ehtnn.tree import RESERVED_LABELS, UNKNOWN
 
 _PRECISE_NEGATIVES = "not-wake-word"

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from ehtnn.corpora.clip import SPLIT_NAMES, Split, label_key, split_in
+from ehtnn.corpora.clip import SPLIT_NAMES, Split, split_in
 from ehtnn.corpora.corpus import Corpus, NoLabels, joined
 from ehtnn.corpora.layouts.speech_commands import NOISE_FOLDER
 from ehtnn.corpora.source import Folder
 from ehtnn.errors import DataError
+from ehtnn.text import label_key
 from ehtnn.tree import RESERVED_LABELS
 
 

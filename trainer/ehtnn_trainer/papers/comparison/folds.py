@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, replace
 
-from ehtnn.corpora import Corpus, Data, label_key, read_corpus
+from ehtnn.corpora import Corpus, Data, read_corpus
 from ehtnn.errors import DataError
+from ehtnn.text import label_key
 from ehtnn_trainer.data.dataset import Dataset, Pool, load_pool
 from ehtnn_trainer.data.decoding import SAMPLE_RATE, Recording, decode, report_skipped
 from ehtnn_trainer.data.selection import renamed, select, with_others_unknown
