@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from ehtnn.bundle.atomic import check_destination
+from ehtnn.bundle.manifest import Manifest
 from ehtnn.bundle.reader import MANIFEST_NAME, open_bundle
 from ehtnn.bundle.writer import BUNDLE_FILES
 from ehtnn.errors import BundleError, ExportError
@@ -30,14 +31,14 @@ def _parse_label_mix(
         raise click.BadParameter("give a label and a number, such as _silence_=4") from error
 
 
-def _is_created(path: Path) -> bool:
-    with suppress(BundleError), open_bundle(path) as bundle:
-        return bundle.manifest.spots_phrases
+def _is_bundle(name: str) -> bool:
+    with suppress(BundleError), open_bundle(name):
+        return True
     return False
 
 
 @click.command()
-@click.argument("run", type=Path)
+@click.argument("source", metavar="RUN")
 @click.option("-o", "--output", type=Path, required=True, help="The bundle's folder, or a .zip.")
 @click.option("--format", "formats", type=click.Choice(FORMATS), multiple=True, help="The default is both.")
 @click.option("--precision", type=click.Choice(PRECISIONS), default=INT8, show_default=True)
@@ -48,24 +49,44 @@ def _is_created(path: Path) -> bool:
     callback=_parse_label_mix,
     help="Replace the mix of labels that the model expects. One that is left out weighs 1.",
 )
+@click.option(
+    "--deeper-below",
+    type=click.FloatRange(0, 1),
+    metavar="CONFIDENCE",
+    help="Replace the confidence under which a clip goes on to the deep stages.",
+)
+@click.option("--no-deep-stages", is_flag=True, help="Leave them out, for a small bundle.")
 @overwrite_option
 def export(
-    run: Path,
+    source: str,
     output: Path,
     formats: tuple[str, ...],
     precision: str,
     label_mix: dict[str, float],
+    deeper_below: float | None,
+    no_deep_stages: bool,
     overwrite: bool,
 ) -> None:
-    """Export a training run again, in another format or precision, or repack a model from `create`."""
+    """Export a training run again, in another format or precision, or repack a finished model."""
+
+    def changed(manifest: Manifest) -> Manifest:
+        if label_mix:
+            manifest = manifest.with_label_mix(label_mix)
+        if deeper_below is not None:
+            manifest = manifest.with_deep_threshold(deeper_below)
+        return manifest.without_deep_stages() if no_deep_stages else manifest
+
+    if no_deep_stages and deeper_below is not None:
+        raise ExportError("--deeper-below has no effect with --no-deep-stages. Give only one.")
+    run = Path(source)
     is_run = (run / FLOAT_FOLDER).is_dir()
-    if not is_run and not _is_created(run):
+    if not is_run and not _is_bundle(source):
         raise ExportError(f"{run} is not a training run. Give the folder that `ehtnn train -o` wrote.")
     if output.suffix.lower().lstrip(".") in FORMATS:
         raise ExportError(f"A bundle holds a file for each node. Name a folder or a .zip, not {output.name}.")
     check_destination(output, BUNDLE_FILES, overwrite)
     if not is_run or (not (run / FLOAT_FOLDER / MANIFEST_NAME).exists() and (run / BUNDLE_FOLDER).is_dir()):
-        repack(run / BUNDLE_FOLDER if is_run else run, output, formats, label_mix, overwrite)
+        repack(run / BUNDLE_FOLDER if is_run else source, output, formats, changed, overwrite)
         if precision != INT8:
             click.echo("Note: This model has no float networks, so its files keep their precision.", err=True)
         click.echo(f"Wrote {output}")
@@ -75,8 +96,7 @@ def export(
     from ehtnn_exporter.trained import load_trained
 
     trained = load_trained(run / FLOAT_FOLDER)
-    if label_mix:
-        trained = replace(trained, manifest=trained.manifest.with_label_mix(label_mix))
+    trained = replace(trained, manifest=changed(trained.manifest))
     results = convert_and_write(
         trained, output, formats=formats or FORMATS, precision=precision, overwrite=overwrite
     )

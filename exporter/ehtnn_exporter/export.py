@@ -13,7 +13,7 @@ import numpy as np
 import ehtnn
 from ehtnn.audio.samples import Floats
 from ehtnn.bundle.atomic import replacing
-from ehtnn.bundle.manifest import Manifest, SelfTest, StageFile
+from ehtnn.bundle.manifest import FromStage, Manifest, SelfTest, Stage, StageFile
 from ehtnn.bundle.manifest_json import rounded
 from ehtnn.bundle.self_test import self_test_sound
 from ehtnn.bundle.writer import BUNDLE_FILES, write_bundle
@@ -67,7 +67,7 @@ def export(
     with replacing(target, BUNDLE_FILES, overwrite) as new:
         with quietly():
             precisions = _precisions(trained.manifest, precision)
-            calibration = stage_inputs(trained) if INT8 in precisions.values() else {}
+            calibration = stage_inputs(trained.without_deep_stages()) if INT8 in precisions.values() else {}
             reference: list[Logits] = [*float_logits(trained, (clip.samples for clip in trained.check_clips))]
         files, fidelity = {}, {}
         for name in dict.fromkeys(formats):
@@ -82,9 +82,14 @@ def export(
 
 def _precisions(manifest: Manifest, wanted: str) -> dict[str, str]:
     """A pretrained encoder does not survive int8 activations, and the heads on it are too small to matter."""
-    if wanted == INT8 and any(stage.hub for stage in manifest.stages.values()):
-        return {name: INT8_WEIGHTS if stage.hub else FLOAT32 for name, stage in manifest.stages.items()}
-    return dict.fromkeys(manifest.stages, wanted)
+
+    def precision(stage: Stage) -> str:
+        if isinstance(stage.input, FromStage):
+            parent = manifest.stages[stage.input.stage]
+            return FLOAT32 if parent.hub or parent.state else precision(parent)
+        return INT8_WEIGHTS if stage.hub and wanted == INT8 else wanted
+
+    return {name: precision(stage) for name, stage in manifest.stages.items()}
 
 
 def _export_format(
@@ -107,7 +112,9 @@ def _export_format(
         damage = "; ".join(fidelity.damage())
         if not damage:
             return files, fidelity
-        suspects = [stage for stage, file in files.items() if file.precision != FLOAT32]
+        suspects = [
+            stage for stage, file in files.items() if file.precision != FLOAT32 and stage in trained.networks
+        ]
         if not suspects:
             raise ExportError(
                 f"Even in float32 the {file_format} files differ from the trained model: {damage}. "
@@ -123,6 +130,9 @@ def _export_format(
 def _convert(
     trained: Trained, stage: str, file_format: str, precision: str, calibration: Sequence[Floats]
 ) -> _Converted:
+    if stage not in trained.networks:
+        file = trained.manifest.stages[stage].files[file_format]
+        return _Converted(trained.files[file.path], file.precision)
     try:
         content = convert(trained.networks[stage], file_format, precision, calibration)
     except OSError:
@@ -141,7 +151,8 @@ def _write(manifest: Manifest, files: _Files, path: Path, *, as_zip: bool) -> No
     for index, (name, stage) in enumerate(manifest.stages.items()):
         records = {}
         for file_format, converted in files.items():
-            file, file_name = converted[name], f"stage{index}.{file_format}"
+            file = converted[name]
+            file_name = stage.files[file_format].path if stage.files else f"stage{index}.{file_format}"
             contents[file_name] = file.content
             records[file_format] = StageFile(
                 file_name, hashlib.sha256(file.content).hexdigest(), file.precision

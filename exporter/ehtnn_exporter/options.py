@@ -6,4 +6,6 @@ PRECISIONS = (INT8, FLOAT32)
 FLOAT_FOLDER = "float"
 """Where a run keeps its record, and its Keras networks if it has any."""
 BUNDLE_FOLDER = "model"
-FLOAT_FILES = r"manifest\.json|stage\d+\.keras|check-clips\.npz|skipped\.txt|run\.json"
+FLOAT_FILES = (
+    r"manifest\.json|stage\d+\.keras|(stage\d+|trunk)\.(tflite|onnx)|check-clips\.npz|skipped\.txt|run\.json"
+)

@@ -1,33 +1,38 @@
 """Packing a finished bundle again, which needs no Keras."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from ehtnn.audio.files import FilePath
 from ehtnn.bundle.atomic import replacing
-from ehtnn.bundle.manifest import KeywordSettings
+from ehtnn.bundle.manifest import KeywordSettings, Manifest
 from ehtnn.bundle.reader import open_bundle
 from ehtnn.bundle.writer import BUNDLE_FILES, write_bundle
 from ehtnn.errors import ExportError
 
 
 def repack(
-    source: Path, target: Path, formats: Sequence[str], label_mix: Mapping[str, float], overwrite: bool
+    source: FilePath,
+    target: Path,
+    formats: Sequence[str],
+    change: Callable[[Manifest], Manifest],
+    overwrite: bool,
 ) -> None:
-    """Copy a bundle with only these `formats` (or all), and any new label mix.
+    """Copy a bundle with only these `formats` (or all), after a `change` to its manifest.
 
     `target` is a folder or a zip. Raises `ExportError` if the bundle lacks one of the formats, or
     `target` must not be replaced.
     """
     with open_bundle(source) as bundle:
-        manifest = bundle.manifest.with_label_mix(label_mix) if label_mix else bundle.manifest
+        manifest = change(bundle.manifest)
         formats = formats or manifest.formats
         if missing := sorted(set(formats) - set(manifest.formats)):
             raise ExportError(
                 f"{source} has no {missing[0]} files, and no networks to convert. Make it again."
             )
         stages = {
-            name: replace(stage, files={key: stage.files[key] for key in formats})
+            name: replace(stage, files={key: stage.files[key] for key in formats}, shipped=None)
             for name, stage in manifest.stages.items()
         }
         files = {

@@ -11,6 +11,7 @@ import keras
 import numpy as np
 
 from ehtnn.audio.samples import Floats
+from ehtnn.inference.engines import Runner, choose_engine
 from ehtnn.inference.stages import Runners, WindowPass, Wiring
 from ehtnn.inference.windows import pooled_logits, select_windows
 from ehtnn_exporter.trained import Trained
@@ -19,12 +20,18 @@ _BATCH_CLIPS = 64
 
 
 def float_passes(trained: Trained, windows: Sequence[Floats]) -> list[WindowPass]:
-    """With every stage already run."""
-    wiring = Wiring(trained.manifest)
-    passes = [WindowPass(wiring, Runners(trained.networks.__getitem__), window) for window in windows]
+    """With every network that a node needs already run."""
+
+    def open_converted(stage: str) -> Runner:
+        files = trained.manifest.stages[stage].files
+        engine = choose_engine([*files])
+        return engine.open(trained.files[files[engine.file_format].path])
+
+    wiring, converted = Wiring(trained.manifest), Runners(open_converted)
+    passes = [WindowPass(wiring, converted, window) for window in windows]
 
     def run(stage: str) -> None:
-        if stage in passes[0].outputs:
+        if stage in passes[0].outputs or stage not in trained.networks:
             return
         if stage in wiring.parents:
             run(wiring.parents[stage][0])
@@ -39,8 +46,8 @@ def float_passes(trained: Trained, windows: Sequence[Floats]) -> list[WindowPass
             for index, (window, _) in enumerate(group):
                 window.outputs[stage] = [array[index : index + 1] for array in arrays]
 
-    for stage in trained.manifest.stages:
-        run(stage)
+    for node in trained.manifest.all_nodes.values():
+        run(node.stage)
     return passes
 
 
@@ -52,4 +59,4 @@ def float_logits(trained: Trained, clips: Iterable[Floats]) -> Iterator[dict[str
         passes = iter(float_passes(trained, [window for windows in batch for window in windows]))
         for windows in batch:
             logits = pooled_logits(manifest, [item.logits for item in islice(passes, len(windows))])
-            yield {node: logits(node) for node in manifest.decisions}
+            yield {node: logits(node) for node in manifest.all_nodes}

@@ -3,7 +3,7 @@
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import keras
@@ -13,7 +13,7 @@ from ehtnn.audio.samples import Floats
 from ehtnn.bundle.atomic import replacing
 from ehtnn.bundle.manifest import Manifest
 from ehtnn.bundle.manifest_json import dump_manifest, parse_manifest
-from ehtnn.bundle.reader import MANIFEST_NAME
+from ehtnn.bundle.reader import MANIFEST_NAME, open_bundle
 from ehtnn.errors import BundleError, ExportError
 from ehtnn_exporter.options import FLOAT_FILES
 
@@ -34,6 +34,11 @@ class Trained:
     networks: Mapping[str, keras.Model]
     """One for each stage. It takes one tensor, and gives the stage's outputs in the manifest's order."""
     check_clips: Sequence[CheckClip] = ()
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    """By name, for the stages that come converted, as the trunk does. Those have `files` and no network."""
+
+    def without_deep_stages(self) -> "Trained":
+        return replace(self, manifest=self.manifest.without_deep_stages(), files={})
 
 
 def save_trained(trained: Trained, folder: Path) -> None:
@@ -43,7 +48,10 @@ def save_trained(trained: Trained, folder: Path) -> None:
         new.mkdir()
         (new / MANIFEST_NAME).write_text(dump_manifest(trained.manifest), "utf-8")
         for index, stage in enumerate(trained.manifest.stages):
-            trained.networks[stage].save(new / f"stage{index}.keras")
+            if stage in trained.networks:
+                trained.networks[stage].save(new / f"stage{index}.keras")
+        for name, content in trained.files.items():
+            (new / name).write_bytes(content)
         np.savez(
             new / _CLIPS_NAME,
             samples=np.concatenate([clip.samples for clip in clips], dtype=np.float16),
@@ -63,13 +71,18 @@ def load_trained(folder: Path) -> Trained:
     manifest = load_manifest(folder)
     with _reading(folder):
         networks = {
-            stage: keras.saving.load_model(folder / f"stage{index}.keras", compile=False)
-            for index, stage in enumerate(manifest.stages)
+            name: keras.saving.load_model(folder / f"stage{index}.keras", compile=False)
+            for index, (name, stage) in enumerate(manifest.stages.items())
+            if not stage.files
         }
+        with open_bundle(folder) as bundle:
+            files = {
+                x.path: bundle.checked(x) for stage in manifest.stages.values() for x in stage.files.values()
+            }
         with (folder / _CLIPS_NAME).open("rb") as file, np.load(file) as stored:
             samples = np.split(stored["samples"].astype(np.float32), np.cumsum(stored["lengths"])[:-1])
             clips = [CheckClip(*pair) for pair in zip(samples, stored["labels"].tolist(), strict=True)]
-    return Trained(manifest, networks, clips)
+    return Trained(manifest, networks, clips, files)
 
 
 @contextmanager

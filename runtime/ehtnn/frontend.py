@@ -71,8 +71,11 @@ class FrontEnd:
             sample_count += self.fft_size // 2 * 2
         return max(0, (sample_count - self.fft_size) // self.hop_size + 1)
 
-    def fit(self, frames: Floats, min_frames: int, max_frames: int) -> Floats:
-        """Keep the middle of too many frames, or centre too few among silent ones."""
+    def fit(self, frames: Floats, min_frames: int, max_frames: int, is_causal: bool = False) -> Floats:
+        """Keep the middle of too many frames, or centre too few among silent ones.
+
+        A causal network answers late, so for one all the silence comes last.
+        """
         count = len(frames)
         if min_frames <= count <= max_frames:
             return frames
@@ -80,7 +83,7 @@ class FrontEnd:
             start = (count - max_frames) // 2
             return frames[start : start + max_frames]
         padded = np.full((min_frames, self.bands), self._silence, np.float32)
-        start = (min_frames - count) // 2
+        start = 0 if is_causal else (min_frames - count) // 2
         padded[start : start + count] = frames
         return padded
 

@@ -18,8 +18,9 @@ from ehtnn.audio.files import FILE_SIGNATURES, FilePath, read_chunks
 from ehtnn.audio.samples import Floats, Samples, convert, is_inaudible
 from ehtnn.bundle.manifest import Manifest
 from ehtnn.bundle.reader import DEFAULT_MODEL, SHIPPED_TRUNK, Source, open_bundle
-from ehtnn.bundle.self_test import check_self_test, self_test_sound
-from ehtnn.errors import BundleError, EhtnnError, UsageError
+from ehtnn.bundle.self_test import check_self_test, engine_errors, self_test_sound
+from ehtnn.errors import BundleError, UsageError
+from ehtnn.inference.deep_stages import DeepStageOpener
 from ehtnn.inference.engines import Runner, choose_engine
 from ehtnn.inference.router import TOO_LITTLE_SPEECH, UNSURE, LogitSource, Prediction, route
 from ehtnn.inference.stages import RunnerPool, WindowPass, Wiring
@@ -113,9 +114,10 @@ class Model:
         return timeline.events
 
     def explain(self, samples: Floats) -> tuple[Prediction, dict[str, Sequence[float]]]:
-        """What `classify` says of samples at the model's rate, and every node's logits for the clip."""
-        logits = self.all_logits(select_windows(self.manifest, samples))
-        prediction = self._predict_clip(samples, logits.__getitem__, 0)
+        """What `classify` says of samples at the model's rate, and every ordinary node's logits."""
+        source = self.logit_source(select_windows(self.manifest, samples))
+        prediction = self._predict_clip(samples, source, 0)
+        logits = {node: source(node) for node in self.manifest.decisions}
         _, events = self._scan(iter([samples]), 0)
         return _best(prediction, events) if events else prediction, logits
 
@@ -144,7 +146,7 @@ class Model:
     def all_logits(self, windows: Sequence[Floats]) -> dict[str, Sequence[float]]:
         """Every node's raw logits for one clip's windows, to calibrate or check a model with."""
         logits = self.logit_source(windows)
-        return {node: logits(node) for node in self.manifest.decisions}
+        return {node: logits(node) for node in self.manifest.all_nodes}
 
     def logit_source(self, windows: Sequence[Floats]) -> LogitSource:
         """Gives a node's logits, pooled over the windows. A stage runs when it is first needed."""
@@ -236,12 +238,17 @@ def _best(prediction: Prediction, events: list[Event]) -> Prediction:
 
 
 def load(
-    model: Source = DEFAULT_MODEL, *, engine: str | None = None, label_mix: Mapping[str, float] | None = None
+    model: Source = DEFAULT_MODEL,
+    *,
+    engine: str | None = None,
+    label_mix: Mapping[str, float] | None = None,
+    deeper_below: float | None = None,
 ) -> Model:
     """Load a shipped model by name, or a bundle from its folder, its zip or the zip's bytes.
 
     `engine` is "litert", "onnx" or "tflite-runtime"; the default is the first that is installed.
     `label_mix` gives the relative frequency at which labels are expected; one that is left out weighs 1.
+    `deeper_below` replaces the confidence under which a clip goes on to the model's deep stages.
 
     Raises `BundleError` for a bundle that is missing, damaged or too new, `DependencyError` if no installed
     engine reads it, and `UsageError` for a label mix that does not fit it.
@@ -258,15 +265,15 @@ def load(
         files, arrays = bundle.stage_files(chosen.file_format), bundle.arrays()
     if label_mix is not None:
         manifest = manifest.with_label_mix(label_mix)
-    loaded = Model(manifest, lambda stage: chosen.open(files[stage]), chosen.name, arrays)
+    if deeper_below is not None:
+        manifest = manifest.with_deep_threshold(deeper_below)
+    open_stage = DeepStageOpener(manifest, chosen.file_format, lambda stage: chosen.open(files[stage]))
+    loaded = Model(manifest, open_stage, chosen.name, arrays)
     if manifest.spots_phrases:
         loaded.spotter  # noqa: B018  It tests the trunk as it opens.
         return loaded
-    try:
-        logits = loaded.all_logits([self_test_sound(manifest)])
-    except EhtnnError:
-        raise
-    except Exception as error:  # Each engine has exception types of its own, with no common root.
-        raise BundleError(f"the {chosen.name} engine cannot run it ({str(error).strip()})") from error
+    with engine_errors(f"the {chosen.name} engine cannot run it"):
+        source = loaded.logit_source([self_test_sound(manifest)])
+        logits = {node: source(node) for node in manifest.decisions}
     check_self_test(manifest, chosen.file_format, logits)
     return loaded

@@ -29,6 +29,8 @@ class Recipe(DetectionSettings, TrainingSettings, TreeSettings, DataSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.encoder == "trunk":
+            raise RecipeError('encoder is for Whisper. For nodes on the trunk, set family = "phrases".')
         if self.encoder and self.teacher:
             raise RecipeError(
                 "An encoder is the model's trunk, and a teacher trains a small model. Give only one."

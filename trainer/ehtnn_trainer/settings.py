@@ -234,8 +234,12 @@ class TrainingSettings(_Validated):
     """A pretrained Whisper encoder to use, frozen, as the trunk."""
     teacher: str | None = _setting(_ENCODER)
     """A pretrained Whisper encoder, or "trunk" for the shipped one, to distil into the small CNN."""
+    deeper: str | None = _setting(_ENCODER)
+    """The shipped "trunk" or a Whisper encoder, for a deep node that decides when the small CNN is unsure."""
+    deeper_below: float = _setting(_number(0, 1), 0.9)
+    """The confidence under which a clip goes to that node."""
     encoder_layers: int | None = _setting(_whole(1, 64))
-    """The most layers of either to run."""
+    """The most layers of a Whisper encoder to run."""
     width: float = _setting(_number(0.25, 8), 1.0)
     """Scales the small CNN's channels. Its pretrained weights fit only 1."""
     fft_size: int = _setting(_whole(256, 1_024), 400)

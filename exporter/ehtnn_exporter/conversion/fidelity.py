@@ -95,7 +95,7 @@ def compare(
         label
         for clip, label in enumerate(truth)
         if wanted[clip].label == label != got[clip].label
-        and max(drift(clip, node) for node in wanted[clip].path) > _CLEAR_DRIFT
+        and max(drift(clip, node) for node in wanted[clip].path if node in manifest.decisions) > _CLEAR_DRIFT
     )
     nodes = {}
     for name, decision in manifest.decisions.items():

@@ -95,14 +95,18 @@ def save_figure(figure: Any, path: Path) -> None:
         figure.savefig(file, format=path.suffix[1:].lower())
 
 
+def legend_text(name: str) -> str:
+    """A dollar sign in a model's name would start a formula."""
+    return printable(name).replace("$", r"\$")
+
+
 def plot_depths(results: Sequence[Measurement], path: Path) -> None:
     figure = new_figure(7, 4)
     axes = figure.subplots()
     for result in results:
         assert result.paths
         depths, (medians, highs, _) = [*result.paths.depths], zip(*result.paths.depths.values(), strict=True)
-        # A dollar sign in a model's name would start a formula.
-        name = printable(f"{result.precision} {result.model}, {result.engine}").replace("$", r"\$")
+        name = legend_text(f"{result.precision} {result.model}, {result.engine}")
         (line,) = axes.plot(depths, medians, "o-", label=name)
         axes.fill_between(depths, medians, highs, color=line.get_color(), alpha=0.15)
     axes.set(

@@ -58,7 +58,9 @@ class Stage:
     files: Mapping[str, StageFile] = field(default_factory=dict)
     hub: Hub | None = None
     state: int | None = None
-    """For the trunk: the size of a second input, which it returns changed as its last output."""
+    """For a causal network: the size of a second input, which it returns changed as its last output."""
+    shipped: bool | None = None
+    """Its files are those of ehtnn's own trunk, which the bundle does not repeat."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,23 @@ class Decision:
 
 
 @dataclass(frozen=True)
+class DeepNode:
+    """A larger network, which decides again among all of a tree's labels when the tree is unsure."""
+
+    name: str
+    stage: str
+    output: str
+    labels: tuple[str, ...]
+    """In the order of its logits and its offsets."""
+    offsets: tuple[float, ...]
+    below: float
+    """It runs if the route's confidence is less than this."""
+    share: float = 0.0
+    """The weight of the tree's own log probabilities. Its logits get the rest."""
+    temperature: float = 1.0
+
+
+@dataclass(frozen=True)
 class LabelTree:
     """The tree for one label column."""
 
@@ -81,6 +100,7 @@ class LabelTree:
     decisions: Mapping[str, Decision]
     label_mix: Mapping[str, float]
     """The relative frequency of each label that the offsets assume."""
+    deeper: DeepNode | None = None
 
     def with_label_mix(self, weights: Mapping[str, float]) -> "LabelTree":
         """The same tree, expecting labels in these proportions. A label that is left out weighs 1."""
@@ -98,7 +118,10 @@ class LabelTree:
             )
             for name, decision in self.decisions.items()
         }
-        return LabelTree(self.root, decisions, mix)
+        if deeper := self.deeper:
+            pairs = zip(deeper.offsets, deeper.labels, strict=True)
+            deeper = replace(deeper, offsets=tuple(x + log(mix[y] / self.label_mix[y]) for x, y in pairs))
+        return LabelTree(self.root, decisions, mix, deeper)
 
 
 @dataclass(frozen=True)
@@ -202,11 +225,27 @@ class SlidingSettings:
     """The share of a label's evidence that outlasts a hop."""
 
 
-ProposerSettings: TypeAlias = KeywordSettings | VadSettings | SlidingSettings
+@dataclass(frozen=True)
+class RowSettings:
+    """The proposer whose deep `stage` labels every row of a streaming trunk.
+
+    The last two settings are those of the VAD proposer, which takes its place without the deep stages.
+    """
+
+    kind: ClassVar[str] = "rows"
+    stage: str
+    penalty: float = 0.0
+    """Taken from the logits of the labels that are reported, to set the rate of false accepts."""
+    pause_seconds: float = VadSettings.pause_seconds
+    immediate_confidence: float = VadSettings.immediate_confidence
+
+
+ProposerSettings: TypeAlias = KeywordSettings | VadSettings | SlidingSettings | RowSettings
 PROPOSER_SETTINGS: Mapping[str, type[ProposerSettings]] = {
     KeywordSettings.kind: KeywordSettings,
     VadSettings.kind: VadSettings,
     SlidingSettings.kind: SlidingSettings,
+    RowSettings.kind: RowSettings,
 }
 
 
@@ -279,6 +318,24 @@ class Manifest:
         return {name: decision for tree in self.trees.values() for name, decision in tree.decisions.items()}
 
     @cached_property
+    def deep_nodes(self) -> dict[str, DeepNode]:
+        return {tree.deeper.name: tree.deeper for tree in self.trees.values() if tree.deeper}
+
+    @cached_property
+    def all_nodes(self) -> dict[str, Decision | DeepNode]:
+        return {**self.decisions, **self.deep_nodes}
+
+    @cached_property
+    def deep_stages(self) -> frozenset[str]:
+        """Those that no ordinary node needs, in a model that has deep nodes."""
+        needed, pending = set(), [decision.stage for decision in self.decisions.values()]
+        while pending:
+            needed.add(name := pending.pop())
+            if isinstance(source := self.stages[name].input, FromStage) and source.stage not in needed:
+                pending.append(source.stage)
+        return frozenset(self.stages.keys() - needed if self.deep_nodes else ())
+
+    @cached_property
     def spots_phrases(self) -> bool:
         """Whether the nodes read the scores of phrases, and not the outputs of networks of their own."""
         return isinstance(self.proposer, KeywordSettings)
@@ -332,5 +389,43 @@ class Manifest:
             cure = nearest(unknown[0], sorted(known))
             raise UsageError(f"The label mix names {unknown[0]!r}, which is no label. {cure}")
         trees = {name: tree.with_label_mix(weights) for name, tree in self.trees.items()}
+        return self._with_trees(trees)
+
+    def with_deep_threshold(self, below: float) -> "Manifest":
+        """The same model, going deeper at a confidence of less than `below`."""
+        if not self.deep_nodes:
+            raise UsageError("The model has no deep stages. Train it with --deeper trunk.")
+        if not isinstance(below, Real) or not 0 <= below <= 1:
+            raise UsageError(f"deeper_below is {below!r}. Give a confidence from 0 to 1.")
+        return self._with_trees(
+            {
+                name: replace(x, deeper=x.deeper and replace(x.deeper, below=below))
+                for name, x in self.trees.items()
+            }
+        )
+
+    def without_deep_stages(self) -> "Manifest":
+        """The first level alone."""
+        if not self.deep_nodes:
+            return self
+        stages = {name: stage for name, stage in self.stages.items() if name not in self.deep_stages}
+        read = {stage.input.frontend for stage in stages.values() if isinstance(stage.input, FromFrontEnd)}
+        logits = {
+            file_format: {name: row for name, row in rows.items() if name in self.decisions}
+            for file_format, rows in self.self_test.logits.items()
+        }
+        proposer = self.proposer
+        if isinstance(proposer, RowSettings):
+            proposer = VadSettings(proposer.pause_seconds, proposer.immediate_confidence)
+        return replace(
+            self._with_trees({name: replace(tree, deeper=None) for name, tree in self.trees.items()}),
+            frontends={name: frontend for name, frontend in self.frontends.items() if name in read},
+            stages=stages,
+            proposer=proposer,
+            detector=replace(self.detector, false_accepts_an_hour={}),
+            self_test=replace(self.self_test, logits=logits),
+        )
+
+    def _with_trees(self, trees: Mapping[str, LabelTree]) -> "Manifest":
         provenance = {key: value for key, value in self.provenance.items() if key != HELD_OUT_SCORES}
         return replace(self, trees=trees, provenance=provenance)

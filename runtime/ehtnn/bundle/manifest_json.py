@@ -6,7 +6,7 @@ from dataclasses import asdict, fields
 from functools import cache
 from math import isfinite
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import fastjsonschema
 
@@ -15,6 +15,7 @@ from ehtnn.bundle.manifest import (
     PROPOSER_SETTINGS,
     ArrayFile,
     Decision,
+    DeepNode,
     DetectorSettings,
     FromFrontEnd,
     FromStage,
@@ -25,6 +26,7 @@ from ehtnn.bundle.manifest import (
     Mode,
     Phrase,
     ProposerSettings,
+    RowSettings,
     SelfTest,
     Stage,
     StageFile,
@@ -79,7 +81,8 @@ def _dump_tree(tree: LabelTree) -> dict[str, Any]:
         }
         for node in tree.root.walk()
     }
-    return {"root": tree.root.name, "label_mix": tree.label_mix, "nodes": nodes}
+    deeper = {"deeper": asdict(tree.deeper)} if tree.deeper else {}
+    return {"root": tree.root.name, "label_mix": tree.label_mix, "nodes": nodes, **deeper}
 
 
 def parse_manifest(text: bytes | str) -> Manifest:
@@ -158,6 +161,7 @@ def _parse_stage(item: Mapping[str, Any]) -> Stage:
         files={name: _record(StageFile, file) for name, file in item["files"].items()},
         hub=_record(Hub, item["hub"]) if "hub" in item else None,
         state=int(item["state"]) if "state" in item else None,
+        shipped=item.get("shipped") or None,
     )
 
 
@@ -189,7 +193,17 @@ def _parse_tree(item: Mapping[str, Any]) -> LabelTree:
     root = build(item["root"], 1)
     _require(len(decisions) == len(item["nodes"]), "a tree has nodes that its root does not reach")
     _require(set(item["label_mix"]) == set(root.labels), "a label mix does not match its tree's labels")
-    return LabelTree(root, decisions, item["label_mix"])
+    deeper = _parse_deep_node(item["deeper"], root) if "deeper" in item else None
+    return LabelTree(root, decisions, item["label_mix"], deeper)
+
+
+def _parse_deep_node(item: Mapping[str, Any], root: Node) -> DeepNode:
+    node = _record(DeepNode, {**item, "labels": tuple(item["labels"]), "offsets": tuple(item["offsets"])})
+    _require(
+        tuple(sorted(node.labels)) == root.labels and len(node.offsets) == len(node.labels),
+        f"node {node.name!r} needs each of its tree's labels, and an offset for each",
+    )
+    return node
 
 
 def _check_references(manifest: Manifest) -> None:
@@ -214,20 +228,32 @@ def _check_references(manifest: Manifest) -> None:
         )
     for name in manifest.stages:
         _check_source(manifest, name)
-    node_count = sum(len(tree.decisions) for tree in manifest.trees.values())
-    _require(node_count == len(manifest.decisions), "two trees use the same node name")
-    for name, decision in manifest.decisions.items():
-        _check_output(manifest, decision, f"node {name!r}")
-    _check_trunk(manifest)
-
-
-def _check_trunk(manifest: Manifest) -> None:
-    proposer, stateful = manifest.proposer, [name for name, stage in manifest.stages.items() if stage.state]
-    if not isinstance(proposer, KeywordSettings):
-        _require(not stateful, "a stage has a state, which only a keyword search can keep")
+    node_count = sum(len(tree.decisions) + bool(tree.deeper) for tree in manifest.trees.values())
+    _require(node_count == len(manifest.all_nodes), "two trees use the same node name")
+    for name, node in manifest.all_nodes.items():
+        _check_output(manifest, node, f"node {name!r}")
+    if isinstance(manifest.proposer, KeywordSettings):
+        _check_keywords(manifest, manifest.proposer)
         return
-    _require(stateful == [proposer.stage], "the keyword search's trunk must be the one stage with a state")
-    source = manifest.stages[proposer.stage].input
+    stateful = {name for name, stage in manifest.stages.items() if stage.state}
+    _require(
+        stateful <= manifest.deep_stages,
+        "a stage has a state, which only a keyword search or a deep stage keeps",
+    )
+    if isinstance(manifest.proposer, RowSettings):
+        name = manifest.proposer.stage
+        _require(
+            name in stateful and len(manifest.trees) == 1, "rows need one tree, and a deep stage with a state"
+        )
+        source = manifest.stages[name].input
+        _require(
+            isinstance(source, FromStage) and source.stage in stateful, f"stage {name!r} must read a trunk"
+        )
+        _check_trunk(manifest, cast("FromStage", source).stage)
+
+
+def _check_trunk(manifest: Manifest, stage: str) -> None:
+    source = manifest.stages[stage].input
     frontend = manifest.frontends[source.frontend] if isinstance(source, FromFrontEnd) else None
     _require(
         frontend is not None
@@ -237,9 +263,15 @@ def _check_trunk(manifest: Manifest) -> None:
         and frontend.hop_size <= frontend.fft_size <= 8 * frontend.hop_size,
         "the trunk's front end needs no padding, up to 48 kHz, hops of 5 to 20 ms and frames of 1 to 8 hops",
     )
+
+
+def _check_keywords(manifest: Manifest, proposer: KeywordSettings) -> None:
+    stateful = [name for name, stage in manifest.stages.items() if stage.state]
+    _require(stateful == [proposer.stage], "the keyword search's trunk must be the one stage with a state")
+    _check_trunk(manifest, proposer.stage)
     readers = {decision.stage for decision in manifest.decisions.values()}
     _require(
-        readers == {proposer.stage} and len(manifest.trees) == 1,
+        readers == {proposer.stage} and len(manifest.trees) == 1 and not manifest.deep_nodes,
         "a keyword search needs one tree, of one kind of node",
     )
     labels, (tree,) = set(manifest.event_labels), manifest.trees.values()
@@ -266,7 +298,7 @@ def _check_source(manifest: Manifest, name: str) -> None:
     raise BundleError(f"stage {name!r} is in a cycle, or in a chain of over {MAX_DEPTH} stages")
 
 
-def _check_output(manifest: Manifest, wanted: FromStage | Decision, reader: str) -> None:
+def _check_output(manifest: Manifest, wanted: FromStage | Decision | DeepNode, reader: str) -> None:
     stage = manifest.stages.get(wanted.stage)
     _require(
         stage is not None and wanted.output in stage.outputs,

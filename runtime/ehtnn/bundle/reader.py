@@ -37,6 +37,9 @@ class Bundle:
     def __init__(self, read: _Reader) -> None:
         self._read = read
         self.manifest: Manifest = parse_manifest(read(MANIFEST_NAME, MAX_MANIFEST_BYTES))
+        self._shipped = {
+            file for x in self.manifest.stages.values() if x.shipped for file in x.files.values()
+        }
 
     def stage_files(self, file_format: str) -> dict[str, bytes]:
         """Each stage's model in one format, checked against the manifest."""
@@ -55,8 +58,12 @@ class Bundle:
         return read_arrays(self.checked(proposer.arrays), proposer.arrays.path)
 
     def checked(self, file: StageFile | ArrayFile, limit: int = MAX_MODEL_BYTES) -> bytes:
-        content = self._read(file.path, limit)
+        content = (_folder_reader(SHIPPED_TRUNK) if file in self._shipped else self._read)(file.path, limit)
         if hashlib.sha256(content).hexdigest() != file.sha256:
+            if file in self._shipped:
+                raise BundleError(
+                    "it needs the trunk of another release", "Copy it with that one's `ehtnn export`."
+                )
             raise BundleError(f"{file.path} does not match its checksum")
         return content
 

@@ -10,6 +10,7 @@ from ehtnn.bundle.manifest import (
     KeywordSettings,
     Manifest,
     Phrase,
+    RowSettings,
     VadSettings,
 )
 from ehtnn.text import draw_tree, printable, table
@@ -40,6 +41,8 @@ def describe_bundle(manifest: Manifest, files: Mapping[str, Mapping[str, bytes]]
         lines.append(
             f"Clips and streams are searched for phrases, on a trunk with {len(proposer.phones)} phones."
         )
+    if isinstance(proposer, RowSettings):
+        lines.append(printable(f"Streams are labelled row by row, by the deep stage {proposer.stage}."))
     lines.append(f"A stream reports a label at a confidence of {detector.threshold:g} or more.")
     if mode.unsure_below:
         lines.append(f"Below {mode.unsure_below:g} it says that it is unsure.")
@@ -48,13 +51,17 @@ def describe_bundle(manifest: Manifest, files: Mapping[str, Mapping[str, bytes]]
     for hub in filter(None, (stage.hub for stage in manifest.stages.values())):
         lines.append(printable(f"Its encoder is from {hub.name}, revision {hub.revision[:12]}."))
     for name, contents in files.items():
-        lines.append(f"{printable(name)}: {sum(map(len, contents.values())) / 1000:.0f} kB of model files")
+        deep = sum(len(contents[stage]) for stage in manifest.deep_stages)
+        total = f"{printable(name)}: {sum(map(len, contents.values())) / 1000:.0f} kB of model files"
+        lines.append(total + f", of which {deep / 1000:.0f} kB are deep stages" * bool(deep))
     if isinstance(proposer, KeywordSettings) and proposer.phrases:
         lines += ["", phrase_table(proposer.phrases, detector.false_accepts_an_hour)]
     for column, tree in manifest.trees.items():
         root = tree.root
         size = f"labels {len(root.labels)}, nodes {len(tree.decisions)}, height {root.height}"
         lines += ["", f"Tree for {column!r}: {size}", draw_tree(root, describe)]
+        if deeper := tree.deeper:
+            lines.append(printable(f"Below a confidence of {deeper.below:g}, [{deeper.name}] decides again."))
         uneven = [f"{label} {weight:g}" for label, weight in tree.label_mix.items() if weight != 1]
         lines.append(
             printable(f"Label mix in use: {', '.join([*uneven, 'others 1']) if uneven else 'equal'}")

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import product
-from math import exp, tanh
-from operator import add
+from math import exp, log, tanh
+from operator import add, itemgetter
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
-from ehtnn.bundle.manifest import Decision, LabelTree
+from ehtnn.bundle.manifest import Decision, DeepNode, LabelTree
 from ehtnn.tree import RESERVED_LABELS, Node
 
 if TYPE_CHECKING:
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 LogitSource: TypeAlias = Callable[[str], Sequence[float]]
 UNSURE, TOO_LITTLE_SPEECH = "unsure", "too little speech"
+_LEAST_PROBABILITY = 1e-9
 
 
 class Prediction(NamedTuple):
@@ -23,7 +24,7 @@ class Prediction(NamedTuple):
     label: str
     """With several label columns, their values joined by spaces."""
     confidence: float
-    """The product of the calibrated probabilities along the path."""
+    """The product of the calibrated probabilities along the path, or the deep node's if that ran."""
     path: tuple[str, ...]
     """The nodes that decided, from the root down."""
     columns: Mapping[str, str]
@@ -39,9 +40,12 @@ class Prediction(NamedTuple):
 
 
 def probabilities(decision: Decision, logits: Sequence[float]) -> list[float]:
-    scores = [*map(add, logits, decision.offsets)]
+    return softmax([*map(add, logits, decision.offsets)], decision.temperature)
+
+
+def softmax(scores: Sequence[float], temperature: float = 1.0) -> list[float]:
     best = max(scores)
-    odds = [exp((score - best) / decision.temperature) for score in scores]
+    odds = [exp((score - best) / temperature) for score in scores]
     total = sum(odds)
     return [item / total for item in odds]
 
@@ -60,20 +64,39 @@ def choose_child(decision: Decision, logits: Sequence[float]) -> tuple[int, floa
 
 
 def route(trees: Mapping[str, LabelTree], logits: LogitSource, top: int = 0) -> Prediction:
-    confidence, columns = 1.0, {}
+    confidence, columns, revised = 1.0, {}, {}
     path: tuple[str, ...] = ()
     for column, tree in trees.items():
         at: Node | str = tree.root
+        reach = 1.0
         while not isinstance(at, str):
             name = at.name
             child, chance = choose_child(tree.decisions[name], logits(name))
             path += (name,)
-            confidence *= chance
+            reach *= chance
             at = at.children[child]
+        if (deeper := tree.deeper) and reach < deeper.below:
+            chances = revised[column] = deep_probabilities(tree, deeper, logits)
+            at, reach = max(chances.items(), key=itemgetter(1))
+            path += (deeper.name,)
+        confidence *= reach
         label = columns[column] = at
     if len(columns) > 1:
         label = joined_label(columns.values())
-    return Prediction(label, confidence, path, columns, _rank(trees, logits, top) if top else ())
+    if not top:
+        return Prediction(label, confidence, path, columns)
+    by_column = (revised.get(column) or label_probabilities(tree, logits) for column, tree in trees.items())
+    return Prediction(label, confidence, path, columns, ranked(by_column, top))
+
+
+def deep_probabilities(tree: LabelTree, node: DeepNode, logits: LogitSource) -> dict[str, float]:
+    """A weighted geometric mean with the tree's own, since the two networks make different mistakes."""
+    first = label_probabilities(tree, logits) if node.share else {}
+    scores = [
+        (1 - node.share) * (logit + offset) + node.share * log(first.get(label, 0) + _LEAST_PROBABILITY)
+        for label, logit, offset in zip(node.labels, logits(node.name), node.offsets, strict=True)
+    ]
+    return dict(zip(node.labels, softmax(scores, node.temperature), strict=True))
 
 
 def joined_label(values: Iterable[str]) -> str:
@@ -100,11 +123,12 @@ def label_probabilities(tree: LabelTree, logits: LogitSource) -> dict[str, float
     return totals
 
 
-def _rank(trees: Mapping[str, LabelTree], logits: LogitSource, top: int) -> tuple[tuple[str, float], ...]:
+def ranked(by_column: Iterable[Mapping[str, float]], top: int) -> tuple[tuple[str, float], ...]:
+    """The likeliest labels, from the probabilities of each column's values."""
     best = [("", 1.0)]
-    for index, tree in enumerate(trees.values()):
+    for index, chances in enumerate(by_column):
         totals: dict[str, float] = defaultdict(float)
-        for (before, a), (value, b) in product(best, label_probabilities(tree, logits).items()):
+        for (before, a), (value, b) in product(best, chances.items()):
             totals[joined_label([before, value] if index else [value])] += a * b
         best = sorted(totals.items(), key=lambda item: -item[1])[:top]
     return tuple(best)

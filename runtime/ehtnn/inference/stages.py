@@ -4,8 +4,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from queue import SimpleQueue
 
+import numpy as np
+
 from ehtnn.audio.samples import Floats
-from ehtnn.bundle.manifest import Decision, FromFrontEnd, FromStage, Manifest
+from ehtnn.bundle.manifest import Decision, DeepNode, FromFrontEnd, FromStage, Manifest
 from ehtnn.frontend import FrontEnd
 from ehtnn.inference.engines import Runner
 
@@ -58,10 +60,14 @@ class Wiring:
     """A manifest's references, resolved once into (stage, output number)."""
 
     def __init__(self, manifest: Manifest) -> None:
-        def resolve(wanted: FromStage | Decision) -> tuple[str, int]:
+        def resolve(wanted: FromStage | Decision | DeepNode) -> tuple[str, int]:
             return wanted.stage, manifest.stages[wanted.stage].outputs.index(wanted.output)
 
-        self.nodes = {name: resolve(decision) for name, decision in manifest.decisions.items()}
+        self.nodes = {name: resolve(node) for name, node in manifest.all_nodes.items()}
+        self.states = {
+            name: np.zeros((1, x.state), np.float32) for name, x in manifest.stages.items() if x.state
+        }
+        """A window starts from these."""
         self.parents: dict[str, tuple[str, int]] = {}
         self.spectrograms: dict[str, tuple[FromFrontEnd, FrontEnd]] = {}
         for name, stage in manifest.stages.items():
@@ -83,19 +89,22 @@ class WindowPass:
 
     def logits(self, node: str) -> list[float]:
         stage, number = self._wiring.nodes[node]
-        return (self.outputs.get(stage) or self._run(stage))[number].ravel().tolist()
+        return (self.outputs.get(stage) or self.run(stage))[number].ravel().tolist()
 
-    def _run(self, stage: str) -> Sequence[Floats]:
-        outputs = self.outputs[stage] = self._runners[stage](self.input(stage))
+    def run(self, stage: str) -> Sequence[Floats]:
+        run, state = self._runners[stage], self._wiring.states.get(stage)
+        outputs = self.outputs[stage] = (
+            run(self.input(stage)) if state is None else run(self.input(stage), state)
+        )
         return outputs
 
     def input(self, stage: str) -> Floats:
         if stage in self._wiring.parents:
             parent, number = self._wiring.parents[stage]
-            return (self.outputs.get(parent) or self._run(parent))[number]
+            return (self.outputs.get(parent) or self.run(parent))[number]
         source, frontend = self._wiring.spectrograms[stage]
         frames = self._frames.get(source.frontend)
         if frames is None:
             frames = self._frames[source.frontend] = frontend(self._samples)
-        frames = frontend.fit(frames, source.min_frames, source.max_frames)
+        frames = frontend.fit(frames, source.min_frames, source.max_frames, stage in self._wiring.states)
         return frames.reshape(1, -1, frontend.bands, 1)

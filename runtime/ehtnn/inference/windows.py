@@ -7,7 +7,7 @@ from math import inf
 import numpy as np
 
 from ehtnn.audio.samples import Floats
-from ehtnn.bundle.manifest import Manifest, SlidingSettings
+from ehtnn.bundle.manifest import LabelTree, Manifest, SlidingSettings
 from ehtnn.inference.crops import focused, loudest_start, loudest_window
 from ehtnn.inference.router import LogitSource, route
 from ehtnn.inference.smoothing import HYSTERESIS, Smoother
@@ -88,11 +88,15 @@ def pooled_logits(manifest: Manifest, windows: Sequence[LogitSource]) -> LogitSo
         return windows[0]
     if manifest.mode.windows == "parts":
         trees = manifest.trees.values()
-        part_of = {node: part for tree, part in zip(trees, windows, strict=True) for node in tree.decisions}
+        part_of = {node: part for tree, part in zip(trees, windows, strict=True) for node in _names(tree)}
         return lambda node: part_of[node](node)
     if manifest.mode.kind == "sounds":
         windows = _informative_windows(manifest, windows)
     return partial(_pooled, windows, manifest.mode.pooling)
+
+
+def _names(tree: LabelTree) -> list[str]:
+    return [*tree.decisions, tree.deeper.name] if tree.deeper else [*tree.decisions]
 
 
 def _pooled(windows: Sequence[LogitSource], pooling: str | None, node: str) -> list[float]:

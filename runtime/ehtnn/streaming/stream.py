@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ehtnn.audio.samples import ChunkConverter, Samples
+from ehtnn.inference.router import LogitSource, Prediction
 from ehtnn.streaming.detector import Detector
 from ehtnn.streaming.events import Event
 from ehtnn.streaming.proposers.base import Candidate, open_proposer
@@ -82,6 +83,13 @@ class Stream:
         self._bytes_wanted = _SAMPLE_BYTES * self._proposer.samples_wanted
         return events
 
+    def _predict(self, logits: LogitSource | Prediction) -> Prediction:
+        if isinstance(logits, Prediction):
+            return logits._replace(
+                top=logits.top[: self._model.manifest.mode.top if self.top is None else self.top]
+            )
+        return self._model.predict(logits, self.top)
+
     def _detect(self, candidates: Iterable[Candidate]) -> list[Event]:
         events = []
         for candidate in candidates:
@@ -91,7 +99,7 @@ class Stream:
                     events.append(Event(UNKNOWN, 1.0, start, end, (), {}, candidate.samples))
                 continue
             events += self._detector.endings(end)
-            label, confidence, path, columns, top, doubt, *_ = self._model.predict(candidate.logits, self.top)
+            label, confidence, path, columns, top, doubt, *_ = self._predict(candidate.logits)
             confidence = confidence if candidate.confidence is None else candidate.confidence
             columns = columns if candidate.columns is None else candidate.columns
             event = Event(

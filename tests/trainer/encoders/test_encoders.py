@@ -17,7 +17,7 @@ from ehtnn_exporter.environment import require_keras
 from ehtnn_trainer import Recipe, RecipeError, evaluate, train, update
 from ehtnn_trainer.encoders.checkpoint import find_checkpoint
 from ehtnn_trainer.encoders.probe import Examples, fit_probes
-from helpers import TEN_COMMANDS
+from helpers import PROJECT, TEN_COMMANDS
 
 COUNTS = {"bass": 40, "tenor": 20, "alto": 12, "treble": 10}
 PITCHES = {"bass": 250, "tenor": 600, "alto": 1_300, "treble": 2_600, "shrill": 5_000}
@@ -217,6 +217,36 @@ def test_a_teacher_labels_speech_by_itself_and_leaves_a_small_model(
     )
     assert [stage.hub for stage in model.manifest.stages.values()] == [None]
     assert evaluate(model, corpus / "test").scores.accuracy > 0.8
+
+
+@pytest.mark.parametrize("deeper", ["trunk", "whisper"])
+def test_a_deep_node_mends_a_first_level_that_has_learnt_nothing(
+    deeper, corpus, toy_whisper, tmp_path, monkeypatch
+):
+    from ehtnn_trainer.encoders import trunk_head
+
+    monkeypatch.setattr(trunk_head, "_FEWEST_STEPS", 60)
+    data = PROJECT / "tests/speech/phrases" if deeper == "trunk" else corpus / "data"
+    name = deeper if deeper == "trunk" else str(toy_whisper)
+    recipe = Recipe(
+        deeper=name, from_scratch=True, steps=1, width=0.25, tree="flat", refit=False, held_out=0.25
+    )
+    result = train(data, tmp_path / "run", recipe)
+    assert result.held_out.scores.accuracy > 0.85
+
+    def run(*arguments):
+        done = CliRunner().invoke(main, [*map(str, arguments)])
+        assert done.exit_code == 0, done.output
+        return done.stdout
+
+    options = ["--data", data, "--engine", "onnx", "--json", "--plot", tmp_path / "a.svg"]
+    first, *_, last = map(json.loads, run("sweep", "--model", result.bundle, *options).splitlines())
+    assert (first["deeper"], last["deeper"]) == (0, 1) and last["accuracy"] > first["accuracy"] + 0.3
+    assert (tmp_path / "a.svg").exists()
+    source = tmp_path / "run" if deeper == "trunk" else result.bundle
+    run("export", source, "--no-deep-stages", "--format", "tflite", "-o", tmp_path / "small")
+    assert sorted(x.name for x in (tmp_path / "small").iterdir()) == ["manifest.json", "stage0.tflite"]
+    assert not ehtnn.load(tmp_path / "small").manifest.deep_nodes
 
 
 def _true_labels(pieces, folder):

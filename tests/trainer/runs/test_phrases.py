@@ -60,7 +60,7 @@ def test_speech_gets_phrases_with_no_flag_and_no_keras(trained):
 
 def test_the_run_evaluates_streams_and_exports(trained, tmp_path):
     folder, _ = trained
-    repack(folder / "run/model", tmp_path / "model.zip", ["onnx"], {}, overwrite=False)
+    repack(folder / "run/model", tmp_path / "model.zip", ["onnx"], lambda manifest: manifest, overwrite=False)
     model, data = ehtnn.load(tmp_path / "model.zip"), copied(tmp_path / "clips", "lights on", "stop")
     (data / "_silence_").mkdir()
     soundfile.write(data / "_silence_/a.wav", np.random.default_rng(1).normal(0, 0.01, 16_000), 16_000)

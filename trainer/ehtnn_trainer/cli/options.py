@@ -45,6 +45,7 @@ background_options = together(
     click.option("--noise", type=Path, multiple=True, help="Room sound with no speech, given the same way."),
 )
 teacher_options = together(
+    click.option("--deeper", metavar="NAME", help=f"Send unsure clips on to: trunk, {_ENCODERS}."),
     click.option(
         "--teacher", metavar="NAME", help=f"An encoder that teaches the small model: trunk, {_ENCODERS}."
     ),

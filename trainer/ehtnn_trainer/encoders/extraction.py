@@ -11,7 +11,6 @@ from ehtnn.inference.windows import select_windows
 from ehtnn.tree import RESERVED_LABELS, Node
 from ehtnn_trainer.data import synthetic
 from ehtnn_trainer.data.decoding import SAMPLE_RATE, Recording
-from ehtnn_trainer.data.windowing import encoder_mode
 from ehtnn_trainer.encoders.checkpoint import Checkpoint
 from ehtnn_trainer.encoders.embedding import Embedder
 from ehtnn_trainer.encoders.probe import Examples
@@ -27,7 +26,7 @@ class EmbeddingExtractor:
     def __init__(self, checkpoint: Checkpoint | None, mode: Mode, most_layers: int | None) -> None:
         """With no `checkpoint`, the encoder is the shipped streaming trunk."""
         self.embed = Embedder(checkpoint, most_layers) if checkpoint else trunk_embeddings
-        self._manifest = Manifest({"": FrontEnd(SAMPLE_RATE)}, {}, {}, encoder_mode(mode))
+        self._manifest = Manifest({"": FrontEnd(SAMPLE_RATE)}, {}, {}, mode)
 
     def windows(self, samples: Floats) -> list[Floats]:
         return select_windows(self._manifest, samples)

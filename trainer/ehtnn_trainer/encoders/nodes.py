@@ -13,7 +13,7 @@ from ehtnn.audio.samples import Floats
 from ehtnn.bundle.manifest import FromFrontEnd, FromStage, Stage
 from ehtnn.tree import RESERVED_LABELS, UNKNOWN, Node, leaves_of
 from ehtnn_trainer.data.dataset import Dataset
-from ehtnn_trainer.data.windowing import example_mode
+from ehtnn_trainer.data.windowing import encoder_mode, example_mode
 from ehtnn_trainer.encoders.checkpoint import find_checkpoint
 from ehtnn_trainer.encoders.extraction import EmbeddingExtractor
 from ehtnn_trainer.encoders.probe import Probe, fit_probes, side_by_side
@@ -40,7 +40,7 @@ def fit_encoder_nodes(dataset: Dataset, roots: Mapping[str, Node], settings: Tra
         find_checkpoint(settings.encoder or ""),
     )
     extractor = EmbeddingExtractor(
-        checkpoint, example_mode(examples.training, dataset.mode), settings.encoder_layers
+        checkpoint, encoder_mode(example_mode(examples.training, dataset.mode)), settings.encoder_layers
     )
     columns = extractor.examples(examples.training, list(roots.values()))
     # Early layers tell the user's voices from the negatives' ones. That validates well, and rejects no word.

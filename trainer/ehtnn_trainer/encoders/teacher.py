@@ -10,6 +10,7 @@ from ehtnn.audio.samples import Floats
 from ehtnn.bundle.manifest import Mode
 from ehtnn.tree import RESERVED_LABELS, SILENCE, Node
 from ehtnn_trainer.data.decoding import Recording
+from ehtnn_trainer.data.windowing import encoder_mode
 from ehtnn_trainer.encoders.checkpoint import find_unless_trunk
 from ehtnn_trainer.encoders.chunks import as_if_alone, is_one_phrase, speech_chunks, spliced_words
 from ehtnn_trainer.encoders.extraction import EmbeddingExtractor
@@ -32,7 +33,9 @@ def distillation_targets(
     mode: Mode,
     settings: TrainingSettings,
 ) -> DistillationTargets:
-    extractor = EmbeddingExtractor(find_unless_trunk(settings.teacher or ""), mode, settings.encoder_layers)
+    extractor = EmbeddingExtractor(
+        find_unless_trunk(settings.teacher or ""), encoder_mode(mode), settings.encoder_layers
+    )
     is_running_speech = np.array([item.is_running_speech(mode) for item in training])
     # Training crops background speech and noise anywhere, so no one embedding of such a clip would hold.
     has_hints = ~is_running_speech & [item.label != SILENCE for item in training]

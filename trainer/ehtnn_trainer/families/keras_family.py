@@ -25,7 +25,7 @@ class KerasFamily(Family):
     def check(self) -> None:
         require_keras("Training")
         training = self.settings.training
-        if name := training.encoder or training.teacher:
+        for name in filter(None, (training.encoder, training.teacher, training.deeper)):
             find_unless_trunk(name)
 
     @abstractmethod

@@ -13,6 +13,7 @@ from ehtnn_trainer.training.job import Job
 from ehtnn_trainer.trees.arrange import below_gate, trees_for
 
 if TYPE_CHECKING:
+    from ehtnn_exporter.trained import Trained
     from ehtnn_trainer.training.dataloader.batches import DistillationTargets
     from ehtnn_trainer.training.fitted import Fitted
 
@@ -28,7 +29,7 @@ class SmallCnn(KerasFamily):
         {
             *("from_scratch", "network", "teacher", "encoder_layers", "width", "steps", "update_share"),
             *("batch_size", "learning_rate", "augmentation", "mixed_precision", "fft_size"),
-            *("window_seconds", "focus_seconds", "windows"),
+            *("window_seconds", "focus_seconds", "windows", "deeper", "deeper_below"),
         }
     )
 
@@ -43,6 +44,14 @@ class SmallCnn(KerasFamily):
         from ehtnn_trainer.training.small_cnn import fit_shared_nodes
 
         return fit_shared_nodes(job, self.settings.training, self._teacher(job))
+
+    def learn(self, job: Job) -> "Trained":
+        trained = super().learn(job)
+        if not self.settings.training.deeper:
+            return trained
+        from ehtnn_trainer.encoders.deep_nodes import with_deep_nodes
+
+        return with_deep_nodes(trained, job.dataset, self.settings.training, job.scored)
 
     def suggestions(self, dataset: Dataset, manifest: Manifest, *, is_weak: bool) -> list[str]:
         if self.settings.training.teacher:

@@ -26,7 +26,15 @@ _ASIDE_EVERY, _FEWEST_TO_SPARE = 4, 24
 class Sounds(KerasFamily):
     name = "sounds"
     description = "small CNNs that label sounds in a sliding window"
-    reads = SmallCnn.reads - {"teacher", "fft_size", "encoder_layers", "focus_seconds", "windows"}
+    reads = SmallCnn.reads - {
+        "teacher",
+        "deeper",
+        "deeper_below",
+        "fft_size",
+        "encoder_layers",
+        "focus_seconds",
+        "windows",
+    }
 
     def suits(self, pool: Pool) -> bool:
         """Unless the recipe asks for a window policy of speech."""

@@ -11,7 +11,7 @@ from ehtnn.audio.samples import Floats
 from ehtnn.spotting.trunk import STRIDE
 from ehtnn_exporter.conversion.converters import quietly, to_onnx, to_tflite
 from ehtnn_exporter.options import INT8_WEIGHTS
-from ehtnn_trainer.pretraining.network import Trunk
+from ehtnn_trainer.pretraining.network import Past, Trunk
 
 _FEATURES = 48
 _FAINT_PHONE = 0.15
@@ -32,15 +32,30 @@ def fit_projection(trunk: Trunk, rows: Floats) -> tuple[Floats, Floats]:
 
 def streaming_model(trunk: Trunk, projection: tuple[Floats, Floats], bands: int) -> keras.Model:
     """Takes log-mel (1, frames, bands, 1) and a state. Gives the columns of `Trunk` rows, and a new state."""
-    shapes: list[tuple[int, int]] = []
+    project = layers.Dense(_FEATURES)
+
+    def rows(given: Any, past: Past) -> list[Any]:
+        logits, hidden = trunk(layers.Reshape((-1, bands))(given), past)
+        features, posteriors = project(hidden), ops.log_softmax(logits)
+        presence = ops.minimum((1 - ops.exp(posteriors[:, :, :1])) / _FAINT_PHONE, 1.0)
+        level = ops.log(ops.sum(ops.exp(layers.Reshape((-1, STRIDE * bands))(given)), axis=-1, keepdims=True))
+        return [ops.concatenate([posteriors, level, features * presence], axis=-1)]
+
+    model = with_state(rows, (None, bands, 1))
+    project.set_weights(projection)
+    return model
+
+
+def with_state(network: Callable[[Any, Past], list[Any]], shape: tuple[int | None, ...]) -> keras.Model:
+    """A causal network whose past is a second input, which it returns changed as its last output."""
+    sizes: list[int] = []
 
     def measuring(x: Any, count: int) -> Any:
-        shapes.append((count, x.shape[-1]))
-        return trunk.zero_past(x, count)
+        sizes.append(count * x.shape[-1])
+        return Trunk.zero_past(x, count)
 
-    trunk(keras.Input((None, bands)), measuring)
-    sizes = [count * channels for count, channels in shapes]
-    given, state = keras.Input((None, bands, 1)), keras.Input((sum(sizes),))
+    network(keras.Input(shape), measuring)
+    given, state = keras.Input(shape), keras.Input((sum(sizes),))
     earlier, kept = iter(ops.split(state, np.cumsum(sizes)[:-1].tolist(), axis=1)), []
 
     def past(x: Any, count: int) -> Any:
@@ -48,14 +63,8 @@ def streaming_model(trunk: Trunk, projection: tuple[Floats, Floats], bands: int)
         kept.append(layers.Reshape((count * x.shape[-1],))(x[:, -count:]))
         return x
 
-    logits, hidden = trunk(layers.Reshape((-1, bands))(given), past)
-    project = layers.Dense(_FEATURES)
-    features, posteriors = project(hidden), ops.log_softmax(logits)
-    project.set_weights(projection)
-    presence = ops.minimum((1 - ops.exp(posteriors[:, :, :1])) / _FAINT_PHONE, 1.0)
-    level = ops.log(ops.sum(ops.exp(layers.Reshape((-1, STRIDE * bands))(given)), axis=-1, keepdims=True))
-    rows = ops.concatenate([posteriors, level, features * presence], axis=-1)
-    return keras.Model([given, state], [rows, ops.concatenate(kept, axis=1)])
+    outputs = network(given, past)
+    return keras.Model([given, state], [*outputs, ops.concatenate(kept, axis=1)])
 
 
 def trunk_files(model: keras.Model) -> dict[str, bytes]:

@@ -23,7 +23,7 @@ from ehtnn_exporter.options import BUNDLE_FOLDER, FLOAT_FOLDER, FORMATS
 from ehtnn_trainer.data.dataset import Dataset
 from ehtnn_trainer.data.decoding import Recording
 from ehtnn_trainer.data.sources import Sources
-from ehtnn_trainer.encoders.checkpoint import LOCAL_FOLDER, SHIPPED_TRUNK, find_unless_trunk, known_encoder
+from ehtnn_trainer.encoders.checkpoint import LOCAL_FOLDER, SHIPPED_TRUNK, known_encoder
 from ehtnn_trainer.errors import RecipeError
 from ehtnn_trainer.evaluation.clips import Evaluation, predict, roots_of
 from ehtnn_trainer.evaluation.report.destination import REPORT_FILE, check_report_destination
@@ -123,16 +123,20 @@ def check_ready(
     check_run_destination(run, overwrite)
     if sources.unlabelled and not recipe.teacher:
         raise RecipeError("Only a teacher can use unlabelled audio. Add --teacher whisper-tiny.")
-    if not (pretrained := recipe.encoder or recipe.teacher) and recipe.encoder_layers:
-        raise RecipeError("encoder_layers has no effect without --encoder or --teacher. Remove it.")
+    if recipe.encoder_layers and not {recipe.encoder, recipe.teacher, recipe.deeper} - {
+        None,
+        "",
+        SHIPPED_TRUNK,
+    }:
+        raise RecipeError("encoder_layers has no effect without a Whisper encoder. Remove it.")
+    if "deeper_below" in recipe.changes() and not recipe.deeper:
+        raise RecipeError("deeper_below has no effect without --deeper. Add --deeper trunk.")
     for name, kind in (("alpha", "extensive"), ("head", "head-and-tail")):
         if name in recipe.changes() and recipe.tree != kind:
             log.warning("%s has no effect, since it is for the %s tree.", name, kind)
     background_files(sources.unlabelled)
     check_any(families, recipe)  # Before the report, whose extra is part of the one that a family may need.
     check_report_destination(run / REPORT_FILE, overwrite=True)
-    if pretrained:
-        find_unless_trunk(pretrained)
 
 
 def make_scored_run(
@@ -224,7 +228,7 @@ def _public_settings(recipe: Recipe) -> dict[str, Any]:
     public = {name: value for name, value in recipe.changes().items() if name not in _PRIVATE_SETTINGS}
     folders = [
         name
-        for name in ("encoder", "teacher", "trunk")
+        for name in ("encoder", "teacher", "deeper", "trunk")
         if public.get(name, SHIPPED_TRUNK) not in ("", SHIPPED_TRUNK) and not known_encoder(public[name])
     ]
     return public | dict.fromkeys(folders, LOCAL_FOLDER)

@@ -1,15 +1,17 @@
 """`ehtnn bench`."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
+from ehtnn.bench.depth import curve_text, depth_curve, plot_curves
 from ehtnn.bench.measure import measure
 from ehtnn.bench.report import as_json as record_of
 from ehtnn.bench.report import as_text, check_plot, plot_depths
 from ehtnn.bundle.reader import DEFAULT_MODEL, open_bundle
-from ehtnn.cli.commands.options import json_option, plot_options
+from ehtnn.cli.commands.options import data_option, json_option, plot_options
 from ehtnn.errors import UsageError
 from ehtnn.inference.engines import ENGINES, usable_engines
 
@@ -24,6 +26,7 @@ from ehtnn.inference.engines import ENGINES, usable_engines
 @click.option(
     "--seconds", type=click.FloatRange(0.01, 3_600), default=3.0, show_default=True, help="For each."
 )
+@data_option
 @plot_options
 @json_option
 def bench(
@@ -32,6 +35,7 @@ def bench(
     engines: tuple[str, ...],
     recording: Path | None,
     seconds: float,
+    data: tuple[Path, ...],
     plot: Path | None,
     overwrite: bool,
     as_json: bool,
@@ -42,8 +46,13 @@ def bench(
     """
     if plot:
         check_plot(plot, overwrite)
-    results = []
-    for model in dict.fromkeys((*bundles, *models)) or [DEFAULT_MODEL]:
+    results, names = [], [*dict.fromkeys((*bundles, *models))] or [DEFAULT_MODEL]
+    if data:
+        if recording:
+            raise UsageError("--input has no effect with --data. Give only one.")
+        show_depth_curves(names, engines, data, plot, as_json)
+        return
+    for model in names:
         with open_bundle(model) as bundle:
             formats, has_networks = bundle.manifest.formats, not bundle.manifest.spots_phrases
         if plot and not has_networks:
@@ -55,4 +64,22 @@ def bench(
             click.echo(json.dumps(record_of(result)) if as_json else f"{as_text(result)}\n")
     if plot:
         plot_depths(results, plot)
+        click.echo(f"Wrote {plot}", err=as_json)
+
+
+def show_depth_curves(
+    models: Sequence[str], engines: Sequence[str], data: Sequence[Path], plot: Path | None, as_json: bool
+) -> None:
+    """With no `engines`, on all that can run each model."""
+    curves = []
+    for model in models:
+        with open_bundle(model) as bundle:
+            formats = bundle.manifest.formats
+        for engine in engines or usable_engines(formats):
+            curves.append(points := depth_curve(model, engine, data))
+            click.echo(
+                "\n".join(json.dumps(record_of(x)) for x in points) if as_json else f"{curve_text(points)}\n"
+            )
+    if plot:
+        plot_curves(curves, plot)
         click.echo(f"Wrote {plot}", err=as_json)

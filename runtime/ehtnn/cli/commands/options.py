@@ -28,6 +28,9 @@ engine_option = click.option(
     "--engine", type=click.Choice(list(ENGINES)), help="The default is the first that is installed."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
+data_option = click.option(
+    "--data", type=Path, multiple=True, help="Labelled clips, for accuracy against latency at each depth."
+)
 plot_options = together(
     click.option("--plot", type=Path, metavar="FILE.svg", help="Also draw the results. It needs matplotlib."),
     click.option("--overwrite", is_flag=True, help="Replace that file."),

@@ -5,7 +5,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from ehtnn.audio.samples import Floats
-from ehtnn.inference.router import LogitSource
+from ehtnn.inference.router import LogitSource, Prediction
 from ehtnn.streaming.detector import Detector
 
 if TYPE_CHECKING:
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 # By the `kind` in the manifest: the module and the class. Only the one that a model needs is imported.
 _PROPOSERS = {
     "keywords": ("ehtnn.streaming.proposers.keywords", "KeywordProposer"),
+    "rows": ("ehtnn.streaming.proposers.rows", "RowProposer"),
     "vad": ("ehtnn.streaming.proposers.vad", "VadProposer"),
     "sliding": ("ehtnn.streaming.proposers.sliding", "SlidingProposer"),
 }
@@ -27,9 +28,10 @@ class Candidate(NamedTuple):
     end: float
     samples: Floats
     """For `Event.samples`."""
-    logits: LogitSource | None
+    logits: LogitSource | Prediction | None
     """Gives a node's logits. It is called only for the nodes that the route reaches.
 
+    A proposer that labels spans itself gives its prediction, with every label ranked.
     None offers speech that has ended and may have matched nothing, for `Detector.reports_unknown`.
     """
     min_confidence: float = 0.0
