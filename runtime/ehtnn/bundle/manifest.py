@@ -101,6 +101,17 @@ class LabelTree:
     label_mix: Mapping[str, float]
     """The relative frequency of each label that the offsets assume."""
     deeper: DeepNode | None = None
+    revisit_below: float = 0.0
+    """A route with less confidence than this is a close call, and gives way to a likelier leaf."""
+
+    @cached_property
+    def uncalibrated(self) -> "LabelTree":
+        """With the probabilities that were trained. A gate keeps the temperature of its threshold."""
+        decisions = {
+            name: replace(decision, temperature=1.0) if decision.threshold is None else decision
+            for name, decision in self.decisions.items()
+        }
+        return replace(self, decisions=decisions)
 
     def with_label_mix(self, weights: Mapping[str, float]) -> "LabelTree":
         """The same tree, expecting labels in these proportions. A label that is left out weighs 1."""
@@ -121,7 +132,7 @@ class LabelTree:
         if deeper := self.deeper:
             pairs = zip(deeper.offsets, deeper.labels, strict=True)
             deeper = replace(deeper, offsets=tuple(x + log(mix[y] / self.label_mix[y]) for x, y in pairs))
-        return LabelTree(self.root, decisions, mix, deeper)
+        return replace(self, decisions=decisions, label_mix=mix, deeper=deeper)
 
 
 @dataclass(frozen=True)

@@ -82,7 +82,13 @@ def _dump_tree(tree: LabelTree) -> dict[str, Any]:
         for node in tree.root.walk()
     }
     deeper = {"deeper": asdict(tree.deeper)} if tree.deeper else {}
-    return {"root": tree.root.name, "label_mix": tree.label_mix, "nodes": nodes, **deeper}
+    return {
+        "root": tree.root.name,
+        "label_mix": tree.label_mix,
+        "revisit_below": tree.revisit_below,
+        "nodes": nodes,
+        **deeper,
+    }
 
 
 def parse_manifest(text: bytes | str) -> Manifest:
@@ -194,7 +200,7 @@ def _parse_tree(item: Mapping[str, Any]) -> LabelTree:
     _require(len(decisions) == len(item["nodes"]), "a tree has nodes that its root does not reach")
     _require(set(item["label_mix"]) == set(root.labels), "a label mix does not match its tree's labels")
     deeper = _parse_deep_node(item["deeper"], root) if "deeper" in item else None
-    return LabelTree(root, decisions, item["label_mix"], deeper)
+    return LabelTree(root, decisions, item["label_mix"], deeper, item.get("revisit_below", 0.0))
 
 
 def _parse_deep_node(item: Mapping[str, Any], root: Node) -> DeepNode:

@@ -68,7 +68,7 @@ def route(trees: Mapping[str, LabelTree], logits: LogitSource, top: int = 0) -> 
     path: tuple[str, ...] = ()
     for column, tree in trees.items():
         at: Node | str = tree.root
-        reach = 1.0
+        reach, before = 1.0, path
         while not isinstance(at, str):
             name = at.name
             child, chance = choose_child(tree.decisions[name], logits(name))
@@ -79,6 +79,9 @@ def route(trees: Mapping[str, LabelTree], logits: LogitSource, top: int = 0) -> 
             chances = revised[column] = deep_probabilities(tree, deeper, logits)
             at, reach = max(chances.items(), key=itemgetter(1))
             path += (deeper.name,)
+        elif reach < tree.revisit_below and (leaf := likeliest_leaf(tree.uncalibrated, logits)).label != at:
+            at, reach, path = leaf.label, leaf.probability, before + leaf.path
+            revised[column] = label_probabilities(tree.uncalibrated, logits) if top else {}
         confidence *= reach
         label = columns[column] = at
     if len(columns) > 1:
@@ -97,6 +100,29 @@ def deep_probabilities(tree: LabelTree, node: DeepNode, logits: LogitSource) -> 
         for label, logit, offset in zip(node.labels, logits(node.name), node.offsets, strict=True)
     ]
     return dict(zip(node.labels, softmax(scores, node.temperature), strict=True))
+
+
+class Leaf(NamedTuple):
+    label: str
+    probability: float
+    path: tuple[str, ...]
+
+
+def likeliest_leaf(tree: LabelTree, logits: LogitSource) -> Leaf:
+    """By best-first search, so a node runs only if it is likelier than that leaf. A gate's choice stands.
+
+    Greedy routing prefers a group of unlikely labels to one label that is likelier than any of them.
+    """
+    pending: list[tuple[float, Node | str, tuple[str, ...]]] = [(1.0, tree.root, ())]
+    while True:
+        reach, at, path = pending.pop()
+        if isinstance(at, str):
+            return Leaf(at, reach, path)
+        decision, row, path = tree.decisions[at.name], logits(at.name), (*path, at.name)
+        chances = enumerate(probabilities(decision, row))
+        taken = chances if decision.threshold is None else [choose_child(decision, row)]
+        pending[:0] = [(reach * chance, at.children[child], path) for child, chance in taken][::-1]
+        pending.sort(key=itemgetter(0))
 
 
 def joined_label(values: Iterable[str]) -> str:

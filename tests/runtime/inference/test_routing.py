@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -71,3 +72,21 @@ def test_an_utterance_pools_the_windows_that_hold_speech(pooling, label):
     model, calls = tone_model(Mode("utterances", 1.0, pooling=pooling))
     assert model.classify(samples + scene(20, {}), sample_rate=RATE).label == label
     assert 19 <= calls["n0"] <= 20
+
+
+CLOSE_CALL = {"n0": np.log([0.4, 0.55, 0.05]), "n1": np.log([0.6, 0.4]), "n2": np.log([0.5, 0.5])}
+
+
+@pytest.mark.parametrize(("below", "label", "path"), [(0, "b", ("n0", "n1")), (0.9, "a", ("n0",))])
+def test_a_close_call_goes_to_the_likeliest_leaf_and_an_unlikely_node_never_runs(below, label, path):
+    sharp = Decision("n0", "logits", (0.0, 0.0, 0.0), temperature=0.3)
+    tree = replace(label_tree(["a", ["b", "c"], ["d", "e"]], n0=sharp), revisit_below=below)
+    trees = {"label": tree.with_label_mix({})}
+    prediction = route(trees, {name: CLOSE_CALL[name] for name in ("n0", "n1")}.__getitem__)
+    assert (prediction.label, prediction.path) == (label, path)
+    assert route(trees, CLOSE_CALL.__getitem__, top=1).top == ((label, pytest.approx(prediction.confidence)),)
+
+
+def test_a_close_call_does_not_overrule_a_gate():
+    tree = label_tree(["_silence_", ["a", "b"]], n0=Decision("n0", "logits", (0.0, 0.0), threshold=0.2))
+    assert route({"label": replace(tree, revisit_below=0.9)}, lambda _: np.log([0.7, 0.3])).label == "a"

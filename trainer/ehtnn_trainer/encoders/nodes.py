@@ -75,7 +75,9 @@ def fit_encoder_nodes(dataset: Dataset, roots: Mapping[str, Node], settings: Tra
         held_out = [{name: rows[i].tolist() for name, rows in by_node.items()} for i in range(len(features))]
     facts = {ENCODER_LAYERS: [number + 1 for number in pooled], "training_speakers": speakers}
     history = History(seconds=time.process_time() - began)
-    return Fitted(checkpoint.frontend, stages, networks, mixes, {"all nodes": history}, facts, held_out)
+    return Fitted(
+        checkpoint.frontend, stages, networks, mixes, {"all nodes": history}, facts, held_out, is_joint=True
+    )
 
 
 def _mix(

@@ -36,3 +36,5 @@ class Fitted:
     """By column: a label mix that the networks were not trained for, which offsets must then give."""
     detector: DetectorSettings | None = None
     """Thresholds that training has set on the networks' own probabilities, which then get no temperature."""
+    is_joint: bool = False
+    """Whether the nodes were fitted as one distribution over the labels, and not each by itself."""

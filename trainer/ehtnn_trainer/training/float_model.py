@@ -37,6 +37,7 @@ from ehtnn_trainer.trees.arrange import below_gate
 _CHECK_CLIPS_A_LABEL = 60
 _CHECK_CLIPS, _ENCODER_CHECK_CLIPS = 2_000, 32
 _CHECK_CLIP_SECONDS = 30
+_CLOSE_CALL = 0.8  # On validation clips, no route that was surer than this had a likelier leaf.
 
 
 def learn(job: Job, fit: Callable[[Job], Fitted], seed: int, detection: DetectionSettings) -> Trained:
@@ -51,7 +52,8 @@ def learn(job: Job, fit: Callable[[Job], Fitted], seed: int, detection: Detectio
             is_gate = below_gate(node) is not node
             offsets = (0.0,) * len(node.children)
             decisions[node.name] = Decision(GATE if is_gate else node.name, LOGITS, offsets)
-        trees[column] = LabelTree(root, decisions, fitted.label_mixes[column])
+        below = _CLOSE_CALL if fitted.is_joint and root.height > 1 else 0.0
+        trees[column] = LabelTree(root, decisions, fitted.label_mixes[column], revisit_below=below)
         if column in fitted.wanted_mixes:
             trees[column] = trees[column].with_label_mix(fitted.wanted_mixes[column])
     provenance = {

@@ -115,7 +115,7 @@ def fit_shared_nodes(
     history = fit(built.joint, batches, plan, job.checkpoints / key, accuracy)
     history.seconds += preparation
     facts |= {"steps": steps} | ({"distilled_chunks": len(chunks)} if teacher else {})
-    return Fitted(frontend, built.stages, built.networks, mixes, {"all nodes": history}, facts)
+    return Fitted(frontend, built.stages, built.networks, mixes, {"all nodes": history}, facts, is_joint=True)
 
 
 def _fine_tuning_rate(training: Sequence[Recording]) -> float:
