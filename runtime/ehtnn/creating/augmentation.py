@@ -71,6 +71,7 @@ class Augmenter:
         fading = _decaying(random.standard_normal((_FLUTTER_FRAMES, 2, FRONTEND.bands + 1), np.float32), 0.68)
         fading = (fading[..., 1:] + fading[..., :-1]).transpose(1, 0, 2)
         self._fading = np.ascontiguousarray(fading / (fading.std() * 2**0.5))
+        self._beats = np.sin(3.5 * self._fading[0]) * (1.65 * _FADING_DEPTH)
         self._noise = [frames for frames in noise if len(frames) >= FRAMES_A_SECOND]
         chances = np.sqrt([len(frames) for frames in self._noise])
         self._noise_ends = np.cumsum(chances / chances.sum())
@@ -80,10 +81,11 @@ class Augmenter:
         """The near talker's `power`, which starts at frame `onset`, in a room and through a microphone."""
         if draw.chance(0.4):
             power = self._in_room(power, draw)
-        if draw.chance(0.35):
-            power[talker_start:] += self.talker(len(power) - talker_start, draw) * draw.decibels(-22, -6)
+        if draw.chance(0.42):
+            talker = self.talker(len(power) - talker_start, draw)
+            self._add(power[talker_start:], talker * draw.decibels(-20, -5), draw)
         if draw.chance(0.55):
-            power += self.background(len(power), draw) * draw.decibels(-28, -3)
+            self._add(power, self.background(len(power), draw) * draw.decibels(-28, -3), draw)
         if draw.chance(0.08):
             chime = self._chimes[draw.index(len(self._chimes))]
             start = max(0, onset - draw.index(50)) if draw.chance(0.5) else draw.index(len(power))
@@ -119,6 +121,11 @@ class Augmenter:
             left -= len(parts[-1])
         power = np.exp(np.concatenate(parts), dtype=np.float32)
         return self._in_room(power, draw) if draw.chance(0.3) else power
+
+    def _add(self, power: Floats, other: Floats, draw: Draw) -> None:
+        """In place. Sounds of like power in a band beat, so their powers do not just sum."""
+        phase = self._beats[draw.index(_FLUTTER_FRAMES - len(power)) :][: len(power)]
+        power += other + np.sqrt(power * other) * phase
 
     def _in_room(self, power: Floats, draw: Draw) -> Floats:
         """An exponential tail, with the flutter and the uneven response of a real one."""
@@ -159,7 +166,7 @@ class Augmenter:
 
     def _microphone(self, draw: Draw) -> Floats:
         gains = draw.curve(0.6 if draw.chance(0.8) else 0)
-        if draw.chance(0.12):
+        if draw.chance(0.16):
             low, high, order = draw.between(150, 400), draw.between(3_200, 4_200), draw.between(8, 30)
             gains *= 1 / (1 + (low / _HERTZ) ** order) / (1 + (_HERTZ / high) ** (2 * order)) + 1e-8
         return gains

@@ -43,6 +43,7 @@ class _Positive(click.FloatRange):
 @click.option("--blocks", type=click.IntRange(1, 32), help="Its middle blocks. The default is 6.")
 @click.option("--rows", type=click.IntRange(1, 4_096), default=12, help="Of 20 s each, in a step.")
 @click.option("--learning-rate", type=_Positive(1), default=0.004, help="Muon's, at its peak.")
+@click.option("--dropout", type=click.FloatRange(0, 0.9), default=0, help="For many passes over the speech.")
 @click.option("--negative-hours", type=_Positive(50), default=4, help="Of speech, stored to set thresholds.")
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0)
 @overwrite_option

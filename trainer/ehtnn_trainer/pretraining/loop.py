@@ -14,9 +14,10 @@ from keras import ops
 from threadpoolctl import threadpool_limits
 
 from ehtnn.creating.augmentation import FRAMES_A_SECOND
-from ehtnn.spotting.trunk import STRIDE
-from ehtnn_trainer.cores import in_threads, usable_cores
+from ehtnn_trainer.cores import usable_cores
 from ehtnn_trainer.errors import RecipeError
+from ehtnn_trainer.pretraining.batches import batches_ahead
+from ehtnn_trainer.pretraining.ctc import ctc_loss
 from ehtnn_trainer.pretraining.mixing import ROW_FRAMES, Mixer
 from ehtnn_trainer.training.checkpoints import load_checkpoint, save_checkpoint
 from ehtnn_trainer.training.device import usable_gpu
@@ -60,13 +61,6 @@ class Schedule(keras.optimizers.schedules.LearningRateSchedule):
         return self.learning_rate * ops.clip(ops.minimum((step + 1) / _WARM_UP_STEPS, falling), 0, 1)
 
 
-def _ctc(phones: Any, logits: Any) -> Any:
-    phones = ops.cast(phones, "int32")
-    counts = ops.sum(ops.cast(phones > 0, "int32"), axis=1)
-    frames = ROW_FRAMES // STRIDE
-    return ops.ctc_loss(phones, logits, counts, ops.full_like(counts, frames)) / frames
-
-
 def fit_trunk(
     model: keras.Model, mixer: Mixer, schedule: Schedule, checkpoint: Path, validate: Callable[[], float]
 ) -> None:
@@ -79,7 +73,7 @@ def fit_trunk(
         optimiser = keras.optimizers.Muon(
             schedule, weight_decay=_WEIGHT_DECAY, ns_steps=4, momentum=0.9, exclude_layers=["head"]
         )
-        trained.compile(optimiser, _ctc)
+        trained.compile(optimiser, ctc_loss)
         optimiser.build(trained.trainable_variables)
         history, _ = load_checkpoint(checkpoint, trained)
     model.set_weights(trained.get_weights())
@@ -91,21 +85,29 @@ def fit_trunk(
         raise RecipeError(f"The checkpoint has had {done:.3f} hours already. Give more --hours than that.")
     if first:
         log.info("Resuming after %.1f hours of audio.", schedule.hours_of(first))
-    step, losses, began = devices.step_of(trained), [], time.perf_counter()
-    threads = max(1, usable_cores() - 1) if usable_gpu() else 1
-    batches = in_threads(
-        lambda at: mixer.batch(at, rows, schedule.strength(at)), range(first, steps), threads
+    workers = max(1, usable_cores() - 1) if usable_gpu() else 1
+    batches = batches_ahead(
+        lambda at: mixer.batch(at, rows, schedule.strength(at)), range(first, steps), workers
     )
+    step, losses, waited = devices.step_of(trained), [], 0.0
+    began = asked = time.perf_counter()
     with threadpool_limits(1, "blas"):
         for done, batch in enumerate(batches, first + 1):
+            waited += time.perf_counter() - asked
             losses.append(step(*batch))
             if not isfinite(losses[-1]):
                 raise RecipeError("Pretraining diverged. Check that the transcripts belong to their audio.")
             if done == steps or done % _CHECKPOINT_STEPS == 0:
-                speed = 3600 * schedule.hours_of(len(losses)) / (time.perf_counter() - began)
+                seconds = time.perf_counter() - began
                 model.set_weights(trained.get_weights())
                 history.curve.append((done, loss := fmean(losses), error := validate()))
                 save_checkpoint(checkpoint, trained, history)
-                report = "%.1f of %g hours: loss %.3f, held-out phone error %.1f%%, %.0f s of audio a second."
-                log.info(report, schedule.hours_of(done), schedule.hours, loss, 100 * error, speed)
-                losses, began = [], time.perf_counter()
+                speed = 3600 * schedule.hours_of(len(losses)) / seconds
+                log.info(
+                    "%s",
+                    f"{schedule.hours_of(done):.1f} of {schedule.hours:g} hours: loss {loss:.3f}, "
+                    f"held-out phone error {error:.1%}, {speed:,.0f} s of audio a second, "
+                    f"{waited / seconds:.0%} of the time waiting for input.",
+                )
+                losses, waited, began = [], 0.0, time.perf_counter()
+            asked = time.perf_counter()

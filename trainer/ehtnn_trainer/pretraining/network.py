@@ -42,31 +42,33 @@ class _Depthwise(keras.Layer):
 
 
 class _Block:
-    def __init__(self, width: int, name: str) -> None:
+    def __init__(self, width: int, name: str, dropout: float) -> None:
         self._depthwise = _Depthwise(name=f"{name}_depthwise")
         self._norm = layers.BatchNormalization(momentum=0.95, scale=False, center=False, name=f"{name}_norm")
         self._expand = layers.Dense(2 * width, "relu", name=f"{name}_expand")
+        self._dropout = layers.Dropout(dropout) if dropout else lambda x: x
         small = keras.initializers.VarianceScaling(0.1)
         self._project = layers.Dense(width, use_bias=False, kernel_initializer=small, name=f"{name}_project")
 
     def __call__(self, x: Any, past: Past) -> Any:
-        return x + self._project(self._expand(self._norm(self._depthwise(past(x, _KERNEL - 1)))))
+        hidden = self._expand(self._norm(self._depthwise(past(x, _KERNEL - 1))))
+        return x + self._project(self._dropout(hidden))
 
 
 class Trunk:
     """One set of layers, wired over whole rows for training, or over a state for streaming."""
 
-    def __init__(self, shape: Shape, classes: int) -> None:
+    def __init__(self, shape: Shape, classes: int, dropout: float = 0.0) -> None:
         outer = self._outer = shape.width * 2 // 3
         self._stem = layers.Conv2D(
             _STEM_CHANNELS, (2 * STRIDE, _STEM_BANDS), (STRIDE, 2), activation="relu", name="stem"
         )
         self._entry = layers.Dense(outer, name="entry")
-        self._early = [_Block(outer, f"early{i}") for i in range(2)]
+        self._early = [_Block(outer, f"early{i}", 0) for i in range(2)]
         self._down = layers.Dense(shape.width, name="down")
-        self._middle = [_Block(shape.width, f"middle{i}") for i in range(shape.blocks)]
+        self._middle = [_Block(shape.width, f"middle{i}", dropout) for i in range(shape.blocks)]
         self._up = layers.Dense(2 * outer, name="up")
-        self._late = _Block(outer, "late")
+        self._late = _Block(outer, "late", dropout)
         self._norm = layers.BatchNormalization(momentum=0.95, name="norm")
         self._head = layers.Dense(classes, name="head")
 

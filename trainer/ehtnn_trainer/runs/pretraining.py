@@ -53,6 +53,7 @@ class Plan:
     lexicon: Path | None = None
     width: int | None = None
     blocks: int | None = None
+    dropout: float = 0.0
     start_from: Path | None = None
     seed: int = 0
     overwrite: bool = False
@@ -97,9 +98,8 @@ def pretrain(plan: Plan) -> Mapping[str, Any] | None:
             raise
         schedule = Schedule(plan.hours, plan.rows, plan.learning_rate, is_warm=start is not None)
         # Not the hours, so that an interrupted run can be made longer or shorter.
-        name = fingerprint(
-            shape, speech.digest(), start and start.digest, plan.rows, plan.learning_rate, plan.seed
-        )
+        settings = plan.rows, plan.learning_rate, plan.dropout, plan.seed
+        name = fingerprint(shape, speech.digest(), start and start.digest, *settings)
         finished = plan.work / f"{name}-{schedule.steps}.npz"
         if not finished.exists():
             save_weights(finished, _trained(plan, shape, speech, start, schedule, plan.work / f"{name}.npz"))
@@ -139,7 +139,7 @@ def _trained(
     if not speech.noise:
         log.warning("With no --noise, the only backgrounds are other talkers, hiss and chimes.")
     start_device(plan.seed)
-    model = Trunk(shape, len(speech.phones) + 1).whole(ROW_FRAMES, FRONTEND.bands)
+    model = Trunk(shape, len(speech.phones) + 1, plan.dropout).whole(ROW_FRAMES, FRONTEND.bands)
     if start:
         assign_weights(model, start.weights, head=tuple(start.phones) == tuple(speech.phones))
     log.info("The network has %s parameters, for %d phones.", f"{model.count_params():,}", len(speech.phones))
