@@ -250,13 +250,15 @@ def test_it_scores_a_phrase_as_a_stream_does(typed, tmp_path):
     values = node_values(rows, costs, phones, path, 8)
     assert min(values[-3:]) > 0.2
     weights = np.random.default_rng(0).choice(np.float32([-0.5, 0.5]), len(values))
+    finished = np.random.default_rng(1).choice(np.float32([-0.02, 0.02]), len(values))
+    score = weights @ values - 2 * np.log(1 + np.exp(-finished @ values))
 
-    np.savez(folder / "arrays.npz", phrase0=weights)
+    np.savez(folder / "arrays.npz", phrase0=[weights, finished])
     arrays = {
         "path": "arrays.npz",
         "sha256": hashlib.sha256((folder / "arrays.npz").read_bytes()).hexdigest(),
     }
-    phrase = phrase | {"floor": found - 0.01, "threshold": weights @ values - 1, "wait_rows": 8}
+    phrase = phrase | {"floor": found - 0.01, "threshold": score - 1, "wait_rows": 8}
     proposer = proposer | {"arrays": arrays, "phrases": [phrase]}
     (folder / "manifest.json").write_text(json.dumps(manifest | {"proposer": proposer}))
     (event,) = json_lines(run_cli("listen", "--model", folder, "--input", tmp_path / "said.wav", "--json"))

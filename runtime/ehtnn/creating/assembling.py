@@ -34,6 +34,7 @@ def assemble(
     base, settings = pretrained.model.manifest, pretrained.model.spotter.settings
     formats, stage = formats or base.formats, base.stages[settings.stage]
     arrays: dict[str, Any] = {f"phrase{number}": node.weights for number, node in enumerate(nodes)}
+    arrays |= {f"template{at}": node.template for at, node in enumerate(nodes) if node.template is not None}
     arrays |= sentences.to_arrays() if sentences else {}
     np.savez_compressed(content := io.BytesIO(), **arrays)
     rates = Counter[str]()

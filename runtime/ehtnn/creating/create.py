@@ -49,6 +49,10 @@ class Created(NamedTuple):
     warnings: Sequence[str]
     intents: Sequence[str] = ()
 
+    def __fspath__(self) -> str:
+        """So that `load` takes it."""
+        return str(self.bundle)
+
 
 def create(
     phrases: str | Sequence[str] = (),
@@ -79,13 +83,20 @@ def create(
     began, target = time.process_time(), Path(output)
     if not 0 < false_accepts <= 1_000:
         raise UsageError(f"false_accepts is {false_accepts}. Give a rate an hour, above 0 and up to 1,000.")
+    if not isinstance(pronunciations or {}, Mapping):
+        raise UsageError('pronunciations maps a word to its phones, as in {"ehtnn": "EY T AH N"}.')
     check_destination(target, BUNDLE_FILES, overwrite)
     pretrained = Pretrained(Path(trunk))
     overrides = dict(read_lexicon(Path(lexicon))) if lexicon else {}
     overrides |= {word.lower(): [tuple(said.split())] for word, said in (pronunciations or {}).items()}
     pronouncer = Pronouncer(overrides=overrides, phones=pretrained.phones)
     base = None if model is None else _base(model, pretrained)
-    vocabulary = Vocabulary(kept=[*zip(base.phrases, base.weights, strict=True)] if base else [])
+    vocabulary = Vocabulary()
+    if base:
+        vocabulary.kept, vocabulary.templates = (
+            [*zip(base.phrases, base.weights, strict=True)],
+            base.templates,
+        )
     grammar, notes = _sentences(sentences, pause, base.sentences if base else None, pretrained, pronouncer)
     intents = grammar.grammar.labels if grammar else ()
     for text in [phrases] if isinstance(phrases, str) else phrases:

@@ -15,7 +15,7 @@ from ehtnn.spotting.trunk import STEP_FRAMES, STRIDE, Trunk
 _LEAD_FRAMES, _TAIL_FRAMES = 52, 60
 _TEMPO = (0.68, 1.45)
 _NEIGHBOUR_CHANCE = 0.2
-_PART = (0.35, 0.65)
+_PART = (0.45, 0.68)
 _LATEST_ROWS = 6
 
 

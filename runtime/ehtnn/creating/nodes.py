@@ -21,6 +21,7 @@ from ehtnn.spotting.phrase_features import (
     SEGMENTS,
     evidence_of,
     is_before_pause,
+    node_scores,
 )
 
 _FEWEST_FREE_PHONES = 5
@@ -28,15 +29,19 @@ _COMMON_AN_HOUR, _EXACT_COST = 8.0, 2.0
 _MOST_RIVALS = 600
 # Speech around a phrase counts against it: a little, or decisively if the phrase is a common one.
 _CONTEXT_WEIGHTS, _PAUSE_WEIGHTS = (-1.0, -1.6, -0.6), (-3.0, -4.0, -2.5)
+_RECORDED_CONTEXT_WEIGHTS = (-0.63, -0.56, -0.42)
 _PAUSE_SHARE, _WITHHELD = 0.6, 0.7
 _PRIOR_SHARE = 0.35
 """The prior was fitted to running speech. Given recordings, it is trusted this far."""
 _WAKE_ROWS = 4
 # How far recordings may move each kind of weight from its prediction.
-_FEATURE_SPREAD, _POOLED_SPREAD, _SCORE_SPREAD, _PHRASE_SPREAD, _BIAS_SPREAD = 0.14, 0.14, 0.5, 1.0, 10.0
+_FEATURE_SPREAD, _POOLED_SPREAD, _SCORE_SPREAD, _PHRASE_SPREAD, _BIAS_SPREAD = 0.14, 0.08, 0.15, 1.0, 10.0
 _POSITIVE_WEIGHT = 200.0
 _OWN_NEGATIVE_WEIGHT = 0.2
+_PART_WEIGHT, _FINISHED_ODDS = 0.5, 5.0
 _TYPICAL_WEIGHT, _RIVAL_PULLS, _STILL_ACCEPTED = 1_000.0, 2.0 ** np.arange(-2, 8), 0.1
+_OVERESTIMATE = 2
+"""Left-out scores of the stored speech predict over twice the false accepts that unseen speakers bring."""
 _LOWEST_THRESHOLD, _STRICTEST_TYPED, _MOST_MISSED = -2.0, 4.5, 0.27
 _LOOSEST_TYPED = 0.9
 """For each phone, how far under its typical score a typed phrase may be, however rare it is."""
@@ -59,6 +64,8 @@ class Node:
     """The lowest threshold, whatever the negatives allow."""
     most: float
     """The highest. People really say "no" between pauses, and a threshold above that would miss it always."""
+    template: Floats | None = None
+    """For clips, if its label was recorded."""
 
     def at(self, threshold: float) -> "Node":
         """With that threshold, or the nearest that it allows."""
@@ -81,10 +88,12 @@ def fit_node(
     positives: Scenes | None = None,
     near_misses: Sequence[Scenes] = (),
     start: Floats | None = None,
+    parts: Scenes | None = None,
 ) -> Node:
     """Set `phrase`'s floor and weights. With no examples the weights are predicted.
 
-    Given weights to `start` from, the phrase keeps its threshold.
+    Weights to `start` from are the prior, and with no `positives` the phrase keeps its threshold.
+    `parts` are the positives, cut short.
     """
     phones, classes, rows = pretrained.numbers(phrase.phones), pretrained.trunk.classes, pretrained.negatives
     floor = lowest_score(phones)
@@ -96,10 +105,10 @@ def fit_node(
     if len(ends) > most:
         ends, floor = ends[:most], min(float(scores[most]), floor / 2.5)
     phrase = replace(phrase, floor=round(floor, 2))
-    prior = pretrained.predicted_weights(phones) if start is None else start.copy()
+    prior = pretrained.predicted_weights(phones) if start is None else np.atleast_2d(start)[0].copy()
     if start is None:
-        prior[-len(CONTEXT_SCORES) :] = _CONTEXT_WEIGHTS
         prior *= _PRIOR_SHARE if positives else 1
+        prior[-len(CONTEXT_SCORES) :] = _RECORDED_CONTEXT_WEIGHTS if positives else _CONTEXT_WEIGHTS
         if phrase.needs_pause:
             prior[-len(CONTEXT_SCORES) :] = np.multiply(_PAUSE_WEIGHTS, _PAUSE_SHARE if positives else 1)
 
@@ -122,20 +131,29 @@ def fit_node(
 
     speech = evidence(rows, ends)
     said = offered(positives, is_said=True) if positives else speech[:0]
-    rivals = np.concatenate([speech[:0], *map(offered, near_misses)])
+    unfinished = offered(parts) if parts else speech[:0]
+    rivals = np.concatenate([unfinished, *map(offered, near_misses)])
     rivals = rivals[np.argsort(-(rivals @ prior), kind="stable")[:_MOST_RIVALS]]
     least = _LOWEST_THRESHOLD if len(said) else TYPICAL_SCORE - 2 - _LOOSEST_TYPED * len(phones)
     highest = _STRICTEST_TYPED if phrase.needs_pause else inf
-    if start is not None:
+    if start is not None and not len(said):
         least = highest = phrase.threshold
     spreads = _spreads(len(phones), rows.shape[1] - classes - 1)
     if not len(said):
-        node = Node(phrase, prior, Tail.of(speech @ prior, pretrained.hours), least, highest)
+
+        def node_with(first: Floats) -> Node:
+            weights = first if start is None or start.ndim == 1 else np.stack([first, start[1]])
+            return Node(
+                phrase, weights, Tail.of(node_scores(speech, weights), pretrained.hours), least, highest
+            )
+
+        node = node_with(prior)
         if not len(rivals):
             return node
         threshold = node.at(node.tail.threshold(1.0)).phrase.threshold
-        cured = _rejecting(prior, threshold, rivals, speech, pretrained.typical_evidence(phones), spreads)
-        return replace(node, weights=cured, tail=Tail.of(speech @ cured, pretrained.hours))
+        return node_with(
+            _rejecting(prior, threshold, rivals, speech, pretrained.typical_evidence(phones), spreads)
+        )
 
     vectors, sizes = np.concatenate([speech, rivals, said]), [len(speech), len(rivals), len(said)]
     targets = np.repeat([0.0, 0.0, 1.0], sizes)
@@ -145,9 +163,24 @@ def fit_node(
     withheld[-len(CONTEXT_SCORES) :] = prior[-len(CONTEXT_SCORES) :] * _WITHHELD * phrase.needs_pause
     fitted, left_out = fit_logistic(vectors, targets, weights, prior - withheld, spreads)
     fitted, left_out = fitted + withheld, left_out + vectors @ withheld
+    if len(unfinished):
+        both = np.stack([fitted, _finished(said, unfinished, spreads)])
+        fitted, left_out = both, left_out + node_scores(vectors, both) - vectors @ fitted
     if phrase.needs_pause:
         highest = float(np.quantile(left_out[-len(said) :], _MOST_MISSED))
-    return Node(phrase, fitted, Tail.of(left_out[: len(speech)], pretrained.hours), least, highest)
+    hours = pretrained.hours * (1 if phrase.needs_pause else _OVERESTIMATE)
+    return Node(phrase, fitted, Tail.of(left_out[: len(speech)], hours), least, highest)
+
+
+def _finished(said: Floats, unfinished: Floats, spreads: Floats) -> Floats:
+    """Weights that tell the phrase from a part of it.
+
+    One linear node cannot both forgive a last phone that noise has masked and insist on it in quiet.
+    """
+    sizes = [len(unfinished), len(said)]
+    counts = _PART_WEIGHT * np.repeat([1, _FINISHED_ODDS * sizes[0] / sizes[1]], sizes)
+    vectors, targets = np.concatenate([unfinished, said]), np.repeat([0.0, 1.0], sizes)
+    return fit_logistic(vectors, targets, counts, np.zeros_like(spreads), spreads)[0]
 
 
 def _rejecting(

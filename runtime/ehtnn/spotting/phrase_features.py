@@ -17,6 +17,7 @@ PHONE_SCORES = ("cost", "posterior", "wait", "duration", "mismatch")
 PHRASE_SCORES = ("bias", "worst", "pace", "pace squared", "longest wait")
 CONTEXT_SCORES = ("speech before", "speech after", "speech earlier")
 SEGMENTS = 3
+_UNFINISHED_COST = 2
 _JUST_BEFORE = 18
 _FAR_DB, _NEAR_DB = -9.0, 0.0  # Against the phrase's own peak.
 _DELAY = 6  # A phone's spike comes up to this many rows after its sound.
@@ -89,6 +90,13 @@ def evidence_of(
     context = _context(around, phones, frames[0] + BEFORE, is_context)
     parts = [by_phone.reshape(len(ends), -1), pooled.reshape(len(ends), -1), np.transpose([*whole, *context])]
     return Evidence(np.concatenate(parts, axis=1, dtype=np.float32), lengths)
+
+
+def node_scores(vectors: Floats, weights: Floats) -> Floats:
+    """Logits. A second row of `weights` says whether the phrase was finished, and can only lower them."""
+    if weights.ndim == 1:
+        return vectors @ weights
+    return vectors @ weights[0] - _UNFINISHED_COST * np.logaddexp(0, -(vectors @ weights[1]))
 
 
 def is_before_pause(levels: Floats, ends: NDArray[Any]) -> NDArray[np.bool_]:

@@ -9,16 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ehtnn.audio.samples import Floats
-from ehtnn.bundle.manifest import PHRASE_ROOT, Decision, KeywordSettings, LabelTree, Manifest
+from ehtnn.bundle.manifest import PHRASE_ROOT, Decision, KeywordSettings, LabelTree, Manifest, Phrase
 from ehtnn.bundle.self_test import check_trunk
 from ehtnn.errors import BundleError
 from ehtnn.inference.engines import Runner
 from ehtnn.inference.router import Prediction
 from ehtnn.inference.stages import RunnerPool
 from ehtnn.spotting.keyword_search import KeywordSearch
-from ehtnn.spotting.phrase_features import evidence_of, vector_size
+from ehtnn.spotting.phrase_features import evidence_of, node_scores, vector_size
 from ehtnn.spotting.sentence_search import LIKELY, Sentence
 from ehtnn.spotting.sentences import Sentences, columns_of
+from ehtnn.spotting.templates import pooled, template_size
 from ehtnn.spotting.trunk import Trunk
 from ehtnn.tree import UNKNOWN, Node, leaves_of
 
@@ -27,6 +28,8 @@ LOWEST_GATE = 0.045
 _UNSCORED = -60.0
 _MOST_WEIGHT = 1e6
 _MOST_SCORED_IN_A_CLIP = 12
+_UTTERANCE_ROWS = 15
+_MOST_BEHIND, _LEAST_SUPPORT, _MOST_SUPPORT = 20.0, 5.0, 6.0
 
 
 class Match(NamedTuple):
@@ -108,15 +111,16 @@ class Spotter:
         self.columns = check_trunk(manifest, settings, self.trunk.rows_of)
         numbers = {phone: number for number, phone in enumerate(settings.phones, 1)}
         self.phones = [[numbers[phone] for phone in phrase.phones] for phrase in self.phrases]
-        self.weights = [arrays.get(f"phrase{number}", np.zeros(0)) for number in range(len(self.phrases))]
-        for phrase, weights in zip(self.phrases, self.weights, strict=True):
-            size = vector_size(len(phrase.phones), self.columns - self.trunk.classes - 1)
-            if (
-                weights.shape != (size,)
-                or weights.dtype != np.float32
-                or not abs(weights).max() < _MOST_WEIGHT
-            ):
-                raise BundleError(f"the weights of {phrase.label!r} do not fit its phones")
+        features = self.columns - self.trunk.classes - 1
+        self.weights = []
+        for number, phrase in enumerate(self.phrases):
+            size = vector_size(len(phrase.phones), features)
+            self.weights.append(_checked(phrase, arrays.get(f"phrase{number}"), (size,), (2, size)))
+        self.templates = {
+            phrase.label: _checked(phrase, arrays[name], (template_size(self.columns),))
+            for number, phrase in enumerate(self.phrases)
+            if (name := f"template{number}") in arrays
+        }
         self.search = KeywordSearch(self.phones)
         self.sentences = Sentences.from_arrays(arrays, settings) if settings.intents else None
         self._nodes = {node.name: node for tree in manifest.trees.values() for node in tree.root.walk()}
@@ -127,7 +131,7 @@ class Spotter:
         vectors, lengths = evidence_of(
             rows, self.trunk.classes, phones, np.array([end]), phrase.wait_rows, since
         )
-        score = float(vectors[0] @ self.weights[number])
+        score = float(node_scores(vectors, self.weights[number])[0])
         return Match(phrase.label, score, score - phrase.threshold, end - int(lengths[0]), end)
 
     def clip_matches(self, rows: Floats) -> list[Match]:
@@ -145,18 +149,51 @@ class Spotter:
             return []
         scores = self.search.advance(rows[:, : self.trunk.classes], self.search.new_scores())
         above = scores.max(axis=0) - [phrase.floor for phrase in self.phrases]
-        matches = []
-        for number in np.argsort(-above, kind="stable")[:_MOST_SCORED_IN_A_CLIP].tolist():
+
+        def scored(number: int) -> Match:
             match = self.match(number, rows, int(scores[:, number].argmax()))
             # The node has seen nothing under the floor, so there the search's own doubt is added.
             doubt = min(0.0, float(above[number]))
-            matches.append(match._replace(score=match.score + doubt, margin=match.margin + doubt))
-        return matches
+            return match._replace(score=match.score + doubt, margin=match.margin + doubt)
+
+        matches = {n: scored(n) for n in np.argsort(-above, kind="stable")[:_MOST_SCORED_IN_A_CLIP].tolist()}
+        if not self.templates:
+            return [*matches.values()]
+        best = max(matches.values(), key=lambda match: match.score)
+        utterance = rows[max(0, best.first - _UTTERANCE_ROWS) : best.last + _UTTERANCE_ROWS + 1]
+        (vector,) = pooled(utterance[None], self.trunk.classes)
+        ratios = {label: float(vector @ template) for label, template in self.templates.items()}
+        top = max(ratios.values())
+        for number, phrase in enumerate(self.phrases):
+            if ratios.get(phrase.label) == top and number not in matches:
+                matches[number] = scored(number)
+        return [
+            _with_template(match, ratios[match.label], top) if match.label in ratios else match
+            for match in matches.values()
+        ]
 
     def logits(self, matches: Iterable[Match]) -> Rivals:
         """For the tree's nodes, from the rivals for one span."""
         best = {match.label: match for match in sorted(matches, key=lambda match: match.score)}
         return Rivals(best, self._nodes)
+
+
+def _with_template(match: Match, ratio: float, top: float) -> Match:
+    """A template's say is limited, since it pools any other speech that is near the phrase."""
+    behind = min(top - ratio, _MOST_BEHIND)
+    support = min(max(ratio - _LEAST_SUPPORT, 0), _MOST_SUPPORT)
+    return match._replace(score=match.score - behind, margin=match.margin + support)
+
+
+def _checked(phrase: Phrase, weights: NDArray[Any] | None, *shapes: tuple[int, ...]) -> Floats:
+    if (
+        weights is None
+        or weights.shape not in shapes
+        or weights.dtype != np.float32
+        or not abs(weights).max() < _MOST_WEIGHT
+    ):
+        raise BundleError(f"the weights of {phrase.label!r} do not fit its phones")
+    return weights
 
 
 def open_trunk(manifest: Manifest, stage: str, phone_count: int, run: Runner) -> Trunk:

@@ -11,8 +11,20 @@ import ehtnn
 from ehtnn.cli.main import main
 from ehtnn.creating import vocabulary
 from ehtnn.creating.pretrained import SHIPPED_TRUNK
+from ehtnn.spotting.templates import pooled
 from helpers import PROJECT, RATE, TEN_COMMANDS, scene
-from keywords import COMMAND, VOICES, WAKE, copy_clips, edit_manifest, events_of, labels_of, room, said
+from keywords import (
+    COMMAND,
+    SPEECH,
+    VOICES,
+    WAKE,
+    copy_clips,
+    edit_manifest,
+    events_of,
+    labels_of,
+    room,
+    said,
+)
 
 
 @pytest.fixture(autouse=True)
@@ -22,7 +34,7 @@ def in_a_new_folder_with_few_examples(tmp_path, monkeypatch, enrolled_folder):
 
 
 def made(*phrases, output="new", **options):
-    return ehtnn.load(ehtnn.create(phrases, output, **options).bundle)
+    return ehtnn.load(ehtnn.create(phrases, output, **options))
 
 
 def phones_of(model):
@@ -132,6 +144,38 @@ def test_labels_are_added_to_a_model_and_its_own_are_kept(enrolled, enrolled_fol
     assert phones_of(enrolled) < phones_of(model)
     assert np.array_equal(model.arrays["phrase0"], enrolled.arrays["phrase0"])
     assert min(recall(model, WAKE), recall(model, "stop", "halt")) >= 0.6
+
+
+def test_one_more_recording_does_not_undo_an_enrolled_label(enrolled, enrolled_folder, tmp_path):
+    """The new recording is of other words, so it shares nothing with the earlier ones."""
+    tuned = made(model=enrolled_folder, clips=copy_clips(tmp_path / "clips", {WAKE: "stop"}, VOICES[:1]))
+    assert phones_of(enrolled) < phones_of(tuned)
+    assert recall(tuned, WAKE) >= recall(enrolled, WAKE) - 1 / len(VOICES)
+    assert recall(tuned, "stop", WAKE, VOICES[:1]) == 1
+
+
+def test_a_label_that_is_said_in_two_ways_is_found_in_both(tmp_path):
+    clips = copy_clips(tmp_path / "clips", {"either": WAKE}, VOICES[:3])
+    for voice in VOICES[3:6]:
+        shutil.copy(SPEECH / "phrases" / COMMAND / f"{voice}.opus", clips / "either")
+    audio = room(1, said(WAKE), 1, said(COMMAND, VOICES[3]), 1)
+    assert labels_of(made(clips=clips), audio) == ["either", "either"]
+
+
+def test_templates_alone_tell_labels_apart_in_another_voice(enrolled):
+    spotter = enrolled.spotter
+    for label in (WAKE, COMMAND):
+        rows = spotter.trunk.clip_rows(said(label, VOICES[6]))
+        (vector,) = pooled(rows[None], spotter.trunk.classes)
+        ratios = {name: vector @ template for name, template in spotter.templates.items()}
+        assert ratios[label] > 0 and ratios[label] == max(ratios.values())
+
+
+def test_an_overlong_recording_is_counted(tmp_path):
+    clips = copy_clips(tmp_path / "clips", {WAKE: WAKE}, VOICES[:3])
+    shutil.copy(TEN_COMMANDS, clips / WAKE)
+    result = run_create("--clips", clips, "-o", "commands")
+    assert "left out for lasting over 6 s: 1" in result.stderr and "--model ./commands" in result.stdout
 
 
 def test_a_model_can_replace_its_own_base(keyword_bundle):

@@ -1,5 +1,6 @@
 """The family for spoken labels: a node for each phrase, on the pretrained streaming trunk."""
 
+import logging
 import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -37,8 +38,10 @@ from ehtnn_trainer.trees.user_tree import as_nested
 
 _LEAST_SHARE = 0.9  # Of the labels. It can learn nothing else, but among many a few are misjudged.
 _NEGATIVE_SECONDS = 4
-_EFFORT = 3
+_EFFORT = 2
 _MOST_CLIPS_A_LABEL = 1_200
+
+_log = logging.getLogger("ehtnn.trainer")
 
 
 class Phrases(Family):
@@ -102,6 +105,11 @@ class Phrases(Family):
         by_label = defaultdict(list)
         for item in sorted(job.dataset.split.training, key=lambda item: item.digest):
             by_label[item.label].append(item)
+        for label, items in by_label.items():
+            if len(items) > _MOST_CLIPS_A_LABEL:
+                _log.warning(
+                    "Of the %d clips of %r, a sample of %d is used.", len(items), label, _MOST_CLIPS_A_LABEL
+                )
         recordings = {x: _Samples(by_label[x][:_MOST_CLIPS_A_LABEL]) for x in sorted(by_label)}
         nodes = fit_vocabulary(
             self._pretrained,

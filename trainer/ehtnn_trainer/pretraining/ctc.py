@@ -9,7 +9,7 @@ from typing import Any
 from keras import ops
 
 _NEVER = -1e30
-_UNROLL = 4
+_UNROLL = 2
 
 
 def ctc_loss(phones: Any, logits: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from ehtnn.bundle.reader import SHIPPED_TRUNK
+from ehtnn.bundle.reader import SHIPPED_TRUNK, shipped_models
 from ehtnn.cli.describe import phrase_table
 from ehtnn.creating import create as creating
 from ehtnn.creating.vocabulary import FALSE_ACCEPTS_AN_HOUR
@@ -60,4 +60,6 @@ def create(clips: tuple[Path, ...], pronounce: tuple[str, ...], **options: Any) 
         click.echo(f"Intents: {printable(', '.join(made.intents))}")
     for warning in made.warnings:
         click.echo(f"Warning: {printable(warning)}", err=True)
-    click.echo(f"Wrote {made.bundle}. Try it with: ehtnn listen --model {shlex.quote(str(made.bundle))}")
+    # A shipped model's name would load that model.
+    name = "./" * (str(made.bundle) in shipped_models()) + str(made.bundle)
+    click.echo(f"Wrote {made.bundle}. Try it with: ehtnn listen --model {shlex.quote(name)}")
