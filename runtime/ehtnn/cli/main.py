@@ -75,6 +75,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in _BUILT_IN:
             return getattr(_import_quickly(f"ehtnn.cli.commands.{cmd_name}"), cmd_name)
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         return next((entry.load() for entry in self._plugins().select(name=cmd_name)), None)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
