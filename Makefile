@@ -7,7 +7,7 @@ demo: .venv/ready
 	$(BIN)/ehtnn demo
 
 test: .venv/ready
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/ready
 	$(BIN)/uv lock --check

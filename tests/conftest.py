@@ -18,6 +18,11 @@ with suppress(EhtnnError):
     require_keras("Testing")
 
 
+def pytest_collection_modifyitems(items):
+    """The slow files go first, so that neither worker is left alone with one at the end."""
+    items.sort(key=lambda item: not item.nodeid.startswith("tests/trainer"))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["EHTNN_CACHE"] = str(tmp_path_factory.mktemp("cache"))
