@@ -12,7 +12,8 @@ from ehtnn.spotting.phrase_features import MOST_PHONES
 
 Phones = tuple[int, ...]
 
-_MOST_PRONUNCIATIONS, _LEAST_GAIN = 3, 2.5  # In mean search score.
+_MOST_PRONUNCIATIONS = 3
+_LEAST_GAIN, _LEAST_SHARE = 4.0, 0.35  # One spoilt recording of three or more must not add a pronunciation.
 _MOST_EXAMPLES, _MOST_TRIED = 80, 80
 _PHONE_BONUS = 2.5  # CTC drops weak phones, and a longer phrase has fewer false accepts.
 _LENGTH_BONUS, _SPELLING_BONUS = 0.3, 0.8  # For each phone. A spelling that fits is better than any guess.
@@ -37,8 +38,8 @@ def transcribe(
         scores = (lattice.arrivals[-1] - lattice.waited[-1]).max(axis=1) + lattice.waited[-1][:, -1]
         return scores + len(phones) * (_LENGTH_BONUS + _SPELLING_BONUS * (phones in spellings))
 
-    def covered(chosen: Sequence[Phones]) -> float:
-        return float(np.max([*map(fits, chosen)], axis=0).mean())
+    def covered(chosen: Sequence[Phones]) -> Floats:
+        return np.max([*map(fits, chosen)], axis=0)
 
     decoded = [
         phones
@@ -48,8 +49,8 @@ def transcribe(
     fallback = (1 + int(costs[1:].max(axis=2).mean(axis=1).argmax()),)
     chosen = [*known]
     while len(chosen) < _MOST_PRONUNCIATIONS:
-        best = max([*spellings, *decoded, fallback], key=lambda phones: covered([*chosen, phones]))
-        if chosen and covered([*chosen, best]) < covered(chosen) + _LEAST_GAIN:
+        best = max([*spellings, *decoded, fallback], key=lambda phones: covered([*chosen, phones]).mean())
+        if chosen and np.mean(fits(best) > covered(chosen) + _LEAST_GAIN) < _LEAST_SHARE:
             break
         chosen.append(best)
     return chosen
