@@ -1,9 +1,8 @@
 """A manifest to and from JSON. The published schema checks shapes; this checks the references."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, fields
-from functools import cache
 from math import isfinite
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -31,6 +30,7 @@ from ehtnn.bundle.manifest import (
     Stage,
     StageFile,
 )
+from ehtnn.bundle.manifest_validator import validate
 from ehtnn.errors import BundleError
 from ehtnn.frontend import FrontEnd
 from ehtnn.tree import Node
@@ -102,7 +102,7 @@ def parse_manifest(text: bytes | str) -> Manifest:
             f"it is in format {version}, and this release reads up to {FORMAT_VERSION}", "Upgrade ehtnn."
         )
     try:
-        _validator()(document)
+        validate(document)  # type: ignore[no-untyped-call]
     except fastjsonschema.JsonSchemaValueException as error:
         raise BundleError(error.message.replace("data", "manifest", 1)) from error
     if document["format_version"] == 1:
@@ -145,12 +145,6 @@ def _finite(text: str) -> float:
     if not isfinite(number := float(text)):
         raise ValueError(f"{text[:30]} is not a finite number")
     return number
-
-
-@cache
-def _validator() -> Callable[[Any], Any]:
-    # Detailed exceptions copy the schema into the generated code, which then takes far longer to compile.
-    return fastjsonschema.compile(json.loads(SCHEMA_PATH.read_bytes()), detailed_exceptions=False)
 
 
 def _record(kind: type[Record], item: Mapping[str, Any]) -> Record:
