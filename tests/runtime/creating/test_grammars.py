@@ -109,6 +109,11 @@ def test_wildcards_and_homophones_are_named(compiled):
     assert "{song}" in result.notes[0] and "'haul' is taken for 'hall'" in result.notes[1]
 
 
+def test_intents_with_the_same_words_are_named(compiled):
+    text = "intents: {Halt: {data: [{sentences: [stop]}]}, Mute: {data: [{sentences: ['stop [it]']}]}}"
+    assert compiled(text).notes == ("Halt and Mute share a sentence, which gives Halt.",)
+
+
 def test_another_language_needs_every_word_in_the_lexicon(compiled):
     text = one("noch {1..1:n}", "language: de")
     with pytest.raises(UsageError, match=r"in 'de'.*--lexicon"):

@@ -88,6 +88,7 @@ class _Builder:
         self._rules_open: list[str] = []
         self._missing: dict[str, str] = {}
         self._left_out: dict[str, None] = {}
+        self._shadowed: set[tuple[int, int]] = set()
         self._steps = 0
 
     def build(self) -> WordGraph:
@@ -113,6 +114,10 @@ class _Builder:
         arcs, finals, start = self._minimal()
         if not arcs[start]:
             raise UsageError(" ".join(["No sentence can be spoken.", *notes]))
+        pairs = dict.fromkeys((intents[one][0], intents[other][0]) for one, other in sorted(self._shadowed))
+        notes += [
+            f"{one} and {other} share a sentence, which gives {one}." for one, other in pairs if one != other
+        ]
         spoken = {name for name, _ in intents}
         notes += [
             f"The intent {name} has no sentences." for name in self._templates.intents if name not in spoken
@@ -331,9 +336,9 @@ class _Builder:
                             pending.append(target)
                 self._spend(len(closure))
                 # Of intents with the same words, the first is taken. Silence is no sentence.
-                final = min(
-                    (self._finals[n] for n in closure if n in self._finals and 0 not in seeds), default=NONE
-                )
+                said = {self._finals[n] for n in closure if n in self._finals and 0 not in seeds}
+                final, *others = sorted(said) or [NONE]
+                self._shadowed.update((final, other) for other in others)
                 ends = ((symbol, visit(frozenset(onward[symbol]))) for symbol in sorted(onward))
                 arcs = tuple((symbol, end) for symbol, end in ends if end is not None)
                 useful = arcs or final != NONE or 0 in seeds
