@@ -12,11 +12,11 @@ import numpy as np
 from ehtnn.audio.samples import Floats
 from ehtnn.bench.report import legend_text, new_figure, save_figure
 from ehtnn.bundle.self_test import self_test_sound
-from ehtnn.corpora import Data, label_key, read_corpus
+from ehtnn.corpora import Data, read_corpus
 from ehtnn.corpora.clip_audio import read_samples
 from ehtnn.errors import AudioError, DataError
 from ehtnn.model import Model, load
-from ehtnn.text import printable, table
+from ehtnn.text import label_key, printable, table
 from ehtnn.tree import UNKNOWN
 
 _THRESHOLDS = (0.0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 1.0)
