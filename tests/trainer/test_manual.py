@@ -22,6 +22,7 @@ from ehtnn.cli.commands import inputs
 from ehtnn.cli.main import main
 from ehtnn.creating import vocabulary
 from ehtnn_trainer import Recipe, train
+from ehtnn_trainer.augment import negatives
 from ehtnn_trainer.families.sounds import Sounds
 from ehtnn_trainer.runs import preparing
 from ehtnn_trainer.sounds import fitting as sound_fitting
@@ -40,7 +41,7 @@ from helpers import (
     write_sounds,
     write_tones,
 )
-from keywords import VOICES, room, said
+from keywords import VOICES, copy_clips, room, said
 
 # These need a download, a corpus or other machines, never end, or take minutes. Other tests stand for them.
 ONLY_PARSED = re.compile(r"DATA/|accents|cv-corpus|runs/|^ehtnn (serve|demo)|--system all")
@@ -66,7 +67,7 @@ PRINTED = {
     "docs/sentences.md": ["hey kitchen", "Wrote kitchen-timer"],
     "docs/sounds.md": ["sounds-run", "dog bark"],
     "docs/speed.md": ["float32"],
-    "docs/training.md": ['"drink"', "blinds up", "lights.zip"],
+    "docs/training.md": ['"drink"', "blinds up", "lights.zip", "orders-float", "expected false accepts"],
     "docs/trees.md": ["expected_depth", "next-run"],
     "docs/troubleshooting.md": ["hey kitchen", "Wrote tuned", "Wrote cured", "usb", "runs an hour"],
 }
@@ -93,7 +94,17 @@ def test_every_command_has_the_options_that_the_manual_gives(page):
 
 
 @pytest.fixture(scope="module")
-def home(tmp_path_factory):
+def few_negatives(tmp_path_factory):
+    """A minute of the built-in words stands for them all."""
+    path = tmp_path_factory.mktemp("negatives") / "other-words.wav"
+    soundfile.write(path, *soundfile.read(negatives.OTHER_WORDS, 60 * RATE))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(negatives, "OTHER_WORDS", path)
+        yield
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory, few_negatives):
     """The files that the manual speaks of."""
     folder = tmp_path_factory.mktemp("home")
     for name in ("my-clips", "other-clips", "test-clips"):
@@ -106,7 +117,7 @@ def home(tmp_path_factory):
         soundfile.write(folder / name, read_audio(TEN_COMMANDS, RATE)[:RATE], RATE)
     write_sounds(folder / "my-sounds", {"baby cry": motor, "dog bark": knocks})
     soundfile.write(folder / "night.wav", knocks(3, np.random.default_rng(0)), RATE)
-    rows = [f"my-clips/{x}/{n}.wav,{x[7:]},{n % 2}" for x in LABELS for n in range(6)]
+    rows = [f"test-clips/{x}/{n}.wav,{x[7:]},{n % 2}" for x in LABELS for n in range(6)]
     (folder / "orders.csv").write_text("\n".join(["path,drink,size", *rows]))
     (templates,) = re.findall(
         r"```yaml\n(.*?)```", (PROJECT / "docs/sentences.md").read_text("utf-8"), re.DOTALL
@@ -148,6 +159,8 @@ def run_command(arguments, monkeypatch):
             samples = prompted([x for x in rest if " " in x], Path(rest[rest.index("-o") + 1]))
             patch.setattr(inputs, "open_microphone", microphone_that_says(samples))
         brief = "--set epochs=1" if "recipes/thesis.toml" in rest else BRIEFLY.get(name, "")
+        if name == "compare" and "-o" not in rest:
+            brief = brief.replace("default", "flat")  # Its own page compares a tree with that network.
         brief += " --set grid_search=false" * any("grid-" in x or x == "intent-report" for x in rest)
         result = CliRunner().invoke(main, [name, *rest, *brief.split()])
     assert result.exit_code == 0, (arguments, result.output, result.exception)
@@ -165,7 +178,12 @@ def test_a_page_runs_from_top_to_bottom(page, home, toy_whisper, tmp_path, monke
     monkeypatch.chdir(shutil.copytree(home, tmp_path / "home"))
     if page == "docs/troubleshooting.md":
         create("hey kitchen", "kitchen")
-    monkeypatch.setattr(small_cnn, "default_steps", lambda *_: 40)
+    if page == "docs/training.md":  # Its labels are spoken, so they get the default family, as a user's do.
+        for name in ("my-clips", "other-clips", "more-clips"):
+            shutil.rmtree(name)
+        copy_clips(Path("other-clips"), {label: label for label in LABELS}, VOICES[4:6])
+        copy_clips(Path("more-clips"), {"blinds up": "hey kitchen"})
+    monkeypatch.setattr(small_cnn, "default_steps", lambda *_: 10)
     monkeypatch.setattr(vocabulary, "_EXAMPLES_A_LABEL", (60, 100))
     monkeypatch.setattr(sound_fitting, "default_steps", lambda _: 40)
     if page != "docs/sounds.md":  # Elsewhere, tones stand for words.
