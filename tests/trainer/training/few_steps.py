@@ -1,10 +1,12 @@
 """Trains a few steps in a process of its own, and saves the weights. Arguments: data, output, options."""
 
+import gc
 import sys
 from pathlib import Path
 
 from ehtnn_exporter.environment import require_keras
 
+gc.set_threshold(50_000)  # As in conftest.py.
 require_keras("The tests")
 data, output, *options = sys.argv[1:]
 if "two-devices" in options:
