@@ -25,6 +25,7 @@ FALSE_ACCEPTS_AN_HOUR = 1.0
 LONGEST_SECONDS = 6.0
 _EXAMPLES, _EXAMPLES_A_LABEL, _MOST_A_LABEL = 2_100, (60, 700), 1_500
 _CANDIDATES_AN_HOUR, _CANDIDATES_A_PHRASE = 2_100, (100, 700)
+_TYPED_CANDIDATES = 300  # The prior was fitted to no worse matches than these.
 _WAIT_ROWS, _RIVAL_WAIT_ROWS = 3, 5
 _CHUNK_SECONDS, _FRAGMENTS = 2, 150
 
@@ -74,7 +75,8 @@ def fit_vocabulary(
         # Without recordings of its own, it learns only to reject the negatives as they are.
         near_misses = [scenes for x, scenes in whole.items() if x != label] if label in whole else as_saved
         parts = None if phrase.needs_pause else partial.get(label)
-        node = fit_node(pretrained, phrase, candidates, whole.get(label), near_misses, start, parts)
+        most = candidates if label in whole else min(candidates, _TYPED_CANDIDATES)
+        node = fit_node(pretrained, phrase, most, whole.get(label), near_misses, start, parts)
         nodes.append(node.at(node.tail.threshold(share / sisters)))
     # Fitted nodes give log odds on one scale, so one threshold misses least for their shares together.
     tails = [node.tail for node in nodes if node.phrase.label in whole]
