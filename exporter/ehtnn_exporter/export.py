@@ -142,7 +142,21 @@ def _convert(
             f"Stage {stage} does not convert to {file_format} ({str(error)[:400]}). "
             "Try --precision float32, or the other format."
         ) from error
+    if precision == INT8 and not _runs(content, file_format, calibration[0]):
+        log.warning(
+            "The engine refuses stage %s in int8, so its %s file stays in float32.", stage, file_format
+        )
+        return _convert(trained, stage, file_format, FLOAT32, ())
     return _Converted(content, precision)
+
+
+def _runs(content: bytes, file_format: str, tensor: Floats) -> bool:
+    """A layer whose units are all dead has a range of zero, and XNNPACK has no kernel for such a scale."""
+    try:
+        choose_engine([file_format]).open(content)(tensor)
+    except RuntimeError:
+        return False
+    return True
 
 
 def _write(manifest: Manifest, files: _Files, path: Path, *, as_zip: bool) -> None:

@@ -208,3 +208,13 @@ def test_an_onnx_file_cannot_read_weights_from_outside(tmp_path, monkeypatch):
     onnx.save(onnx.load_from_string(content), "m.onnx", save_as_external_data=True, location="weights.bin")
     with pytest.raises(Exception, match=r"weights\.bin|[Ee]xternal"):
         engines.ENGINES["onnx"].open((tmp_path / "m.onnx").read_bytes())
+
+
+def test_a_stage_whose_hidden_units_are_all_dead_still_exports(tmp_path):
+    def second(levels):
+        dead = layers.Dense(3, "relu", bias_initializer=keras.initializers.Constant(-100))(levels)
+        return dense(layers.Add()([levels, dense(dead, np.eye(3))]), [[0, 1, 0], [0, 0, 1]])
+
+    export(two_levels(second), tmp_path / "model", formats=["tflite"])
+    assert labels_heard(tmp_path / "model", "litert") == list(TONES)
+    assert precisions(tmp_path / "model", "tflite") == ["int8", "float32"]
