@@ -87,7 +87,9 @@ def _parse(rule: str, spelling_of: Callable[[str], str]) -> tuple[str, list[str]
         raise UsageError(f"No shell runs the program, so {min(found)} would do nothing. Put it in a script.")
     program = os.path.expanduser(command[0])
     if not shutil.which(program):
-        raise UsageError(f"There is no program {command[0]!r}. Give its path, and make it executable.")
+        raise UsageError(
+            f"{command[0]!r} is missing or not executable. Give its path, and run chmod +x on it."
+        )
     return spelling_of(rule[:cut].strip()), [program, *command[1:]]
 
 

@@ -177,7 +177,7 @@ def _no_labels(table: Table, named: Sequence[str]) -> str:
     if not others:
         return (
             f"{table.path} needs a header row with the columns path and {', '.join(named) or 'label'}. "
-            "If they have other names, give those with --path-column and --column."
+            "Rename its columns, or give `train` their names with --path-column and --column."
         )
     missing = [name for name in named if column_key(name) not in others] or ONE_COLUMN
     return (

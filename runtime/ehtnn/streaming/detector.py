@@ -17,6 +17,7 @@ DEFAULT_WAKE_SECONDS = 5.0
 OTHER_LABELS = "*"
 _AWAKE_THRESHOLD = 0.1
 """A phrase's threshold is set for hours of conversation. Just after a wake word, it is expected."""
+_OVERLAP_SECONDS = 0.25  # The spans of a phrase that is said twice with no gap can overlap this much.
 _SENSITIVITY_LOG_ODDS = 6.0
 _LOWEST_STRICT_THRESHOLD = 0.9
 
@@ -113,7 +114,7 @@ class Detector:
             label in RESERVED_LABELS
             or not self.is_active(label)
             or event.confidence < self.threshold(label, min_confidence)
-            or event.end <= self._last_end.get(label, -inf) + self._settings.refractory_seconds
+            or self._repeats(event)
         ):
             return False
         if label in self.wake_labels:
@@ -124,6 +125,12 @@ class Detector:
         if self._manifest.mode.has_duration:
             self._sounds[label] = event
         return True
+
+    def _repeats(self, event: Event) -> bool:
+        """A keyword search can stretch the same utterance, to end on some much later sound."""
+        last_end = self._last_end.get(event.label, -inf)
+        overlaps = event.label in self._phrases and event.start < last_end - _OVERLAP_SECONDS
+        return overlaps or event.end <= last_end + self._settings.refractory_seconds
 
     def endings(self, now: float) -> list[Event]:
         """Close the sounds that have paused for long enough, and return them if that was asked for."""

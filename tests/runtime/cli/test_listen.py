@@ -62,7 +62,7 @@ def test_a_program_runs_with_no_shell_and_does_not_hold_up_the_audio(tmp_path):
     [
         ("yes", "needs a label"),
         ("yess=true", "Did you mean"),
-        ("yes=nowhere", "no program"),
+        ("yes=nowhere", "missing or not executable"),
         ("yes=a > b", "No shell"),
     ],
 )

@@ -70,5 +70,6 @@ def advice(
 def _threshold_note(facts: Mapping[str, Any]) -> str:
     if facts["set_on"] == "held-out speech":
         accepts, hours = facts["false_accepts_in_it"], facts["speech_hours"]
-        return f"The thresholds give {accepts} false accepts in {hours} hours of held-out background speech."
+        note = f"The thresholds give {accepts} false accepts in {hours} hours of held-out background speech."
+        return note + " A lower --sensitivity gives fewer." * (accepts > hours)
     return "The rate of false accepts is unmeasured. Hours of speech, given with --negatives, would set it."

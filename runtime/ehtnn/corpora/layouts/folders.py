@@ -12,6 +12,7 @@ from ehtnn.text import label_key
 from ehtnn.tree import RESERVED_LABELS, UNKNOWN
 
 _PRECISE_NEGATIVES = "not-wake-word"
+_LIKE_NEGATIVES = {"unknown", "negatives", "mistakes", "false accepts"}
 
 
 def read_label_folders(folder: Folder) -> Corpus:
@@ -47,9 +48,8 @@ def _no_audio(folder: Folder) -> str:
     if any(name.endswith(".parquet") for name in folder.files.others):
         return f"{folder.path} has its labels in Parquet, which is not read. Save them as metadata.csv."
     return (
-        f"{folder.path} holds no labelled audio. Make a folder for each label, such as "
-        f"{folder.path / 'yes' / '1.wav'}, or give a table with the columns path and label. "
-        "If this folder is itself one label's, give the folder above it."
+        f"{folder.path} holds no labelled audio. If it is one label's folder, give the folder above it. "
+        "Or else make a folder in it for each label, or give a table with the columns path and label."
     )
 
 
@@ -69,6 +69,11 @@ def _other_readings(folder: Folder) -> list[str]:
         f"The folder {name!r} was read as a label. To make it a split, put a folder for each label in it."
         for name in folder.branches
         if SPLIT_NAMES.get(name.casefold(), "train") != "train"
+    ]
+    notes += [
+        f"The folder {name!r} was read as a label. If it holds what must not be reported, name it {UNKNOWN}."
+        for name in folder.branches
+        if name.casefold() in _LIKE_NEGATIVES
     ]
     if _PRECISE_NEGATIVES in folder.branches:
         notes.append(

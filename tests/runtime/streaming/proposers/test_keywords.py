@@ -10,6 +10,8 @@ import pytest
 import soxr
 
 from ehtnn.bench.streams import time_levels
+from ehtnn.streaming.detector import Detector
+from ehtnn.streaming.events import Event
 from helpers import RATE
 from keywords import COMMAND, EASY, VOICES, WAKE, events_of, hiss, labels_of, room, said
 
@@ -18,6 +20,12 @@ BOTH = room(2, said(WAKE), 3, said(None), 1, said(COMMAND, "f3"), 1)
 
 def facts(events):
     return [(event.label, event.start, event.end, event.confidence) for event in events]
+
+
+def test_a_span_that_stretches_a_reported_phrase_is_no_new_event(enrolled):
+    detector, spans = Detector(enrolled.manifest), [(1.3, 2.0), (1.6, 4.1), (1.9, 2.7)]
+    events = (Event(WAKE, 1.0, *span, (), {}, hiss(0)) for span in spans)
+    assert [*map(detector.accepts, events)] == [True, False, True]
 
 
 @pytest.mark.parametrize("label", [WAKE, COMMAND])
