@@ -60,7 +60,7 @@ def test_a_later_sound_does_not_end_the_same_phrase_again(enrolled):
 def test_it_is_found_under_another_talker(enrolled):
     television = np.concatenate([said(None, voice) for voice in VOICES[1:4]]) / 5
     television[3 * RATE :][: len(said(COMMAND))] += said(COMMAND)
-    assert labels_of(enrolled, room(television)) == [COMMAND]
+    assert labels_of(enrolled, room(television), sensitivity=0.5) == [COMMAND]
 
 
 @pytest.mark.parametrize("size", [7, 160, 1_001, 3_840, 50_000])
