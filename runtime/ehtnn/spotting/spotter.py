@@ -15,7 +15,7 @@ from ehtnn.errors import BundleError
 from ehtnn.inference.engines import Runner
 from ehtnn.inference.router import Prediction
 from ehtnn.inference.stages import RunnerPool
-from ehtnn.spotting.keyword_search import KeywordSearch
+from ehtnn.spotting.keyword_search import KeywordSearch, greedy_phones
 from ehtnn.spotting.phrase_features import evidence_of, node_scores, vector_size
 from ehtnn.spotting.sentence_search import LIKELY, Sentence
 from ehtnn.spotting.sentences import Sentences, columns_of
@@ -157,10 +157,11 @@ class Spotter:
             return match._replace(score=match.score + doubt, margin=match.margin + doubt)
 
         matches = {n: scored(n) for n in np.argsort(-above, kind="stable")[:_MOST_SCORED_IN_A_CLIP].tolist()}
-        if not self.templates:
-            return [*matches.values()]
         best = max(matches.values(), key=lambda match: match.score)
         utterance = rows[max(0, best.first - _UTTERANCE_ROWS) : best.last + _UTTERANCE_ROWS + 1]
+        # Templates were fitted on speech, and say nothing of noise.
+        if not self.templates or not greedy_phones(utterance[:, : self.trunk.classes]):
+            return [*matches.values()]
         (vector,) = pooled(utterance[None], self.trunk.classes)
         ratios = {label: float(vector @ template) for label, template in self.templates.items()}
         top = max(ratios.values())
