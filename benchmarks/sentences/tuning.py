@@ -33,7 +33,7 @@ from ehtnn.inference.vad import trim
 from ehtnn.spotting.sentence_confidence import WEIGHTS, measures
 from ehtnn.spotting.sentence_search import SearchSettings, Sentence, SentenceSearch
 from ehtnn.spotting.sentences import columns_of
-from ehtnn_trainer.pretraining.transcripts import read_transcripts
+from ehtnn_trainer.pretraining.data.transcripts import read_transcripts
 
 _SENTENCES, _WORDS, _RIVALS = 170, range(4, 13), 20
 _COSTS = {"unrelated": 5.0, "words before": 2.0}  # Of an error on each kind, against a missed command.

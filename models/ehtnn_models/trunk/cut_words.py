@@ -12,7 +12,7 @@ from ehtnn.creating.pronouncing import PHONES, Pronouncer
 from ehtnn.errors import UsageError
 from ehtnn.model import shipped_trunk
 from ehtnn_trainer.pretraining.alignment import align_words
-from ehtnn_trainer.pretraining.transcripts import Utterance, read_transcripts
+from ehtnn_trainer.pretraining.data.transcripts import Utterance, read_transcripts
 
 _SHORTEST_SECONDS = 0.15
 _LOWEST_SCORE = -2.0

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ehtnn.bundle.manifest import ArrayFile, DetectorSettings, Manifest
-from ehtnn.creating.nodes import Node
+from ehtnn.creating.fitting.nodes import Node
 from ehtnn.creating.pretrained import Pretrained
 from ehtnn.spotting.sentences import Sentences
 from ehtnn.spotting.spotter import LOWEST_GATE, phrase_tree

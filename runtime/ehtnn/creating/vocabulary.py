@@ -9,13 +9,13 @@ from difflib import SequenceMatcher
 from ehtnn.audio.samples import Floats
 from ehtnn.bundle.manifest import Phrase
 from ehtnn.creating.augmentation import FRAMES_A_SECOND, FRONTEND, levelled
-from ehtnn.creating.discriminant import fit_templates
-from ehtnn.creating.examples import examples_of, fragments_of, speech_frames
-from ehtnn.creating.false_accepts import common_threshold
-from ehtnn.creating.nodes import Node, Scenes, fit_node, is_common
+from ehtnn.creating.fitting.discriminant import fit_templates
+from ehtnn.creating.fitting.examples import examples_of, fragments_of, speech_frames
+from ehtnn.creating.fitting.false_accepts import common_threshold
+from ehtnn.creating.fitting.nodes import Node, Scenes, fit_node, is_common
+from ehtnn.creating.fitting.transcribing import transcribe
 from ehtnn.creating.pretrained import Pretrained
 from ehtnn.creating.pronouncing import Pronouncer
-from ehtnn.creating.transcribing import transcribe
 from ehtnn.errors import DataError, UsageError
 from ehtnn.spotting.phrase_features import AFTER, MOST_PHONES
 from ehtnn.tree import RESERVED_LABELS, SILENCE, UNKNOWN

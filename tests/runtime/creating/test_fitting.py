@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from ehtnn.creating.false_accepts import Tail
-from ehtnn.creating.regression import fit_logistic
+from ehtnn.creating.fitting.false_accepts import Tail
+from ehtnn.creating.fitting.regression import fit_logistic
 
 
 def problem(count=120, size=20):

@@ -223,7 +223,7 @@ def test_a_teacher_labels_speech_by_itself_and_leaves_a_small_model(
 def test_a_deep_node_mends_a_first_level_that_has_learnt_nothing(
     deeper, corpus, toy_whisper, tmp_path, monkeypatch
 ):
-    from ehtnn_trainer.encoders import trunk_head
+    from ehtnn_trainer.encoders.deep import trunk_head
 
     monkeypatch.setattr(trunk_head, "_FEWEST_STEPS", 60)
     data = PROJECT / "tests/speech/phrases" if deeper == "trunk" else corpus / "data"

@@ -2,8 +2,8 @@ import keras
 import numpy as np
 import pytest
 
-from ehtnn_trainer.pretraining.batches import batches_ahead
 from ehtnn_trainer.pretraining.ctc import ctc_loss
+from ehtnn_trainer.pretraining.data.batches import batches_ahead
 
 
 def test_the_loss_and_its_gradient_are_those_of_keras():

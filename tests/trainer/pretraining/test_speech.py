@@ -6,11 +6,11 @@ import pytest
 from ehtnn.creating.pretrained import Pretrained
 from ehtnn.creating.pronouncing import PHONES
 from ehtnn.errors import DataError
-from ehtnn_trainer.pretraining.corpus import pronouncer_of, read_speech
-from ehtnn_trainer.pretraining.mixing import Example, Mixer
+from ehtnn_trainer.pretraining.data.corpus import pronouncer_of, read_speech
+from ehtnn_trainer.pretraining.data.mixing import Example, Mixer
+from ehtnn_trainer.pretraining.data.transcripts import Utterance, read_transcripts
 from ehtnn_trainer.pretraining.phone_errors import phone_error_rate
 from ehtnn_trainer.pretraining.prior import fit_prior
-from ehtnn_trainer.pretraining.transcripts import Utterance, read_transcripts
 from helpers import PROJECT
 
 SPEECH = PROJECT / "tests/speech"

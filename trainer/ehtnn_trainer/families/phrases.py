@@ -19,7 +19,7 @@ from ehtnn.bundle.reader import MANIFEST_NAME, SHIPPED_TRUNK
 from ehtnn.bundle.writer import write_bundle
 from ehtnn.creating.advice import warnings_about
 from ehtnn.creating.assembling import assemble
-from ehtnn.creating.nodes import Node as PhraseNode
+from ehtnn.creating.fitting.nodes import Node as PhraseNode
 from ehtnn.creating.pretrained import Pretrained
 from ehtnn.creating.vocabulary import FALSE_ACCEPTS_AN_HOUR, Vocabulary, fit_vocabulary
 from ehtnn.tree import RESERVED_LABELS, SILENCE, UNKNOWN, Nested, Node

@@ -49,7 +49,7 @@ class SmallCnn(KerasFamily):
         trained = super().learn(job)
         if not self.settings.training.deeper:
             return trained
-        from ehtnn_trainer.encoders.deep_nodes import with_deep_nodes
+        from ehtnn_trainer.encoders.deep.nodes import with_deep_nodes
 
         return with_deep_nodes(trained, job.dataset, self.settings.training, job.scored)
 

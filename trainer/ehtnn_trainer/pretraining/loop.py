@@ -16,9 +16,9 @@ from threadpoolctl import threadpool_limits
 from ehtnn.creating.augmentation import FRAMES_A_SECOND
 from ehtnn_trainer.cores import usable_cores
 from ehtnn_trainer.errors import RecipeError
-from ehtnn_trainer.pretraining.batches import batches_ahead
 from ehtnn_trainer.pretraining.ctc import ctc_loss
-from ehtnn_trainer.pretraining.mixing import ROW_FRAMES, Mixer
+from ehtnn_trainer.pretraining.data.batches import batches_ahead
+from ehtnn_trainer.pretraining.data.mixing import ROW_FRAMES, Mixer
 from ehtnn_trainer.training.checkpoints import load_checkpoint, save_checkpoint
 from ehtnn_trainer.training.device import usable_gpu
 from ehtnn_trainer.training.distribution import choose_devices, training_copy

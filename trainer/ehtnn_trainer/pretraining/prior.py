@@ -15,7 +15,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from ehtnn.audio.samples import Floats
-from ehtnn.creating.false_accepts import best_peaks, lowest_score
+from ehtnn.creating.fitting.false_accepts import best_peaks, lowest_score
 from ehtnn.creating.pretrained import SPAN_ROWS
 from ehtnn.spotting.keyword_search import Lattice, costs_of
 from ehtnn.spotting.phrase_features import CONTEXT_SCORES, PHONE_SCORES, PHRASE_SCORES, evidence_of

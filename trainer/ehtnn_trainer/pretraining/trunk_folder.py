@@ -22,7 +22,7 @@ from ehtnn.spotting.trunk import Trunk as RunningTrunk
 from ehtnn.tree import SILENCE
 from ehtnn_exporter.options import INT8_WEIGHTS
 from ehtnn_exporter.progress import progress
-from ehtnn_trainer.pretraining.mixing import ROW_FRAMES, Example, Mixer
+from ehtnn_trainer.pretraining.data.mixing import ROW_FRAMES, Example, Mixer
 from ehtnn_trainer.pretraining.network import Trunk
 from ehtnn_trainer.pretraining.phone_errors import phone_error_rate
 from ehtnn_trainer.pretraining.prior import fit_prior

@@ -17,9 +17,9 @@ from ehtnn.creating.pretrained import Pretrained
 from ehtnn.errors import DataError
 from ehtnn.text import printable
 from ehtnn_trainer.errors import RecipeError
-from ehtnn_trainer.pretraining.corpus import Speech, hours_in, pronouncer_of, read_speech
+from ehtnn_trainer.pretraining.data.corpus import Speech, hours_in, pronouncer_of, read_speech
+from ehtnn_trainer.pretraining.data.mixing import ROW_FRAMES, Mixer
 from ehtnn_trainer.pretraining.loop import Schedule, fit_trunk
-from ehtnn_trainer.pretraining.mixing import ROW_FRAMES, Mixer
 from ehtnn_trainer.pretraining.network import Shape, Trunk
 from ehtnn_trainer.pretraining.phone_errors import phone_error_rate
 from ehtnn_trainer.pretraining.weights import (

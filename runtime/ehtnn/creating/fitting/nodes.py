@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from ehtnn.audio.samples import Floats
 from ehtnn.bundle.manifest import Phrase
-from ehtnn.creating.examples import Examples
-from ehtnn.creating.false_accepts import Tail, best_peaks, lowest_score
+from ehtnn.creating.fitting.examples import Examples
+from ehtnn.creating.fitting.false_accepts import Tail, best_peaks, lowest_score
+from ehtnn.creating.fitting.regression import fit_logistic
 from ehtnn.creating.pretrained import TYPICAL_SCORE, Pretrained
-from ehtnn.creating.regression import fit_logistic
 from ehtnn.spotting.phrase_features import (
     CONTEXT_SCORES,
     PHONE_SCORES,

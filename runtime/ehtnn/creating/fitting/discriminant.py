@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from ehtnn.audio.samples import Floats
-from ehtnn.creating.examples import Examples
+from ehtnn.creating.fitting.examples import Examples
 from ehtnn.spotting.templates import pooled
 
 _SHRINKAGE = 0.4  # A few recordings show only some of the ways in which speakers differ.

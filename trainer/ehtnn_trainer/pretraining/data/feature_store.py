@@ -14,7 +14,7 @@ from ehtnn.errors import AudioError
 from ehtnn.writing import new_file
 from ehtnn_exporter.progress import progress
 from ehtnn_trainer.cores import in_threads
-from ehtnn_trainer.pretraining.transcripts import Utterance
+from ehtnn_trainer.pretraining.data.transcripts import Utterance
 
 
 def stored_frames(utterances: Sequence[Utterance], folder: Path, *, trim: bool = True) -> list[Floats]:

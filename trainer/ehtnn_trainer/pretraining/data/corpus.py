@@ -13,9 +13,9 @@ from ehtnn.corpora.background import background_files
 from ehtnn.creating.augmentation import FRAMES_A_SECOND
 from ehtnn.creating.pronouncing import PHONES, Pronouncer, read_lexicon
 from ehtnn.errors import DataError, UsageError
-from ehtnn_trainer.pretraining.feature_store import stored_frames
-from ehtnn_trainer.pretraining.mixing import Example
-from ehtnn_trainer.pretraining.transcripts import Utterance, read_transcripts
+from ehtnn_trainer.pretraining.data.feature_store import stored_frames
+from ehtnn_trainer.pretraining.data.mixing import Example
+from ehtnn_trainer.pretraining.data.transcripts import Utterance, read_transcripts
 
 _HELD_OUT_SHARE = 0.03
 _MOST_PHONES = 1_000

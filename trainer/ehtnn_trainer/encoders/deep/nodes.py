@@ -23,9 +23,9 @@ from ehtnn_trainer.calibration.thresholds import Logits
 from ehtnn_trainer.data.dataset import Dataset
 from ehtnn_trainer.data.windowing import example_mode
 from ehtnn_trainer.encoders.checkpoint import Checkpoint, find_unless_trunk
+from ehtnn_trainer.encoders.deep.trunk_head import example_rows, fit_head, window_frames
 from ehtnn_trainer.encoders.extraction import EmbeddingExtractor
 from ehtnn_trainer.encoders.probe import fit_probes
-from ehtnn_trainer.encoders.trunk_head import example_rows, fit_head, window_frames
 from ehtnn_trainer.encoders.whisper import ENCODER, FEWEST_FRAMES, MOST_FRAMES, pooled_encoder
 from ehtnn_trainer.networks import FEATURES, LOGITS
 from ehtnn_trainer.settings import TrainingSettings

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from ehtnn.audio.samples import Floats
-from ehtnn.creating.examples import Examples
+from ehtnn.creating.fitting.examples import Examples
 from ehtnn.spotting.keyword_search import Lattice, costs_of, greedy_phones
 from ehtnn.spotting.phrase_features import MOST_PHONES
 

@@ -1,0 +1,1 @@
+"""From recordings and the trunk's stored speech to a phrase's weights and threshold."""

@@ -1,0 +1,1 @@
+"""The deep stages to which a node sends an unsure clip."""

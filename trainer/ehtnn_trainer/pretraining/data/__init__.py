@@ -1,0 +1,1 @@
+"""From transcribed speech to batches of augmented rows."""
