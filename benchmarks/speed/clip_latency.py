@@ -8,8 +8,10 @@ import time
 from collections.abc import Callable
 from functools import partial
 from itertools import compress
+from math import nan
 from pathlib import Path
 from statistics import fmean, median
+from typing import Any
 
 import click
 import numpy as np
@@ -22,6 +24,7 @@ from ehtnn.audio.files import read_audio
 from ehtnn.audio.samples import Floats
 from ehtnn.corpora import read_corpus
 from ehtnn.text import table
+from ehtnn.tree import RESERVED_LABELS, UNKNOWN
 
 _BATCH, _SLOW_BATCH = 100, 3
 
@@ -37,12 +40,12 @@ def _label(model: ehtnn.Model, samples: Floats) -> str:
 @click.option("--rounds", default=7, show_default=True)
 @click.option("--sphinx", is_flag=True, help="Add PocketSphinx.")
 def main(data: Path, ds_cnn: Path, model: str, rounds: int, sphinx: bool) -> None:
-    """Race on the twelve-class clips in DATA. Only spoken commands are timed: they take our longest path."""
+    """Race on the twelve-class clips in DATA. The mean counts the few that go to a deep stage."""
     clips = read_corpus(data).clips
     sounds = [read_audio(clip.file, RATE)[:RATE] for clip in clips]
     sounds = [np.pad(samples, (0, RATE - len(samples))) for samples in sounds]
-    is_spoken = [not clip.label.startswith("_") for clip in clips]
-    spoken = list(compress(sounds, is_spoken))
+    truth = np.array([clip.label for clip in clips])
+    kinds: list[Any] = [[True] * len(clips), ~np.isin(truth, RESERVED_LABELS), truth == UNKNOWN]
     racers: dict[str, Callable[[Floats], str]] = {"DS-CNN, litert": DsCnn(ds_cnn)}
     for engine in ("litert", "onnx"):
         racers[f"ehtnn, {engine}"] = partial(_label, ehtnn.load(model, engine=engine))
@@ -51,30 +54,21 @@ def main(data: Path, ds_cnn: Path, model: str, rounds: int, sphinx: bool) -> Non
     times: dict[str, list[float]] = {name: [] for name in racers}
     with threadpool_limits(1):
         labels = {name: [racer(samples) for samples in sounds] for name, racer in racers.items()}
-        for start in [*range(0, len(spoken), _BATCH)] * rounds:
+        for start in [*range(0, len(sounds), _BATCH)] * rounds:
             for name, racer in racers.items():
-                batch = spoken[start : start + (_SLOW_BATCH if name == "PocketSphinx" else _BATCH)]
-                began = time.process_time()
-                for samples in batch:
+                for samples in sounds[start : start + (_SLOW_BATCH if name == "PocketSphinx" else _BATCH)]:
+                    began = time.thread_time()
                     racer(samples)
-                times[name].append((time.process_time() - began) / len(batch))
-    rows = [["", "accuracy", "on commands", "CPU us a clip", "ratio", "ratio, 5th to 95th percentile"]]
+                    times[name].append(time.thread_time() - began)
+    rows = [["", "accuracy", "on commands", "on _unknown_", "median CPU us", "ratio", "mean", "ratio"]]
     for name in racers:
-        ratios = np.divide(times[name], times["DS-CNN, litert"])
-        low, middle, high = np.percentile(ratios, [5, 50, 95])
         right = [label == clip.label for label, clip in zip(labels[name], clips, strict=True)]
-        rows.append(
-            [
-                name,
-                f"{fmean(right):.1%}",
-                f"{fmean(compress(right, is_spoken)):.1%}",
-                f"{median(times[name]) * 1e6:.0f}",
-                f"{middle:.2f}",
-                f"{low:.2f} to {high:.2f}",
-            ]
-        )
+        rows.append([name, *(f"{fmean([*compress(right, kind)] or [nan]):.1%}" for kind in kinds)])
+        for average in (median, fmean):
+            own, theirs = average(times[name]), average(times["DS-CNN, litert"])
+            rows[-1] += [f"{own * 1e6:.0f}", f"{own / theirs:.2f}"]
     same = fmean(a == b for a, b in zip(labels["ehtnn, litert"], labels["ehtnn, onnx"], strict=True))
-    click.echo(f"{len(clips)} clips, {len(spoken)} timed, on {platform.machine()}\n{table(rows)}")
+    click.echo(f"{len(clips)} clips, on {platform.machine()}\n{table(rows)}")
     click.echo(f"TFLite and ONNX give the same label on {same:.2%}.")
 
 

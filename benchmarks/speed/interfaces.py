@@ -28,7 +28,9 @@ from ehtnn.audio.files import read_audio
 from ehtnn.audio.finding import audio_files
 from ehtnn.audio.samples import Floats, convert
 from ehtnn.bench.streams import pcm_chunks
+from ehtnn.bundle.manifest import Manifest
 from ehtnn.text import table
+from ehtnn_exporter.packing import repack
 
 _IMPORTS = {"litert": "ai_edge_litert.interpreter", "onnx": "onnxruntime"}
 _PHRASES = (
@@ -208,14 +210,15 @@ def _server(source: str, sentences: Floats, folder: Path) -> Iterator[Row]:
 def main(
     parts: Sequence[str], clips: Path, speech: Path, takes: Path | None, train_data: Sequence[Path]
 ) -> None:
-    """Run the named PARTS, or all of them, on `commands` and on a model of ten typed phrases."""
+    """Run the named PARTS, or all of them, on the first level of `commands` and on ten typed phrases."""
     files = audio_files(clips)
     files = files[:: max(1, len(files) // 200)]
     sounds = [read_audio(file, RATE) for file in files]
     sentences = np.resize(joined_files(speech, 20), _STREAM_SECONDS * RATE)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        models = {"commands": "commands", "phrases": str(folder / "phrases")}
+        models = {"CNN": str(folder / "cnn"), "phrases": str(folder / "phrases")}
+        repack("commands", folder / "cnn", (), Manifest.without_deep_stages, overwrite=False)
         ehtnn.create(_PHRASES, models["phrases"])
         soundfile.write(one := folder / "one.wav", sounds[len(sounds) // 2], RATE)
         tables = {

@@ -38,7 +38,7 @@ class Trained:
     """By name, for the stages that come converted, as the trunk does. Those have `files` and no network."""
 
     def without_deep_stages(self) -> "Trained":
-        return replace(self, manifest=self.manifest.without_deep_stages(), files={})
+        return replace(self, manifest=self.manifest.without_deep_stages())
 
 
 def save_trained(trained: Trained, folder: Path) -> None:

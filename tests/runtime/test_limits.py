@@ -33,14 +33,14 @@ def deep_tree(manifest):
 
 
 def doubling_tree(manifest):
-    manifest["trees"]["label"]["nodes"]["n0"]["children"] = [{"node": "n1"}] * 2
+    manifest["trees"]["label"]["nodes"]["n0"]["children"] = [{"node": "n1"}] * 3
 
 
 def stages(count):
     def chain(manifest):
         for n in range(count):
-            reads = {"stage": f"s{n - 1}" if n else "gate", "output": "features"}
-            manifest["stages"][f"s{n}"] = manifest["stages"]["gate"] | {"input": reads}
+            reads = {"stage": f"s{n - 1}" if n else "cnn", "output": "n0"}
+            manifest["stages"][f"s{n}"] = manifest["stages"]["cnn"] | {"input": reads}
 
     return chain
 
@@ -66,7 +66,7 @@ def test_manifests(tmp_path, change, cause):
     assert cause in refusal("classify", TEN_COMMANDS, "--model", tmp_path / "m")
 
 
-@pytest.mark.parametrize("pattern", ["manifest.json", "stage1.*"])
+@pytest.mark.parametrize("pattern", ["manifest.json", "stage0.*"])
 def test_huge_files_in_a_bundle(tmp_path, pattern):
     for path in shutil.copytree(SHIPPED, tmp_path / "m").glob(pattern):
         swell(path, 2 << 30)

@@ -15,7 +15,7 @@ from ehtnn.audio.files import read_audio
 from ehtnn.bundle.reader import shipped_models
 from ehtnn.inference.engines import ENGINES
 from ehtnn.inference.vad import speech_span
-from helpers import COMMANDS, RATE, TEN_COMMANDS
+from helpers import COMMANDS, RATE, TEN_COMMANDS, run_cli
 
 INSTALLED = [name for name, engine in ENGINES.items() if find_spec(engine.package)]
 SAMPLES = read_audio(TEN_COMMANDS, RATE)
@@ -31,12 +31,26 @@ def test_the_default_engine_is_litert_or_the_only_one():
     assert ehtnn.load().engine == os.environ.get("EHTNN_ONLY_ENGINE", "litert")
 
 
-def test_it_is_int8_and_small(model):
+def test_without_its_deep_stages_it_is_int8_and_small_and_still_listens(model, tmp_path):
     assert set(model.labels) == {*COMMANDS, ehtnn.SILENCE, ehtnn.UNKNOWN}
-    files = [stage.files[ENGINES[model.engine].file_format] for stage in model.manifest.stages.values()]
-    assert {file.precision for file in files} == {"int8"}
-    names = ["manifest.json", *(file.path for file in files)]
-    assert sum((shipped_models()["commands"] / name).stat().st_size for name in names) <= 300_000
+    file_format, small = ENGINES[model.engine].file_format, tmp_path / "small"
+    assert (
+        run_cli("export", "commands", "--no-deep-stages", "--format", file_format, "-o", small).returncode
+        == 0
+    )
+    assert sum(file.stat().st_size for file in small.iterdir()) <= 300_000
+    first = ehtnn.load(small, engine=model.engine)
+    assert {stage.files[file_format].precision for stage in first.manifest.stages.values()} == {"int8"}
+    assert [event.label for event in first.timeline(SAMPLES, sample_rate=RATE)] == COMMANDS
+
+
+def test_an_export_holds_the_trunk_that_the_package_shares(tmp_path):
+    assert run_cli("export", "commands", "--deeper-below", 1, "-o", tmp_path / "whole").returncode == 0
+    assert not [*shipped_models()["commands"].glob("trunk.*")] and (tmp_path / "whole/trunk.onnx").exists()
+    whole = ehtnn.load(tmp_path / "whole")
+    assert not any(stage.shipped for stage in whole.manifest.stages.values())
+    found = [whole.classify(clip, sample_rate=RATE) for clip in CLIPS]
+    assert [(x.label, x.path[-1]) for x in found] == [(label, "deep") for label in COMMANDS]
 
 
 @pytest.mark.parametrize(("gain", "offset", "hiss"), [(1, 0, 0), (0.03, 0, 0), (1, 0.2, 0), (1, 0, 0.005)])
@@ -51,19 +65,19 @@ def test_it_streams_the_ten_commands(model):
 
 
 def test_the_engine_runs_only_the_path(model, monkeypatch):
-    engine, calls = ENGINES[model.engine], []
+    engine, opened, calls = ENGINES[model.engine], [], []
 
     def counting(content):
-        run = engine.open(content)
-        return lambda tensor: calls.append(content) or run(tensor)
+        opened.append(run := engine.open(content))
+        return lambda *tensors: calls.append(content) or run(*tensors)
 
     monkeypatch.setitem(ENGINES, engine.name, replace(engine, open=counting))
     counted = ehtnn.load(engine=engine.name)
     hiss = np.random.default_rng(0).normal(0, 0.01, RATE)
-    for samples, label, depth in [(hiss, ehtnn.SILENCE, 1), (CLIPS[0], "yes", 3)]:
+    for samples, label, depth in [(hiss, ehtnn.SILENCE, 1), (CLIPS[0], "yes", 2)]:
         calls.clear()
         heard = counted.classify(samples, sample_rate=RATE)
-        assert (heard.label, len(heard.path), len(calls), len(set(calls))) == (label, depth, depth, depth)
+        assert (heard.label, len(heard.path), len(calls), len(opened)) == (label, depth, 1, 1)
 
 
 def test_more_threads_than_interpreters_get_the_results_of_one(model):

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import soundfile
 from ai_edge_litert.interpreter import Interpreter
+from scipy.signal import fftconvolve
 
 from helpers import COMMANDS, PROJECT, TEN_COMMANDS, json_lines, run_cli
 
@@ -46,34 +47,61 @@ def spectrogram(samples, settings):
     return np.log(np.maximum(power @ triangles.T, settings["floor"]))
 
 
-def output(stage_name, output_name, window):
-    stage = MANIFEST["stages"][stage_name]
-    source = stage["input"]
-    if "frontend" in source:
-        frames = spectrogram(window, MANIFEST["frontends"][source["frontend"]])
-        start = (len(frames) - source["max_frames"]) // 2
-        tensor = frames[None, start : start + source["max_frames"], :, None]
-    else:
-        tensor = output(source["stage"], source["output"], window)
-    engine = Interpreter(str(BUNDLE / stage["files"]["tflite"]["path"]))
+def run(stage, tensor):
+    """A stage's outputs by name, from a new state."""
+    folder = BUNDLE.parents[1] / "trunk/pretrained" if stage.get("shipped") else BUNDLE
+    engine = Interpreter(str(folder / stage["files"]["tflite"]["path"]))
+    given, *states = engine.get_input_details()
+    engine.resize_tensor_input(given["index"], tensor.shape)
     engine.allocate_tensors()
-    engine.set_tensor(engine.get_input_details()[0]["index"], tensor.astype(np.float32))
+    engine.set_tensor(given["index"], tensor.astype(np.float32))
+    for state in states:
+        engine.set_tensor(state["index"], np.zeros((1, stage["state"]), np.float32))
     engine.invoke()
-    return engine.get_tensor(engine.get_output_details()[stage["outputs"].index(output_name)]["index"])
+    outputs = (engine.get_tensor(item["index"]) for item in engine.get_output_details())
+    return dict(zip(stage["outputs"], outputs, strict=True))
+
+
+def output(reader, window):
+    stage = MANIFEST["stages"][reader["stage"]]
+    source = stage["input"]
+    if "frontend" not in source:
+        return run(stage, output(source, window))[reader["output"]]
+    settings = MANIFEST["frontends"][source["frontend"]]
+    frames = spectrogram(window, settings)
+    frames = frames[max(0, len(frames) - source["max_frames"]) // 2 :][: source["max_frames"]]
+    missing = max(0, source["min_frames"] - len(frames))
+    before = 0 if "state" in stage else missing // 2
+    frames = np.pad(frames, ((before, missing - before), (0, 0)), constant_values=np.log(settings["floor"]))
+    return run(stage, frames[None, :, :, None])[reader["output"]]
+
+
+def softmax(scores):
+    return np.exp(scores) / np.exp(scores).sum(axis=-1, keepdims=True)
+
+
+def leaves(tree, at, window, reach=1.0):
+    """Each leaf's label and probability, the routed one first."""
+    if "label" in at:
+        return [(at["label"], reach)]
+    node = tree["nodes"][at["node"]]
+    chances = softmax((output(node, window)[0] + node["offsets"]) / node["temperature"])
+    child = int(chances[1] >= node["threshold"]) if node["rule"] == "gate" else chances.argmax()
+    order = sorted(range(len(chances)), key=lambda number: number != child)
+    return [leaf for n in order for leaf in leaves(tree, node["children"][n], window, reach * chances[n])]
 
 
 def route(window):
     (tree,) = MANIFEST["trees"].values()
-    at, confidence = {"node": tree["root"]}, 1.0
-    while "node" in at:
-        node = tree["nodes"][at["node"]]
-        odds = np.exp(
-            (output(node["stage"], node["output"], window)[0] + node["offsets"]) / node["temperature"]
-        )
-        is_gate = node["rule"] == "gate"
-        child = int(odds[1] / odds.sum() >= node["threshold"]) if is_gate else odds.argmax()
-        at, confidence = node["children"][child], confidence * odds[child] / odds.sum()
-    return at["label"], confidence
+    found, deep = leaves(tree, {"node": tree["root"]}, window), tree["deeper"]
+    if found[0][1] >= deep["below"]:
+        return found[0]
+    first = np.array([sum(p for label, p in found if label == own) for own in deep["labels"]])
+    scores = (1 - deep["share"]) * (output(deep, window)[0] + deep["offsets"]) + deep["share"] * np.log(
+        first + 1e-9
+    )
+    chances = softmax(scores / deep["temperature"])
+    return deep["labels"][chances.argmax()], chances.max()
 
 
 def detect(candidates, detector):
@@ -84,7 +112,7 @@ def detect(candidates, detector):
         is_refractory = end <= last_end.get(label, -np.inf) + detector.get("refractory_seconds", 0.5)
         if confidence >= threshold and label not in ("_silence_", "_unknown_") and not is_refractory:
             last_end[label] = end
-            yield label
+            yield label, end
 
 
 def sweeps(test, size):
@@ -97,8 +125,12 @@ def test_it_passes_the_self_test():
     test = MANIFEST["self_test"]
     sound = sweeps(test, round(MANIFEST["mode"]["window_seconds"] * 16_000))
     for name, node in MANIFEST["trees"]["label"]["nodes"].items():
-        logits = output(node["stage"], node["output"], sound)[0]
+        logits = output(node, sound)[0]
         assert np.abs(logits - test["logits"]["tflite"][name]).max() <= test["tolerance"]
+    deep = MANIFEST["trees"]["label"]["deeper"]
+    assert (
+        np.abs(output(deep, sound)[0] - test["logits"]["tflite"][deep["name"]]).max() <= 3 * test["tolerance"]
+    )
 
 
 def ten_commands():
@@ -107,16 +139,61 @@ def ten_commands():
     return np.pad(samples, (0, 2 * rate))[: 15 * rate].reshape(10, -1)
 
 
-def classify(clip):
+def window_of(clip):
     mode = MANIFEST["mode"]
     size = round(mode.get("focus_seconds", mode["window_seconds"]) * 16_000)
     clip = np.pad(clip, size)
-    start = np.convolve(clip**2, np.hanning(size), "valid").argmax()
-    return route(clip[start : start + size])
+    start = fftconvolve(clip**2, np.hanning(size), "valid").argmax()
+    return clip[start : start + size]
+
+
+def classify(clip):
+    return route(window_of(clip))
 
 
 def test_it_labels_the_ten_commands():
     assert [classify(clip)[0] for clip in ten_commands()] == COMMANDS
+
+
+def test_it_goes_deeper_as_ehtnn_does(tmp_path):
+    """Each clip is two commands at once, and so short that it is its own window."""
+    words = ten_commands()[:, 4_000:16_000]
+    files = [tmp_path / f"{number}.wav" for number in range(9)]
+    for file, first, second in zip(files, words, words[1:], strict=False):
+        soundfile.write(file, (first + second) / 2, 16_000)
+    theirs = zip(files, json_lines(run_cli("classify", *files, "--json")), strict=True)
+    deep = [(file, found) for file, found in theirs if found["path"][-1] == "deep"]
+    assert len(deep) >= 3
+    for file, found in deep:
+        assert route(soundfile.read(file)[0]) == (
+            found["label"],
+            pytest.approx(found["confidence"], abs=0.03),
+        )
+
+
+def test_it_reads_rows_as_a_stream_does():
+    proposer, deep = MANIFEST["proposer"], MANIFEST["trees"]["label"]["deeper"]
+    stage = MANIFEST["stages"][proposer["stage"]]
+    trunk = MANIFEST["stages"][stage["input"]["stage"]]
+    said = ten_commands().ravel()
+    frames = spectrogram(said, MANIFEST["frontends"][trunk["input"]["frontend"]])
+    found = run(stage, run(trunk, frames[None, : len(frames) // 8 * 8, :, None])[stage["input"]["output"]])
+    is_event = np.isin(deep["labels"], ["_silence_", "_unknown_"], invert=True)
+    chances = softmax(found["logits"][0] + deep["offsets"] - proposer["penalty"] * is_event)
+    starts, ends = 0.04 * (np.arange(len(chances)) - found["spans"][0].T)
+    tree = MANIFEST["trees"]["label"]
+    for row in np.flatnonzero((chances * is_event).max(axis=1) >= 0.045):
+        first, last = max(0, round(16_000 * (starts[row] - 0.3))), round(16_000 * (ends[row] + 0.3))
+        second = dict(leaves(tree, {"node": tree["root"]}, window_of(said[first:last])))
+        chances[row] *= np.array([second[x] + 0.1 for x in deep["labels"]]) ** (
+            proposer["tree_weight"] * is_event
+        )
+    chances *= is_event / chances.sum(axis=1, keepdims=True)
+    labels = [deep["labels"][number] for number in chances.argmax(axis=1)]
+    ours = list(detect(zip(labels, chances.max(axis=1), ends, strict=True), MANIFEST["detector"]))
+    theirs = json_lines(run_cli("listen", "--input", TEN_COMMANDS, "--json"))
+    assert [label for label, _ in ours] == [event["label"] for event in theirs] == COMMANDS
+    assert [end for _, end in ours] == pytest.approx([event["end"] for event in theirs], abs=0.1)
 
 
 @pytest.mark.parametrize("kind", ["events", "utterances"])
@@ -138,10 +215,10 @@ def test_it_reads_format_1_as_ehtnn_does(tmp_path, kind):
 def test_it_detects_what_a_stream_does(tmp_path):
     detector = {"threshold": 0.5, "label_thresholds": {"up": 1}, "refractory_seconds": 4}
     folder = shutil.copytree(BUNDLE, tmp_path / "model")
-    (folder / "manifest.json").write_text(json.dumps(as_format_2(MANIFEST) | {"detector": detector}))
+    (folder / "manifest.json").write_text(json.dumps(MANIFEST | {"detector": detector}))
     clips = ten_commands()[[0, 0, 1, 0, 2, 1]]
     soundfile.write(tmp_path / "said.wav", clips.ravel(), 16_000)
-    ours = list(detect(((*classify(clip), 1.5 * n) for n, clip in enumerate(clips)), detector))
+    ours = [x for x, _ in detect(((*classify(clip), 1.5 * n) for n, clip in enumerate(clips)), detector)]
     theirs = json_lines(run_cli("listen", "--model", folder, "--input", tmp_path / "said.wav", "--json"))
     assert ours == [event["label"] for event in theirs] == ["yes", "no", "yes", "no"]
 

@@ -42,7 +42,7 @@ class Measurement:
     streaming: dict[str, float]
     """Microseconds of CPU a second of audio."""
     levels: dict[str, dict[str, Level]]
-    """Of a keyword search, for the same audio as `streaming`."""
+    """Of a stream on a trunk, for the same audio as `streaming`."""
 
 
 def measure(source: str, engine: str, seconds: float, recording: FilePath | None = None) -> Measurement:
@@ -62,7 +62,7 @@ def measure(source: str, engine: str, seconds: float, recording: FilePath | None
     subject = Subject(manifest, runners, window, manifest.training_counts)
     paths = None if manifest.spots_phrases else time_paths([subject], 0.8 * seconds)[0]
     classify = partial(model.classify, window, sample_rate=rate)
-    room, has_levels = quiet_room(_STREAM_SECONDS * rate), manifest.proposer.kind == "keywords"
+    room, has_levels = quiet_room(_STREAM_SECONDS * rate), manifest.proposer.kind in ("keywords", "rows")
     audio = {"quiet room": room}
     if recording is not None:
         audio["the recording"] = np.resize(sound, max(len(sound), len(room)))

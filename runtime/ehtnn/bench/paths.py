@@ -30,7 +30,7 @@ class PathTimes:
     expected: float
     """Of the features and the routed nodes, under the label frequencies. Of several trees, the slowest."""
     every_node: Spread
-    """With the features."""
+    """With the features. Like all but `stages`, it leaves out any deep stages."""
 
 
 class _PassWithFeatures(WindowPass):
@@ -65,7 +65,8 @@ def _calls(subject: Subject) -> dict[_Key, Callable[[], object]]:
     done = WindowPass(wiring, runners, window)
     read = {stage: wiring.spectrograms[stage] for stage in manifest.stages if stage in wiring.spectrograms}
     spectrograms = {stage: done.input(stage) for stage in read}
-    frontends = {frontend for _, frontend in read.values()}
+    frontends = {frontend for stage, (_, frontend) in read.items() if stage not in manifest.deep_stages}
+    states = {stage: [state] for stage, state in wiring.states.items()}
 
     def run(nodes: Sequence[str], with_features: bool) -> None:
         forced = _PassWithFeatures(wiring, runners, window)
@@ -76,7 +77,10 @@ def _calls(subject: Subject) -> dict[_Key, Callable[[], object]]:
     return {
         ("features", ""): lambda: [frontend(window) for frontend in frontends],
         ("all", ""): partial(run, [*manifest.decisions], True),
-        **{("stage", name): partial(runners[name], done.input(name)) for name in manifest.stages},
+        **{
+            ("stage", name): partial(runners[name], done.input(name), *states.get(name, ()))
+            for name in manifest.stages
+        },
         **{("path", path[-1]): partial(run, path, False) for path in _all_paths(manifest)},
     }
 

@@ -18,6 +18,7 @@ from ehtnn.spotting.sentences import Sentences
 from ehtnn.spotting.spotter import Spotter
 from ehtnn.spotting.trunk import Trunk
 from ehtnn.streaming.proposers.gate import Gate
+from ehtnn.streaming.proposers.rows import RowProposer
 
 QUIET_ROOM_DB = -55
 RUNNING_SPEECH = Path(__file__).with_name("speech.opus")
@@ -31,6 +32,7 @@ _LEVELS = {
     "keyword search": (KeywordSearch, "advance"),
     "nodes": (Spotter, "match"),
     "sentence search": (Sentences, "feed"),
+    "row labels": (RowProposer, "_label"),
 }
 
 
@@ -67,6 +69,9 @@ def time_levels(model: Model, samples: Floats) -> dict[str, Level]:
         for name, (owner, method) in _LEVELS.items():
             stack.enter_context(patch.object(owner, method, meter.timed(name, getattr(owner, method))))
         play()
+    absent: set[type] = {KeywordSearch, Spotter, Sentences}
+    if model.manifest.spots_phrases:
+        absent = {RowProposer} if model.spotter.sentences else {RowProposer, Sentences}
     return {
         name: Level(
             round(meter.runs[name] * 3_600 / seconds),
@@ -74,7 +79,7 @@ def time_levels(model: Model, samples: Floats) -> dict[str, Level]:
             round(meter.nanoseconds[name] / 1e3 / seconds, 1),
         )
         for name, (owner, _) in _LEVELS.items()
-        if owner is not Sentences or model.spotter.sentences
+        if owner not in absent
     }
 
 

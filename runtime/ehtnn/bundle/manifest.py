@@ -247,6 +247,8 @@ class RowSettings:
     stage: str
     penalty: float = 0.0
     """Taken from the logits of the labels that are reported, to set the rate of false accepts."""
+    tree_weight: float = 0.0
+    """How far the tree's opinion of a candidate's audio moves those logits."""
     pause_seconds: float = VadSettings.pause_seconds
     immediate_confidence: float = VadSettings.immediate_confidence
 

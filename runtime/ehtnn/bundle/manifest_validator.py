@@ -1,6 +1,6 @@
 """Generated from manifest.schema.json by scripts/make_validator.py. Do not edit it."""
 # mypy: ignore-errors
-SCHEMA_SHA256 = "a4bfb718a4991dcc9934fb40f4062f27d955d769d6ce8353e432b73ac881a815"
+SCHEMA_SHA256 = "379993c69f51e3969cb8cadcf11c1b41efbbc0f49c25fae675b87996a190cc2e"
 VERSION = "2.22.3"
 from decimal import Decimal
 import re
@@ -425,6 +425,16 @@ def validate___definitions_proposer(data, custom_formats={}, name_prefix=None):
                     raise JsonSchemaValueException("" + (name_prefix or "data") + ".hop_seconds must be bigger than or equal to 0.05")
                 if data__hopseconds > 60:
                     raise JsonSchemaValueException("" + (name_prefix or "data") + ".hop_seconds must be smaller than or equal to 60")
+        if "tree_weight" in data_keys:
+            data_keys.remove("tree_weight")
+            data__treeweight = data["tree_weight"]
+            if not isinstance(data__treeweight, (int, float, Decimal)) or isinstance(data__treeweight, bool):
+                raise JsonSchemaValueException("" + (name_prefix or "data") + ".tree_weight must be number")
+            if isinstance(data__treeweight, (int, float, Decimal)) and not isinstance(data__treeweight, bool):
+                if data__treeweight < 0:
+                    raise JsonSchemaValueException("" + (name_prefix or "data") + ".tree_weight must be bigger than or equal to 0")
+                if data__treeweight > 10:
+                    raise JsonSchemaValueException("" + (name_prefix or "data") + ".tree_weight must be smaller than or equal to 10")
         if "penalty" in data_keys:
             data_keys.remove("penalty")
             data__penalty = data["penalty"]

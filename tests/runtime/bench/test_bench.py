@@ -13,12 +13,13 @@ def test_it_reports_every_part_of_the_shipped_model():
     options = ["--engine", model.engine, "--seconds", 0.01, "--input", TEN_COMMANDS]
     (result,) = json_lines(run_cli("bench", *options, "--json"))
     times = result["paths"]
-    assert (result["model"], result["precision"]) == ("commands", "int8")
-    assert list(times["stages"]) == list(model.manifest.stages) and list(times["depths"]) == ["1", "2", "3"]
+    assert (result["model"], result["precision"]) == ("commands", "int8/int8-weights/float32")
+    assert list(times["stages"]) == list(model.manifest.stages) and list(times["depths"]) == ["1", "2"]
     for spread in (times["features"], times["every_node"], result["clip"], *times["depths"].values()):
         assert 0 < spread["median"] <= spread["p95"] <= spread["p99"]
     assert list(result["streaming"]) == ["quiet room", "the recording"]
-    assert 100_000 < result["bytes"] < 300_000 and result["load_seconds"] > 0
+    assert list(result["levels"]["the recording"]) == ["gate", "features", "trunk", "row labels"]
+    assert 1_000_000 < result["bytes"] < 5_000_000 and result["load_seconds"] > 0
 
 
 def test_expected_latency_weighs_each_path_by_its_labels(monkeypatch):

@@ -55,14 +55,19 @@ def test_unknown_keys_are_ignored(bundle):
         ("format_version", 3, "Upgrade ehtnn"),
         ("mode/kind", "songs", "manifest.mode.kind"),
         ("trees/label/root", "n9", "not defined"),
-        ("trees/label/nodes/n0/children", [{"label": "_unknown_"}, {"node": "n0"}], "reached twice"),
+        (
+            "trees/label/nodes/n0/children",
+            [{"label": "no"}, {"label": "go"}, {"node": "n0"}],
+            "reached twice",
+        ),
         ("trees/label/nodes/n1/offsets", [0], "an offset a child"),
         ("trees/label/nodes/n1/temperature", float("nan"), "NaN"),
         ("trees/label/nodes/n1/output", "nothing", "does not exist"),
-        ("trees/label/nodes/n1/stage", "n2", "one logit a child"),
-        ("stages/gate/input", {"stage": "n1", "output": "features"}, "cycle"),
-        ("stages/gate/files/tflite/path", "../outside.tflite", "path"),
-        ("stages/gate/files/onnx/path", "/outside.onnx", "path"),
+        ("trees/label/nodes/n1/output", "n0", "one logit a child"),
+        ("stages/cnn/input", {"stage": "cnn", "output": "n0"}, "cycle"),
+        ("stages/cnn/files/tflite/path", "../outside.tflite", "path"),
+        ("stages/cnn/files/onnx/path", "/outside.onnx", "path"),
+        ("stages/streaming_trunk/shipped", False, "is missing"),
         ("frontends/log_mel/bands", 20, "cannot run it"),
         ("frontends/log_mel/max_hz", 2_000, "wrong answer"),
     ],
@@ -102,23 +107,30 @@ def test_any_wrong_value_anywhere_loads_or_is_refused_cleanly(bundle):
     ],
 )
 def test_a_harmed_stage_file_is_named(bundle, harm, message):
-    for path in list(bundle.glob("stage1.*")):
+    for path in list(bundle.glob("stage0.*")):
         harm(path)
-    with pytest.raises(ehtnn.BundleError, match=f"stage1.*{message}"):
+    with pytest.raises(ehtnn.BundleError, match=f"stage0.*{message}"):
+        ehtnn.load(bundle)
+
+
+def test_a_model_that_needs_another_releases_trunk_says_so(bundle):
+    file = {"path": "trunk.tflite", "sha256": "0" * 64, "precision": "int8-weights"}
+    edit(bundle, "stages/streaming_trunk/files", {"tflite": file, "onnx": file})
+    with pytest.raises(ehtnn.BundleError, match="trunk of another release"):
         ehtnn.load(bundle)
 
 
 def test_rubbish_with_the_right_checksum_is_refused(bundle):
     (bundle / "junk.bin").write_bytes(b"junk" * 99)
     file = {"path": "junk.bin", "sha256": hashlib.sha256(b"junk" * 99).hexdigest(), "precision": "int8"}
-    edit(bundle, "stages/gate/files", {"tflite": file, "onnx": file})
+    edit(bundle, "stages/cnn/files", {"tflite": file, "onnx": file})
     with pytest.raises(ehtnn.BundleError, match="cannot run it"):
         ehtnn.load(bundle)
 
 
 def test_a_hub_stage_that_is_not_built_says_so(bundle):
-    stage = json.loads((bundle / "manifest.json").read_bytes())["stages"]["gate"]
-    edit(bundle, "stages/gate", stage | {"files": {}, "hub": {"name": "maker/encoder", "revision": "abc"}})
+    stage = json.loads((bundle / "manifest.json").read_bytes())["stages"]["cnn"]
+    edit(bundle, "stages/cnn", stage | {"files": {}, "hub": {"name": "maker/encoder", "revision": "abc"}})
     with pytest.raises(ehtnn.BundleError, match="not been built from maker/encoder"):
         ehtnn.load(bundle)
 

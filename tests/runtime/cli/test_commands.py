@@ -89,8 +89,9 @@ def test_a_closed_pipe_ends_quietly(arguments):
 
 def test_inspect_draws_the_tree():
     text = run_cli("inspect").stdout
-    assert "├─ _silence_\n└─ [n1] reads gate, int8\n   ├─ _silence_\n   ├─ _unknown_" in text
-    assert "Label mix in use: _silence_ 2, _unknown_ 1.5, others 1" in text
+    assert "├─ _silence_\n├─ _unknown_\n└─ [n1] reads log_mel, int8\n   ├─ yes" in text
+    assert "[deep] decides again" in text and "kB are deep stages" in text
+    assert "Label mix in use: _silence_ 2, _unknown_ 2, others 1" in text
     assert json_lines(run_cli("inspect", "commands", "--json"))[0]["format_version"] == 2
 
 

@@ -107,7 +107,7 @@ def test_a_terminal_shows_a_level_meter_and_each_path():
     while select.select([ours], [], [], 0.1)[0]:  # A slow machine draws the meter more often.
         shown += os.read(ours, 10_000).decode()
     os.close(ours), os.close(theirs)
-    assert " dB" in shown and "yes" in shown and "n0 > n1 > n2" in shown
+    assert " dB" in shown and "yes" in shown and "listener" in shown
 
 
 def test_the_library_prints_nothing_and_sets_up_no_logging():

@@ -1,6 +1,5 @@
 """Training for a model that is left listening, and scoring it as a stream."""
 
-import shutil
 from types import SimpleNamespace
 
 import keras
@@ -10,10 +9,11 @@ import soundfile
 
 import ehtnn
 from ehtnn.audio.files import read_audio
+from ehtnn.bundle.manifest import Manifest
 from ehtnn.bundle.manifest_json import dump_manifest, parse_manifest
-from ehtnn.bundle.reader import shipped_models
 from ehtnn.frontend import FrontEnd
 from ehtnn.tree import Node
+from ehtnn_exporter.packing import repack
 from ehtnn_trainer import Recipe, train
 from ehtnn_trainer.calibration.thresholds import calibrate_run, stream_thresholds, with_default_thresholds
 from ehtnn_trainer.data.sources import Sources
@@ -88,7 +88,7 @@ def test_mining_shows_more_of_the_negatives_that_pass_for_a_command(tmp_path):
 
 
 def test_thresholds_are_set_by_streaming_negatives_through_the_exported_files(tmp_path):
-    shutil.copytree(shipped_models()["commands"], tmp_path / "model")
+    repack("commands", tmp_path / "model", (), Manifest.without_deep_stages, overwrite=False)
     manifest = with_default_thresholds(ehtnn.load(tmp_path / "model").manifest, [0.9], Recipe())
     for name in ("model", "float"):
         (tmp_path / name).mkdir(exist_ok=True)

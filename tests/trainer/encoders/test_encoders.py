@@ -249,6 +249,15 @@ def test_a_deep_node_mends_a_first_level_that_has_learnt_nothing(
     assert not ehtnn.load(tmp_path / "small").manifest.deep_nodes
 
 
+def test_the_trunk_embeds_a_phrase_nearest_to_the_same_phrase_in_another_voice():
+    from ehtnn_trainer.encoders.trunk import trunk_embeddings
+
+    files = sorted(PROJECT.glob("tests/speech/phrases/*/*.opus"))
+    rows = trunk_embeddings(([read_audio(file, 16_000)] for file in files), len(files))[:, 0].astype("f")
+    nearest = np.linalg.norm(rows[:, None] - rows, axis=2).argsort(axis=1)[:, 1]
+    assert np.mean([files[at].parent == file.parent for at, file in zip(nearest, files, strict=True)]) > 0.75
+
+
 def _true_labels(pieces, folder):
     from ehtnn.corpora import read_corpus
     from ehtnn_trainer.data.decoding import decode

@@ -80,7 +80,7 @@ def _on_trunk(trained: Trained, dataset: Dataset, settings: TrainingSettings) ->
         heads.append(fit_head(rows[own], labels[own], pretrained.trunk.classes, _log_prior(tree)))
     (stage,), size = pretrained.model.manifest.stages.values(), window_frames(mode)
     stage = replace(stage, input=FromFrontEnd(_DEEP_FRONTEND, size, size))
-    trained = replace(trained, files=pretrained.files([*stage.files]))
+    trained = replace(trained, files={**trained.files, **pretrained.files([*stage.files])})
     return _joined(trained, pretrained.trunk.frontend, DEEP_TRUNK, stage, heads, settings.deeper_below)
 
 

@@ -17,7 +17,7 @@ from ehtnn_trainer.data.windowing import one_window
 from ehtnn_trainer.networks import Tensor
 
 _DELAY_FRAMES = 20
-_COPIES, _MOST_ROWS = 12, 2_400_000
+_COPIES, _MOST_ROWS = 12, 1_600_000
 _PLAIN_SHARE, _STRENGTH, _TEMPO = 0.25, 0.6, (0.8, 1.25)
 _WIDTH, _BATCH, _EPOCHS = 96, 128, 6
 _FEWEST_STEPS = 300
