@@ -13,7 +13,7 @@ _SPEAKERS_FOR_EACH_TESTED = 4
 
 
 @click.command()
-@click.argument("words", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("words", type=Path)
 @click.option("-o", "--output", type=Path, required=True, help="A folder for train.csv and test.csv.")
 def main(words: Path, output: Path) -> None:
     """WORDS is a table from `python -m ehtnn_models.trunk.cut_words`."""
