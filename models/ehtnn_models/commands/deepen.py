@@ -31,10 +31,10 @@ from ehtnn_models.commands.first_level import RECIPE, dataset_of
 from ehtnn_models.commands.listener import AbruptScenes, Scenes, Speech, fit_listener, scene_rows, word_frames
 from ehtnn_trainer.data.dataset import Dataset
 from ehtnn_trainer.data.decoding import SAMPLE_RATE
-from ehtnn_trainer.encoders.deep_nodes import DEEP_TRUNK, with_deep_nodes
+from ehtnn_trainer.encoders.deep.nodes import DEEP_TRUNK, with_deep_nodes
 from ehtnn_trainer.evaluation.trials import in_turns, run_negatives, score_point
-from ehtnn_trainer.pretraining.feature_store import stored_frames
-from ehtnn_trainer.pretraining.transcripts import Utterance
+from ehtnn_trainer.pretraining.data.feature_store import stored_frames
+from ehtnn_trainer.pretraining.data.transcripts import Utterance
 
 _DEEPER_BELOW = 0.8
 _LABEL_MIX = {UNKNOWN: 2, SILENCE: 2}

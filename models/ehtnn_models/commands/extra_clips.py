@@ -25,8 +25,8 @@ from ehtnn.creating.pronouncing import Pronouncer
 from ehtnn.tree import SILENCE, UNKNOWN
 from ehtnn_models.voices import RATE, english_words, espeak_voice, piper_voices, syllables
 from ehtnn_trainer.augment.splicing import splice
+from ehtnn_trainer.pretraining.data.transcripts import Utterance, read_transcripts
 from ehtnn_trainer.pretraining.phone_errors import edit_distance
-from ehtnn_trainer.pretraining.transcripts import Utterance, read_transcripts
 
 # Each word's sound up to the middle of its vowel, and after it. Words that share a tag sound alike there.
 HALVES = {

@@ -15,7 +15,7 @@ from ehtnn.audio.samples import Floats
 from ehtnn.creating.augmentation import FRONTEND, Augmenter, Draw
 from ehtnn.spotting.trunk import STEP_FRAMES, STRIDE, Trunk
 from ehtnn_exporter.progress import progress
-from ehtnn_trainer.encoders.trunk_head import row_inputs
+from ehtnn_trainer.encoders.deep.trunk_head import row_inputs
 from ehtnn_trainer.pretraining.network import Past
 from ehtnn_trainer.pretraining.network import Trunk as TrunkNetwork
 from ehtnn_trainer.pretraining.streaming_model import with_state
