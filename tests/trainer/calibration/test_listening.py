@@ -76,7 +76,9 @@ def test_mining_shows_more_of_the_negatives_that_pass_for_a_command(tmp_path):
     batches = Batches(clips, [Node.from_nested(["_unknown_", "a"])], False, FrontEnd(), dataset.mode, recipe)
 
     def is_high(windows):
-        return windows[:, 20:30, :, 0].mean(axis=1).argmax(axis=1) > 22
+        """The tone, and not hiss, which is also strongest in the high bands."""
+        spectra = windows[:, 20:30, :, 0].mean(axis=1)
+        return (spectra.argmax(axis=1) > 22) & (spectra.max(axis=1) - np.median(spectra[:, 23:], axis=1) > 4)
 
     def shares():
         windows, targets = batches[0]
@@ -84,7 +86,7 @@ def test_mining_shows_more_of_the_negatives_that_pass_for_a_command(tmp_path):
 
     before = shares()
     batches.mine(lambda windows: {"tree0": np.log(np.eye(2)[is_high(windows).astype(int)] + 1e-9)}, 1)
-    assert shares()[0] > 3 * before[0] and shares()[1] == pytest.approx(before[1], abs=0.05)
+    assert shares()[0] > 3 * before[0] > 0 and shares()[1] == pytest.approx(before[1], abs=0.05)
 
 
 def test_thresholds_are_set_by_streaming_negatives_through_the_exported_files(tmp_path):

@@ -42,6 +42,7 @@ _PART_WEIGHT, _FINISHED_ODDS = 0.5, 5.0
 _TYPICAL_WEIGHT, _RIVAL_PULLS, _STILL_ACCEPTED = 1_000.0, 2.0 ** np.arange(-2, 8), 0.1
 _OVERESTIMATE = 2
 """Left-out scores of the stored speech predict over twice the false accepts that unseen speakers bring."""
+_CURE_MARGIN = 0.5  # The same sound scores a little differently each time that it is streamed.
 _LOWEST_THRESHOLD, _STRICTEST_TYPED, _MOST_MISSED = -2.0, 4.5, 0.27
 _LOOSEST_TYPED = 0.9
 """For each phone, how far under its typical score a typed phrase may be, however rare it is."""
@@ -197,7 +198,7 @@ def _rejecting(
     spreads = np.where(np.arange(len(spreads)) < len(spreads) + bias, spreads, 0).astype(np.float32)
     found, allowed = weights - centre, _STILL_ACCEPTED * (rivals @ weights > threshold).sum()
     for pull in _RIVAL_PULLS:
-        if (rivals @ found > 0).sum() <= allowed:
+        if (rivals @ found > -_CURE_MARGIN).sum() <= allowed:
             break
         counts = np.repeat([_TYPICAL_WEIGHT, 1, pull / len(rivals)], [1, len(speech), len(rivals)])
         found, _ = fit_logistic(np.concatenate([held, rivals]), targets, counts, weights - centre, spreads)
