@@ -105,15 +105,20 @@ def is_before_pause(levels: Floats, ends: NDArray[Any]) -> NDArray[np.bool_]:
     return around[:, 2 * _DELAY + 2 :].mean(axis=1) < around[:, : 2 * _DELAY].max(axis=1) - 6 * _DECIBEL
 
 
+def recent_peaks(level: Floats) -> Floats:
+    """For levels (spans, rows), the highest at which each row's phone may have been said."""
+    recent = level.copy()
+    for delay in range(1, _DELAY + 1):
+        np.maximum(recent[:, delay:], level[:, :-delay], out=recent[:, delay:])
+    return recent
+
+
 def _context(around: Floats, phones: Sequence[int], first: NDArray[Any], is_context: Any) -> list[Floats]:
     """How much the near talker says on each side. Each is 0 in quiet."""
     level, places = around[:, :, -1], np.arange(around.shape[1])
     before, after = first[:, None] - places, places - (len(places) - AFTER - 1)
     level = level - np.where((before <= _DELAY) & (after <= 0), level, -np.inf).max(axis=1, keepdims=True)
-    recent = level.copy()
-    for delay in range(1, _DELAY + 1):
-        np.maximum(recent[:, delay:], level[:, :-delay], out=recent[:, delay:])
-    nearness = np.clip((recent / _DECIBEL - _FAR_DB) / (_NEAR_DB - _FAR_DB), 0, 1) * is_context
+    nearness = np.clip((recent_peaks(level) / _DECIBEL - _FAR_DB) / (_NEAR_DB - _FAR_DB), 0, 1) * is_context
     other = 1 - np.exp(around[:, :, 0])
     sides = [
         (

@@ -7,9 +7,9 @@ The trunk's features, pooled along the utterance, vary far less.
 import numpy as np
 
 from ehtnn.audio.samples import Floats
+from ehtnn.spotting.phrase_features import recent_peaks
 
 _KNOTS = 5
-_DELAY = 6  # A phone's spike comes up to this many rows after its sound.
 _FAINT, _LOUD = -6.0, -2.0  # Log power against the peak, between which a row starts to count.
 _LOWEST_POSTERIOR = -7.0
 
@@ -21,9 +21,7 @@ def template_size(columns: int) -> int:
 def pooled(rows: Floats, classes: int) -> Floats:
     """From the trunk's rows (spans, rows, columns), the vectors (spans, size) that a template weighs."""
     level, spoken = rows[:, :, classes], np.maximum(1 - np.exp(rows[:, :, 0]), 0)
-    recent = level.copy()
-    for delay in range(1, _DELAY + 1):
-        np.maximum(recent[:, delay:], level[:, :-delay], out=recent[:, delay:])
+    recent = recent_peaks(level)
     loudness = np.clip((recent - level.max(axis=1, keepdims=True) - _FAINT) / (_LOUD - _FAINT), 0, 1)
     mass = np.sqrt(spoken) * loudness + 1e-4
     total = mass.sum(axis=1, keepdims=True)
