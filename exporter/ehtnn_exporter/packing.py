@@ -1,12 +1,11 @@
 """Packing a finished bundle again, which needs no Keras."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from ehtnn.audio.files import FilePath
 from ehtnn.bundle.atomic import replacing
-from ehtnn.bundle.manifest import KeywordSettings, Manifest
+from ehtnn.bundle.manifest import Manifest
 from ehtnn.bundle.reader import open_bundle
 from ehtnn.bundle.writer import BUNDLE_FILES, write_bundle
 from ehtnn.errors import ExportError
@@ -31,16 +30,6 @@ def repack(
             raise ExportError(
                 f"{source} has no {missing[0]} files, and no networks to convert. Make it again."
             )
-        stages = {
-            name: replace(stage, files={key: stage.files[key] for key in formats}, shipped=None)
-            for name, stage in manifest.stages.items()
-        }
-        files = {
-            file.path: bundle.checked(file) for stage in stages.values() for file in stage.files.values()
-        }
-        if isinstance(manifest.proposer, KeywordSettings) and (arrays := manifest.proposer.arrays):
-            files[arrays.path] = bundle.checked(arrays)
-    logits = {key: rows for key, rows in manifest.self_test.logits.items() if key in formats}
-    manifest = replace(manifest, stages=stages, self_test=replace(manifest.self_test, logits=logits))
+        manifest, files = bundle.whole(manifest, formats)
     with replacing(target, BUNDLE_FILES, overwrite) as new:
         write_bundle(manifest, files, new, as_zip=target.suffix.lower() == ".zip")

@@ -47,8 +47,11 @@ class Model:
         open_stage: Callable[[str], Runner],
         engine: str,
         arrays: Mapping[str, NDArray[Any]] | None = None,
+        base: Model | None = None,
     ) -> None:
         self.arrays = arrays or {}
+        self.base = base
+        """The model of networks that this one's phrases were added to."""
         self.manifest = manifest
         self.engine = engine
         self.sample_rate = manifest.sample_rate
@@ -151,7 +154,12 @@ class Model:
     def logit_source(self, windows: Sequence[Floats]) -> LogitSource:
         """Gives a node's logits, pooled over the windows. A stage runs when it is first needed."""
         if self.manifest.spots_phrases:
-            return self.spotter.logits(self.spotter.clip_matches(self.spotter.trunk.clip_rows(windows[0])))
+            spotter, clip = self.spotter, windows[0]
+            matches = spotter.clip_matches(spotter.trunk.clip_rows(clip))
+            if base := self.base:
+                ranking = base.classify(clip, sample_rate=self.sample_rate, top=len(base.labels)).top
+                matches += spotter.base_matches(ranking)
+            return spotter.logits(matches)
         if len(windows) == 1:
             return WindowPass(self._wiring, self.runners, windows[0]).logits
         passes = [WindowPass(self._wiring, self.runners, item).logits for item in windows]
@@ -262,13 +270,15 @@ def load(
                     "Use the bundle that `ehtnn build` makes.",
                 )
         chosen = choose_engine(manifest.formats, engine)
-        files, arrays = bundle.stage_files(chosen.file_format), bundle.arrays()
+        files, arrays, base = bundle.stage_files(chosen.file_format), bundle.arrays(), bundle.base()
     if label_mix is not None:
         manifest = manifest.with_label_mix(label_mix)
     if deeper_below is not None:
         manifest = manifest.with_deep_threshold(deeper_below)
     open_stage = DeepStageOpener(manifest, chosen.file_format, lambda stage: chosen.open(files[stage]))
-    loaded = Model(manifest, open_stage, chosen.name, arrays)
+    loaded = Model(
+        manifest, open_stage, chosen.name, arrays, load(base, engine=chosen.name) if base else None
+    )
     if manifest.spots_phrases:
         loaded.spotter  # noqa: B018  It tests the trunk as it opens.
         return loaded

@@ -205,7 +205,7 @@ class Phrase:
 
 
 @dataclass(frozen=True)
-class ArrayFile:
+class DataFile:
     path: str
     sha256: str
 
@@ -219,11 +219,13 @@ class KeywordSettings:
     phones: tuple[str, ...]
     """The trunk's classes after the blank."""
     phrases: tuple[Phrase, ...] = ()
-    arrays: ArrayFile | None = None
+    arrays: DataFile | None = None
     intents: tuple[str, ...] = ()
     """The labels of the grammar among the arrays, if there is one."""
     sentence_wait_rows: int = 9
     """The pause that ends a sentence."""
+    base: DataFile | None = None
+    """A zipped bundle of networks that the phrases were added to. It gives the tree's other labels."""
 
 
 @dataclass(frozen=True)
@@ -372,10 +374,16 @@ class Manifest:
 
     @cached_property
     def wake_labels(self) -> tuple[str, ...]:
-        """In a model with sentences the other labels are, by default, its wake words."""
-        return (
-            tuple(label for label in self.event_labels if label not in self.intents) if self.intents else ()
-        )
+        """In a model with sentences the phrases are, by default, its wake words."""
+        if not isinstance(self.proposer, KeywordSettings) or not self.intents:
+            return ()
+        phrases = {phrase.label for phrase in self.proposer.phrases}
+        return tuple(label for label in self.event_labels if label in phrases)
+
+    @cached_property
+    def can_be_base(self) -> bool:
+        """Whether phrases can be added beside it: its own networks label words, with one tree."""
+        return self.mode.is_event and len(self.trees) == 1 and not self.spots_phrases
 
     @cached_property
     def training_counts(self) -> dict[str, dict[str, float]]:

@@ -12,7 +12,7 @@ import fastjsonschema
 from ehtnn.bundle.manifest import (
     PHRASE_ROOT,
     PROPOSER_SETTINGS,
-    ArrayFile,
+    DataFile,
     Decision,
     DeepNode,
     DetectorSettings,
@@ -169,9 +169,9 @@ def _parse_proposer(item: Mapping[str, Any]) -> ProposerSettings:
     if item["kind"] != KeywordSettings.kind:
         return _record(PROPOSER_SETTINGS[item["kind"]], item)
     phrases = (_record(Phrase, {**phrase, "phones": tuple(phrase["phones"])}) for phrase in item["phrases"])
-    arrays = _record(ArrayFile, item["arrays"]) if "arrays" in item else None
+    files = {key: _record(DataFile, item[key]) for key in ("arrays", "base") if key in item}
     names = {key: tuple(item.get(key, ())) for key in ("phones", "intents")}
-    return _record(KeywordSettings, {**item, **names, "phrases": tuple(phrases), "arrays": arrays})
+    return _record(KeywordSettings, {**item, **names, **files, "phrases": tuple(phrases)})
 
 
 def _parse_tree(item: Mapping[str, Any]) -> LabelTree:

@@ -1,6 +1,6 @@
 """Generated from manifest.schema.json by scripts/make_validator.py. Do not edit it."""
 # mypy: ignore-errors
-SCHEMA_SHA256 = "379993c69f51e3969cb8cadcf11c1b41efbbc0f49c25fae675b87996a190cc2e"
+SCHEMA_SHA256 = "f6fdc07ee076c576c063e08c06a7b81640590f5be1ae5aaafd74ddfa1ad74fe8"
 VERSION = "2.22.3"
 from decimal import Decimal
 import re
@@ -492,6 +492,10 @@ def validate___definitions_proposer(data, custom_formats={}, name_prefix=None):
             data_keys.remove("arrays")
             data__arrays = data["arrays"]
             validate___definitions_file(data__arrays, custom_formats, (name_prefix or "data") + ".arrays")
+        if "base" in data_keys:
+            data_keys.remove("base")
+            data__base = data["base"]
+            validate___definitions_file(data__base, custom_formats, (name_prefix or "data") + ".base")
         if "intents" in data_keys:
             data_keys.remove("intents")
             data__intents = data["intents"]

@@ -3,8 +3,9 @@
 import hashlib
 import io
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 
 import ehtnn_models
 from ehtnn.audio.files import FilePath
-from ehtnn.bundle.manifest import ArrayFile, KeywordSettings, Manifest, StageFile
+from ehtnn.bundle.manifest import DataFile, KeywordSettings, Manifest, StageFile
 from ehtnn.bundle.manifest_json import parse_manifest
 from ehtnn.cache import cache_path
 from ehtnn.errors import BundleError, suggestion
@@ -57,7 +58,34 @@ class Bundle:
             return {}
         return read_arrays(self.checked(proposer.arrays), proposer.arrays.path)
 
-    def checked(self, file: StageFile | ArrayFile, limit: int = MAX_MODEL_BYTES) -> bytes:
+    def base(self) -> bytes | None:
+        """The zipped bundle that its phrases were added to, if there is one."""
+        manifest, proposer = self.manifest, self.manifest.proposer
+        if not isinstance(proposer, KeywordSettings) or proposer.base is None:
+            return None
+        with open_bundle(content := self.checked(proposer.base)) as base:
+            if not (
+                base.manifest.can_be_base
+                and base.manifest.sample_rate == manifest.sample_rate
+                and {*base.manifest.event_labels} <= {*manifest.event_labels}
+            ):
+                raise BundleError(f"{proposer.base.path} is no model of this bundle's other words")
+        return content
+
+    def whole(self, manifest: Manifest, formats: Sequence[str]) -> tuple[Manifest, dict[str, bytes]]:
+        """For a copy in these `formats` that needs no shipped file. `manifest` may leave stages out."""
+        stages = {
+            name: replace(stage, files={key: stage.files[key] for key in formats}, shipped=None)
+            for name, stage in manifest.stages.items()
+        }
+        files: list[StageFile | DataFile] = [x for stage in stages.values() for x in stage.files.values()]
+        if isinstance(manifest.proposer, KeywordSettings):
+            files += filter(None, [manifest.proposer.arrays, manifest.proposer.base])
+        logits = {key: rows for key, rows in manifest.self_test.logits.items() if key in formats}
+        manifest = replace(manifest, stages=stages, self_test=replace(manifest.self_test, logits=logits))
+        return manifest, {file.path: self.checked(file) for file in files}
+
+    def checked(self, file: StageFile | DataFile, limit: int = MAX_MODEL_BYTES) -> bytes:
         content = (_folder_reader(SHIPPED_TRUNK) if file in self._shipped else self._read)(file.path, limit)
         if hashlib.sha256(content).hexdigest() != file.sha256:
             if file in self._shipped:

@@ -41,6 +41,8 @@ def describe_bundle(manifest: Manifest, files: Mapping[str, Mapping[str, bytes]]
         lines.append(
             f"Clips and streams are searched for phrases, on a trunk with {len(proposer.phones)} phones."
         )
+        if proposer.base:
+            lines.append(f"Its labels that have no phrase come from the model in {proposer.base.path}.")
     if isinstance(proposer, RowSettings):
         lines.append(printable(f"Streams are labelled row by row, by the deep stage {proposer.stage}."))
     lines.append(f"A stream reports a label at a confidence of {detector.threshold:g} or more.")

@@ -6,20 +6,27 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from math import exp
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ehtnn.bundle.manifest import ArrayFile, DetectorSettings, Manifest
+from ehtnn.bundle.manifest import DataFile, DetectorSettings, Manifest
 from ehtnn.creating.fitting.nodes import Node
 from ehtnn.creating.pretrained import Pretrained
 from ehtnn.spotting.sentences import Sentences
 from ehtnn.spotting.spotter import LOWEST_GATE, phrase_tree
 from ehtnn.tree import Node as TreeNode
 
-_ARRAYS_NAME = "arrays.npz"
+_ARRAYS_NAME, _BASE_NAME = "arrays.npz", "base.zip"
 _CLIP_FALSE_ACCEPTS = 30.0
 """An hour. A clip is far likelier to hold a label than a stream's span is, so the root asks less of it."""
+
+
+class Networks(NamedTuple):
+    """A model of networks that phrases are added to. It is kept whole, inside the new bundle."""
+
+    manifest: Manifest
+    zipped: bytes
 
 
 def assemble(
@@ -29,6 +36,7 @@ def assemble(
     provenance: Mapping[str, Any],
     formats: Sequence[str] = (),
     sentences: Sentences | None = None,
+    networks: Networks | None = None,
 ) -> tuple[Manifest, dict[str, bytes]]:
     """`labels` is the tree below the root. With no `formats`, the bundle has all of the trunk's."""
     base, settings = pretrained.model.manifest, pretrained.model.spotter.settings
@@ -37,7 +45,13 @@ def assemble(
     arrays |= {f"template{at}": node.template for at, node in enumerate(nodes) if node.template is not None}
     arrays |= sentences.to_arrays() if sentences else {}
     np.savez_compressed(content := io.BytesIO(), **arrays)
-    rates = Counter[str]()
+    files, rates, thresholds = {_ARRAYS_NAME: content.getvalue()}, Counter[str](), {}
+    if networks:
+        files[_BASE_NAME], detector = networks.zipped, networks.manifest.detector
+        formats = [name for name in formats if name in networks.manifest.formats]
+        thresholds = {label: detector.threshold_of(label) for label in networks.manifest.event_labels}
+        rates.update(detector.false_accepts_an_hour)
+    named = {name: DataFile(name, hashlib.sha256(each).hexdigest()) for name, each in files.items()}
     for node in nodes:
         rates[node.phrase.label] += node.tail.rate_at(node.phrase.threshold)  # type: ignore[assignment]
     margins = [
@@ -54,11 +68,12 @@ def assemble(
         proposer=replace(
             settings,
             phrases=tuple(node.phrase for node in nodes),
-            arrays=ArrayFile(_ARRAYS_NAME, hashlib.sha256(content.getvalue()).hexdigest()),
+            arrays=named[_ARRAYS_NAME],
+            base=named.get(_BASE_NAME),
         ),
         detector=DetectorSettings(
-            0.5, false_accepts_an_hour={x: round(rate, 3) for x, rate in rates.items()}
+            0.5, thresholds, false_accepts_an_hour={x: round(rate, 3) for x, rate in rates.items()}
         ),
         provenance={**provenance, "trunk": base.provenance.get("trunk", {})},
     )
-    return manifest, {**pretrained.files(formats), _ARRAYS_NAME: content.getvalue()}
+    return manifest, {**pretrained.files(formats), **files}

@@ -14,21 +14,21 @@ from typing import NamedTuple
 from ehtnn.audio.files import FilePath
 from ehtnn.audio.samples import Floats
 from ehtnn.bundle.atomic import check_destination, replacing
-from ehtnn.bundle.manifest import KeywordSettings, Phrase
+from ehtnn.bundle.manifest import Phrase
 from ehtnn.bundle.reader import SHIPPED_TRUNK, Source
 from ehtnn.bundle.writer import BUNDLE_FILES, write_bundle
 from ehtnn.corpora import Data, load_clips
 from ehtnn.creating.advice import warnings_about
 from ehtnn.creating.assembling import assemble
+from ehtnn.creating.base_model import Kept, kept_of
 from ehtnn.creating.pretrained import Pretrained
 from ehtnn.creating.pronouncing import Pronouncer, Word, read_lexicon
 from ehtnn.creating.vocabulary import FALSE_ACCEPTS_AN_HOUR, Vocabulary, fit_vocabulary
 from ehtnn.errors import UsageError
-from ehtnn.model import load
 from ehtnn.spotting.phrase_features import MOST_PHONES
 from ehtnn.spotting.sentence_search import SearchSettings
 from ehtnn.spotting.sentences import Sentences
-from ehtnn.spotting.spotter import Spotter, flat
+from ehtnn.spotting.spotter import flat
 from ehtnn.text import label_key
 from ehtnn.tree import RESERVED_LABELS
 
@@ -90,7 +90,7 @@ def create(
     overrides = dict(read_lexicon(Path(lexicon))) if lexicon else {}
     overrides |= {word.lower(): [tuple(said.split())] for word, said in (pronunciations or {}).items()}
     pronouncer = Pronouncer(overrides=overrides, phones=pretrained.phones)
-    base = None if model is None else _base(model, pretrained)
+    base, networks = Kept() if model is None else kept_of(model, pretrained)
     vocabulary = Vocabulary()
     if base:
         vocabulary.kept, vocabulary.templates = (
@@ -113,6 +113,8 @@ def create(
             f'A model needs from 1 to {MOST_LABELS:,} labels. Give phrases such as "hey kitchen", '
             "--sentences with a file of templates, or --clips with a folder of recordings for each."
         )
+    if networks:
+        labels = _with_networks(labels, networks.manifest.event_labels)
     _refuse_homophones(vocabulary.typed)
     notes = [*notes, *map(_UNUSED.format, pronouncer.unused(pronunciations or ()))]
     nodes = fit_vocabulary(pretrained, vocabulary, false_accepts)
@@ -120,7 +122,9 @@ def create(
         "ehtnn_version": version("ehtnn"),
         "training_seconds": round(time.process_time() - began, 1),
     }
-    manifest, files = assemble(pretrained, nodes, flat(labels), provenance, sentences=grammar)
+    manifest, files = assemble(
+        pretrained, nodes, flat(labels), provenance, sentences=grammar, networks=networks
+    )
     with replacing(target, BUNDLE_FILES, overwrite) as new:
         write_bundle(manifest, files, new, as_zip=target.suffix.lower() == ".zip")
     made = [node.phrase for node in nodes]
@@ -198,6 +202,16 @@ def _with_intents(labels: Sequence[str], intents: Sequence[str]) -> list[str]:
     return [*labels, *intents]
 
 
+def _with_networks(labels: Sequence[str], theirs: Sequence[str]) -> list[str]:
+    keys = {*map(label_key, theirs)}
+    if taken := [label for label in labels if label_key(label) in keys]:
+        raise UsageError(
+            f"That model has a network for {taken[0]!r} already, which `create` cannot tune. "
+            "Leave that label out, or use `ehtnn update` on the model's run."
+        )
+    return [*labels, *theirs]
+
+
 def _refuse_homophones(typed: Mapping[str, Sequence[tuple[str, ...]]]) -> None:
     for (one, its), (other, theirs) in combinations(typed.items(), 2):
         if its[0] == theirs[0]:
@@ -212,16 +226,3 @@ def _recordings(clips: Data, sample_rate: int) -> dict[str, list[Floats]]:
     for clip, samples in loaded:
         by_label[clip.label].append(samples)
     return by_label
-
-
-def _base(source: Source, pretrained: Pretrained) -> Spotter:
-    base = load(source)
-    if not isinstance(base.manifest.proposer, KeywordSettings):
-        raise UsageError(
-            "That model has networks of its own and no phrases, so `create` cannot add to it. "
-            "Use `ehtnn update` on its run, or give all of its recordings with --clips."
-        )
-    (ours,) = pretrained.model.manifest.stages.values()
-    if not {*base.manifest.stages[base.manifest.proposer.stage].files.values()} <= {*ours.files.values()}:
-        raise UsageError("That model was made on another trunk. Give that one with --trunk, or make it anew.")
-    return base.spotter

@@ -93,8 +93,8 @@ class Pretrained:
             [by_phone.ravel(), pooled, whole, np.zeros(len(CONTEXT_SCORES))], dtype=np.float32
         )
 
-    def typical_evidence(self, phones: Sequence[int]) -> Floats:
-        """The mean evidence of these phones where they were really said."""
+    def typical_features(self, phones: Sequence[int]) -> Floats:
+        """The mean features of these phones where they were really said."""
         by_phone = self._prior["typical"][list(phones)]
         vector = np.zeros(vector_size(len(phones), by_phone.shape[1] - len(PHONE_SCORES)), np.float32)
         vector[: by_phone.size], vector[-len(PHRASE_SCORES + CONTEXT_SCORES)] = by_phone.ravel(), 1

@@ -24,7 +24,7 @@ _DELAY = 6  # A phone's spike comes up to this many rows after its sound.
 _DECIBEL = np.log(10) / 10
 
 
-class Evidence(NamedTuple):
+class SpanFeatures(NamedTuple):
     vectors: Floats
     """(spans, size): each phone's part, the features of `SEGMENTS`, `PHRASE_SCORES`, `CONTEXT_SCORES`."""
     lengths: NDArray[Any]
@@ -41,14 +41,14 @@ def vector_size(phone_count: int, features: int) -> int:
     return phone_count * (features + len(PHONE_SCORES)) + SEGMENTS * features + scores
 
 
-def evidence_of(
+def span_features(
     rows: Floats,
     classes: int,
     phones: Sequence[int],
     ends: NDArray[Any],
     wait_rows: int = 0,
     since: NDArray[Any] | int = 0,
-) -> Evidence:
+) -> SpanFeatures:
     """For the phrase ending at each of the `ends` of the trunk's `rows`.
 
     The context reaches `wait_rows` past the end. It leaves out rows before `since`, which belong
@@ -89,7 +89,7 @@ def evidence_of(
     )
     context = _context(around, phones, frames[0] + BEFORE, is_context)
     parts = [by_phone.reshape(len(ends), -1), pooled.reshape(len(ends), -1), np.transpose([*whole, *context])]
-    return Evidence(np.concatenate(parts, axis=1, dtype=np.float32), lengths)
+    return SpanFeatures(np.concatenate(parts, axis=1, dtype=np.float32), lengths)
 
 
 def node_scores(vectors: Floats, weights: Floats) -> Floats:

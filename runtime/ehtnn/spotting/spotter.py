@@ -1,6 +1,6 @@
 """A model's phrases, ready to search and score. It has no state, so every stream shares it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import exp, log
 from typing import Any, NamedTuple
@@ -16,12 +16,12 @@ from ehtnn.inference.engines import Runner
 from ehtnn.inference.router import Prediction
 from ehtnn.inference.stages import RunnerPool
 from ehtnn.spotting.keyword_search import KeywordSearch, greedy_phones
-from ehtnn.spotting.phrase_features import evidence_of, node_scores, vector_size
+from ehtnn.spotting.phrase_features import node_scores, span_features, vector_size
 from ehtnn.spotting.sentence_search import LIKELY, Sentence
 from ehtnn.spotting.sentences import Sentences, columns_of
 from ehtnn.spotting.templates import pooled, template_size
 from ehtnn.spotting.trunk import Trunk
-from ehtnn.tree import UNKNOWN, Node, leaves_of
+from ehtnn.tree import RESERVED_LABELS, UNKNOWN, Node, leaves_of
 
 LOWEST_GATE = 0.045
 """The root passes at least this, so that the detector can lower its threshold to any sensitivity."""
@@ -77,11 +77,20 @@ class Rivals:
 
 def sentence_match(sentence: Sentence) -> Match:
     """It outranks any phrase that is said in it, or before it."""
-    sure = min(max(sentence.confidence, 1e-6), 1 - 1e-6)
     span = sentence.first_frame, sentence.last_frame
     return Match(
-        sentence.intent, -2 * _UNSCORED, log(sure / (1 - sure)), *span, columns_of(sentence), sentence.text
+        sentence.intent,
+        -2 * _UNSCORED,
+        _logit(sentence.confidence),
+        *span,
+        columns_of(sentence),
+        sentence.text,
     )
+
+
+def _logit(chance: float) -> float:
+    chance = min(max(chance, 1e-6), 1 - 1e-6)
+    return log(chance / (1 - chance))
 
 
 def phrase_tree(labels: Node | str, stage: str, gate: float = LOWEST_GATE) -> LabelTree:
@@ -126,9 +135,9 @@ class Spotter:
         self._nodes = {node.name: node for tree in manifest.trees.values() for node in tree.root.walk()}
 
     def match(self, number: int, rows: Floats, end: int, since: int = 0) -> Match:
-        """Run one phrase's node on the span that ends at row `end`. See `evidence_of` for `since`."""
+        """Run one phrase's node on the span that ends at row `end`. See `span_features` for `since`."""
         phrase, phones = self.phrases[number], self.phones[number]
-        vectors, lengths = evidence_of(
+        vectors, lengths = span_features(
             rows, self.trunk.classes, phones, np.array([end]), phrase.wait_rows, since
         )
         score = float(node_scores(vectors, self.weights[number])[0])
@@ -142,6 +151,14 @@ class Spotter:
                 if (found := self.sentences.best_in(rows[start:])) and found.confidence >= LIKELY:
                     return [*matches, sentence_match(found)]
         return matches
+
+    def base_matches(self, ranking: Sequence[tuple[str, float]]) -> list[Match]:
+        """A base's labels as rivals of the phrases, from their probabilities in a clip, the best first."""
+        if not ranking or ranking[0][0] in RESERVED_LABELS:
+            return []
+        level = max((phrase.threshold for phrase in self.phrases), default=0.0)
+        odds = {label: _logit(chance) for label, chance in ranking if label not in RESERVED_LABELS}
+        return [Match(label, level + margin, margin) for label, margin in odds.items()]
 
     def _phrase_matches(self, rows: Floats) -> list[Match]:
         """The phrases that the search likes best, each where it scores highest."""

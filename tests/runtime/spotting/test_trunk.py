@@ -3,7 +3,7 @@ import pytest
 
 import ehtnn
 from ehtnn.inference.engines import usable_engines
-from ehtnn.spotting.phrase_features import evidence_of, vector_size
+from ehtnn.spotting.phrase_features import span_features, vector_size
 from ehtnn.spotting.trunk import STEP_FRAMES, STRIDE
 from keywords import WAKE, room, said
 
@@ -37,13 +37,13 @@ def test_it_is_causal(enrolled):
     assert difference[:24].max() < 0.1 and difference[24:].max() > 0.5
 
 
-def test_evidence_is_the_same_alone_or_in_a_batch_and_at_either_end_of_the_rows(enrolled):
+def test_features_are_the_same_alone_or_in_a_batch_and_at_either_end_of_the_rows(enrolled):
     trunk, phones = enrolled.spotter.trunk, enrolled.spotter.phones[0]
     rows = trunk.clip_rows(said(WAKE))
     ends = np.arange(len(rows))
-    together = evidence_of(rows, trunk.classes, phones, ends).vectors
+    together = span_features(rows, trunk.classes, phones, ends).vectors
     assert together.shape == (len(rows), vector_size(len(phones), rows.shape[1] - trunk.classes - 1))
     assert np.isfinite(together).all()
     for end in (0, len(rows) // 2, len(rows) - 1):
-        alone = evidence_of(rows, trunk.classes, phones, ends[end : end + 1]).vectors
+        alone = span_features(rows, trunk.classes, phones, ends[end : end + 1]).vectors
         assert alone[0] == pytest.approx(together[end], abs=1e-3)

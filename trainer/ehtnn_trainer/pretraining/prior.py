@@ -18,7 +18,7 @@ from ehtnn.audio.samples import Floats
 from ehtnn.creating.fitting.false_accepts import best_peaks, lowest_score
 from ehtnn.creating.pretrained import SPAN_ROWS
 from ehtnn.spotting.keyword_search import Lattice, costs_of
-from ehtnn.spotting.phrase_features import CONTEXT_SCORES, PHONE_SCORES, PHRASE_SCORES, evidence_of
+from ehtnn.spotting.phrase_features import CONTEXT_SCORES, PHONE_SCORES, PHRASE_SCORES, span_features
 from ehtnn_exporter.progress import progress
 
 _PHONES = (5, 12)
@@ -104,7 +104,7 @@ def _search_alone(classes: int, width: int) -> dict[str, Floats]:
 def _examples(
     rows: Floats, transcripts: Sequence[NDArray[Any]], classes: int, count: int, random: np.random.Generator
 ) -> Iterator[tuple[list[int], Floats, NDArray[Any]]]:
-    """For each phrase: its phones, its spans' evidence, and the false ones that each stands for, or -1."""
+    """For each phrase: its phones, its spans' features, and the false ones that each stands for, or -1."""
     costs = np.ascontiguousarray(costs_of(rows[:, :classes]).T).reshape(classes, -1, SPAN_ROWS)
     texts = ["".join(map(chr, phones)) for phones in transcripts]
     places = [
@@ -133,5 +133,5 @@ def _examples(
         spans = _RANKS[len(false) >= _RANKS]
         ranks = random.integers(spans[:-1], spans[1:])
         if len(true):
-            vectors = evidence_of(rows, classes, phones, np.concatenate([true, false[ranks]])).vectors
+            vectors = span_features(rows, classes, phones, np.concatenate([true, false[ranks]])).vectors
             yield phones, vectors, np.concatenate([-np.ones(len(true)), np.diff(spans)])

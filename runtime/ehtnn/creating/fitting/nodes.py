@@ -19,9 +19,9 @@ from ehtnn.spotting.phrase_features import (
     PHONE_SCORES,
     PHRASE_SCORES,
     SEGMENTS,
-    evidence_of,
     is_before_pause,
     node_scores,
+    span_features,
 )
 
 _FEWEST_FREE_PHONES = 5
@@ -113,10 +113,10 @@ def fit_node(
         if phrase.needs_pause:
             prior[-len(CONTEXT_SCORES) :] = np.multiply(_PAUSE_WEIGHTS, _PAUSE_SHARE if positives else 1)
 
-    def evidence(rows: Floats, ends: NDArray[Any], since: NDArray[Any] | int = 0) -> Floats:
+    def features(rows: Floats, ends: NDArray[Any], since: NDArray[Any] | int = 0) -> Floats:
         if not len(ends):
             return np.zeros((0, len(prior)), np.float32)
-        return evidence_of(rows, classes, phones, ends, phrase.wait_rows, since).vectors
+        return span_features(rows, classes, phones, ends, phrase.wait_rows, since).vectors
 
     def offered(scenes: Scenes, *, is_said: bool = False) -> Floats:
         examples = scenes.examples
@@ -128,9 +128,9 @@ def fit_node(
                 kept & ~examples.is_followed,
                 np.where(examples.is_preceded, examples.starts + _WAKE_ROWS, since),
             )
-        return evidence(examples.rows, ends[kept], since[kept])
+        return features(examples.rows, ends[kept], since[kept])
 
-    speech = evidence(rows, ends)
+    speech = features(rows, ends)
     said = offered(positives, is_said=True) if positives else speech[:0]
     unfinished = offered(parts) if parts else speech[:0]
     rivals = np.concatenate([unfinished, *map(offered, near_misses)])
@@ -153,7 +153,7 @@ def fit_node(
             return node
         threshold = node.at(node.tail.threshold(1.0)).phrase.threshold
         return node_with(
-            _rejecting(prior, threshold, rivals, speech, pretrained.typical_evidence(phones), spreads)
+            _rejecting(prior, threshold, rivals, speech, pretrained.typical_features(phones), spreads)
         )
 
     vectors, sizes = np.concatenate([speech, rivals, said]), [len(speech), len(rivals), len(said)]

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 # By the `kind` in the manifest: the module and the class. Only the one that a model needs is imported.
 _PROPOSERS = {
     "keywords": ("ehtnn.streaming.proposers.keywords", "KeywordProposer"),
+    "keywords and base": ("ehtnn.streaming.proposers.with_base", "ProposerWithBase"),
     "rows": ("ehtnn.streaming.proposers.rows", "RowProposer"),
     "vad": ("ehtnn.streaming.proposers.vad", "VadProposer"),
     "sliding": ("ehtnn.streaming.proposers.sliding", "SlidingProposer"),
@@ -65,6 +66,6 @@ class Proposer(Protocol):
 
 
 def open_proposer(model: "Model", detector: Detector, origin: float) -> Proposer:
-    module, name = _PROPOSERS[model.manifest.proposer.kind]
+    module, name = _PROPOSERS["keywords and base" if model.base else model.manifest.proposer.kind]
     kind: type[Proposer] = getattr(import_module(module), name)
     return kind(model, detector, origin)
