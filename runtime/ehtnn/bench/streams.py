@@ -31,6 +31,7 @@ _LEVELS = {
     "trunk": (Trunk, "step"),
     "keyword search": (KeywordSearch, "advance"),
     "nodes": (Spotter, "match"),
+    "rescoring": (Spotter, "rescored"),
     "sentence search": (Sentences, "feed"),
     "row labels": (RowProposer, "_label"),
 }

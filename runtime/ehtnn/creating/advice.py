@@ -4,7 +4,10 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 from itertools import combinations
 
+from ehtnn.audio.samples import Floats
 from ehtnn.bundle.manifest import Phrase
+from ehtnn.model import Model
+from ehtnn.tree import UNKNOWN
 
 _MOST_NAMED = 5
 
@@ -27,6 +30,18 @@ def warnings_about(phrases: Sequence[Phrase]) -> list[str]:
             "Reword one of each pair, or make the model from several recordings of both."
         )
     return warnings
+
+
+def uncured(model: Model, negatives: Sequence[Floats]) -> list[str]:
+    """A warning if some of the clips that were given as false accepts still bring an event in a stream."""
+    found = [model.timeline(clip, sample_rate=model.sample_rate, wake=()) for clip in negatives]
+    if not (count := sum(map(bool, found))):
+        return []
+    labels = [*dict.fromkeys(repr(event.label) for events in found for event in events)]
+    return [
+        f"{count} of the {len(found)} clips of {UNKNOWN} still bring an event: {_listed(labels)}. "
+        "If it is not really said in them, add recordings of it with --clips, or lower its sensitivity."
+    ]
 
 
 def _differ_by_one(phones: Sequence[str], other: Sequence[str]) -> bool:

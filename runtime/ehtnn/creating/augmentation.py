@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ehtnn.audio.samples import Floats
 from ehtnn.frontend import FrontEnd
+from ehtnn.spotting.rescoring import band_warp
 
 FRONTEND = FrontEnd(hop_size=160, floor=1e-7)
 FRAMES_A_SECOND = FRONTEND.sample_rate // FRONTEND.hop_size
@@ -107,10 +108,8 @@ class Augmenter:
         logs = frames[np.clip(np.rint(times), 0, len(frames) - 1).astype(np.intp)].astype(np.float32)
         if draw.chance(0.8):
             scale = draw.ratio(0.8, 1.42) if draw.chance(0.3) else draw.ratio(0.88, 1.15)
-            source = np.interp(_HERTZ / scale, _HERTZ, _BANDS)
-            source += draw.between(-0.5, 0.5) * np.sin(_BANDS / draw.between(3, 7) + draw.between(0, 6))
-            blend = np.maximum(0, 1 - np.abs(np.clip(source, 0, _BANDS[-1]) - _BANDS[:, None]))
-            logs = logs @ blend.astype(np.float32)
+            wobble = draw.between(-0.5, 0.5) * np.sin(_BANDS / draw.between(3, 7) + draw.between(0, 6))
+            logs = logs @ band_warp(FRONTEND, scale, wobble)
         return np.exp(logs, out=logs)
 
     def talker(self, count: int, draw: Draw) -> Floats:

@@ -18,19 +18,20 @@ from ehtnn.bundle.manifest import Phrase
 from ehtnn.bundle.reader import SHIPPED_TRUNK, Source
 from ehtnn.bundle.writer import BUNDLE_FILES, write_bundle
 from ehtnn.corpora import Data, load_clips
-from ehtnn.creating.advice import warnings_about
+from ehtnn.creating.advice import uncured, warnings_about
 from ehtnn.creating.assembling import assemble
 from ehtnn.creating.base_model import Kept, kept_of
 from ehtnn.creating.pretrained import Pretrained
 from ehtnn.creating.pronouncing import Pronouncer, Word, read_lexicon
 from ehtnn.creating.vocabulary import FALSE_ACCEPTS_AN_HOUR, Vocabulary, fit_vocabulary
 from ehtnn.errors import UsageError
+from ehtnn.model import load
 from ehtnn.spotting.phrase_features import MOST_PHONES
 from ehtnn.spotting.sentence_search import SearchSettings
 from ehtnn.spotting.sentences import Sentences
 from ehtnn.spotting.spotter import flat
 from ehtnn.text import label_key
-from ehtnn.tree import RESERVED_LABELS
+from ehtnn.tree import RESERVED_LABELS, UNKNOWN
 
 MOST_LABELS = 1_000
 _MOST_PRONUNCIATIONS = 3
@@ -128,6 +129,8 @@ def create(
     with replacing(target, BUNDLE_FILES, overwrite) as new:
         write_bundle(manifest, files, new, as_zip=target.suffix.lower() == ".zip")
     made = [node.phrase for node in nodes]
+    if model is not None and UNKNOWN in vocabulary.recordings:
+        notes += uncured(load(target), vocabulary.recordings[UNKNOWN])
     return Created(
         target, made, manifest.detector.false_accepts_an_hour, [*warnings_about(made), *notes], intents
     )

@@ -15,8 +15,9 @@ from ehtnn.errors import BundleError
 from ehtnn.inference.engines import Runner
 from ehtnn.inference.router import Prediction
 from ehtnn.inference.stages import RunnerPool
-from ehtnn.spotting.keyword_search import KeywordSearch, greedy_phones
+from ehtnn.spotting.keyword_search import KeywordSearch, Lattice, costs_of, greedy_phones
 from ehtnn.spotting.phrase_features import node_scores, span_features, vector_size
+from ehtnn.spotting.rescoring import views_of
 from ehtnn.spotting.sentence_search import LIKELY, Sentence
 from ehtnn.spotting.sentences import Sentences, columns_of
 from ehtnn.spotting.templates import pooled, template_size
@@ -28,7 +29,7 @@ LOWEST_GATE = 0.045
 _UNSCORED = -60.0
 _MOST_WEIGHT = 1e6
 _MOST_SCORED_IN_A_CLIP = 12
-_UTTERANCE_ROWS = 15
+_UTTERANCE_ROWS, _SLACK_ROWS = 15, 4
 _MOST_BEHIND, _LEAST_SUPPORT, _MOST_SUPPORT = 20.0, 5.0, 6.0
 
 
@@ -142,6 +143,17 @@ class Spotter:
         )
         score = float(node_scores(vectors, self.weights[number])[0])
         return Match(phrase.label, score, score - phrase.threshold, end - int(lengths[0]), end)
+
+    def rescored(self, number: int, match: Match, frames: Floats, since: int = 0) -> Match:
+        """With its mean score over other views of `frames`, from whose start its rows are counted."""
+        scores, phones = [match.score], self.phones[number]
+        for rows, delay in views_of(self.trunk, frames):
+            endings = Lattice.of(costs_of(rows[:, : self.trunk.classes]).T[:, None], phones).arrivals[-1, 0]
+            first = max(0, match.last + delay - _SLACK_ROWS)
+            end = first + int(endings[first:][: 2 * _SLACK_ROWS + 1].argmax())
+            scores.append(self.match(number, rows, end, since + delay).score)
+        score = sum(scores) / len(scores)
+        return match._replace(score=score, margin=match.margin + score - match.score)
 
     def clip_matches(self, rows: Floats) -> list[Match]:
         """The likeliest phrases, and the sentence if one is said, alone or after a phrase."""

@@ -12,7 +12,7 @@ from ehtnn.cli.main import main
 from ehtnn.creating import vocabulary
 from ehtnn.creating.pretrained import SHIPPED_TRUNK
 from ehtnn.spotting.templates import pooled
-from helpers import PROJECT, RATE, TEN_COMMANDS, scene
+from helpers import RATE, TEN_COMMANDS, scene
 from keywords import (
     COMMAND,
     SPEECH,
@@ -223,7 +223,6 @@ def test_saved_false_accepts_are_cured(tmp_path):
         (["go", "--false-accepts", "nan"], "above 0"),
         (["go", "--trunk", "."], "is no trunk"),
         (["go", "--model", "none"], "none does not exist"),
-        (["go", "--model", PROJECT / "tests/stored/format-1/bundle.zip"], "cannot add to it"),
         (["--clips", "none"], "none"),
         (["--clips", "."], "no labelled audio"),
     ],

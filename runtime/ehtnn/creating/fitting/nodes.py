@@ -42,6 +42,8 @@ _PART_WEIGHT, _FINISHED_ODDS = 0.5, 5.0
 _TYPICAL_WEIGHT, _RIVAL_PULLS, _STILL_ACCEPTED = 1_000.0, 2.0 ** np.arange(-2, 8), 0.1
 _OVERESTIMATE = 2
 """Left-out scores of the stored speech predict over twice the false accepts that unseen speakers bring."""
+_RESCORING_GAIN = 1.5
+"""Rescoring divides a stream's false accepts by this. The stored speech has no frames to rescore."""
 _CURE_MARGIN = 0.5  # The same sound scores a little differently each time that it is streamed.
 _LOWEST_THRESHOLD, _STRICTEST_TYPED, _MOST_MISSED = -2.0, 4.5, 0.27
 _LOOSEST_TYPED = 0.9
@@ -140,13 +142,12 @@ def fit_node(
     if start is not None and not len(said):
         least = highest = phrase.threshold
     spreads = _spreads(len(phones), rows.shape[1] - classes - 1)
+    hours = pretrained.hours * (1 if phrase.needs_pause else _RESCORING_GAIN)
     if not len(said):
 
         def node_with(first: Floats) -> Node:
             weights = first if start is None or start.ndim == 1 else np.stack([first, start[1]])
-            return Node(
-                phrase, weights, Tail.of(node_scores(speech, weights), pretrained.hours), least, highest
-            )
+            return Node(phrase, weights, Tail.of(node_scores(speech, weights), hours), least, highest)
 
         node = node_with(prior)
         if not len(rivals):
@@ -169,7 +170,7 @@ def fit_node(
         fitted, left_out = both, left_out + node_scores(vectors, both) - vectors @ fitted
     if phrase.needs_pause:
         highest = float(np.quantile(left_out[-len(said) :], _MOST_MISSED))
-    hours = pretrained.hours * (1 if phrase.needs_pause else _OVERESTIMATE)
+    hours *= 1 if phrase.needs_pause else _OVERESTIMATE
     return Node(phrase, fitted, Tail.of(left_out[: len(speech)], hours), least, highest)
 
 

@@ -11,9 +11,11 @@ import numpy as np
 from ehtnn.audio.history import History
 from ehtnn.audio.samples import Floats
 from ehtnn.spotting.keyword_search import peaks
-from ehtnn.spotting.phrase_features import is_before_pause
+from ehtnn.spotting.phrase_features import BEFORE, is_before_pause
+from ehtnn.spotting.rescoring import BORDERLINE
 from ehtnn.spotting.sentence_search import LIKELY, Sentence
 from ehtnn.spotting.spotter import LOWEST_GATE, Match, sentence_match
+from ehtnn.spotting.trunk import STRIDE
 from ehtnn.streaming.detector import Detector
 from ehtnn.streaming.proposers.base import Candidate
 from ehtnn.streaming.proposers.sentences import SentenceFollower
@@ -41,6 +43,7 @@ class KeywordProposer(TrunkProposer):
         self._spotter = spotter = model.spotter
         super().__init__(spotter.trunk, detector, origin)
         self._rows = History(KEPT_ROWS, spotter.columns)
+        self._frames = History(STRIDE * KEPT_ROWS, spotter.trunk.frontend.bands)
         self._scores = spotter.search.new_scores()
         self._latest = np.full((2, len(spotter.phrases)), -inf, np.float32)
         self._floors = np.array([phrase.floor for phrase in spotter.phrases], np.float32)
@@ -60,6 +63,10 @@ class KeywordProposer(TrunkProposer):
         yield from super().flush()
         if self._follower:
             yield from self._offer(self._follower.finish())
+
+    def _advance(self, frames: Floats) -> Iterator[Candidate]:
+        self._frames.add(frames)
+        return super()._advance(frames)
 
     def _search(self, rows: Floats) -> Iterator[Candidate]:
         self._rows.add(rows)
@@ -131,5 +138,16 @@ class KeywordProposer(TrunkProposer):
             peak.phrase, self._rows.between(0, now + 1), peak.end - start, since - start
         )
         match = match._replace(first=match.first + start, last=peak.end)
-        peak.match = match if peak.due <= now else None
+        if peak.due <= now:
+            # A short phrase is borderline too often in conversation.
+            if BORDERLINE[0] < match.margin < BORDERLINE[1] and not phrase.needs_pause:
+                match = self._rescored(peak.phrase, match, since)
+            peak.match = match
         return match
+
+    def _rescored(self, number: int, match: Match, since: int) -> Match:
+        # An even row, so that each view's shift is from the stream's own phase.
+        start = max(0, match.first - BEFORE) // 2 * 2
+        frames = self._frames.between(STRIDE * start, self._frames.stop)
+        found = self._spotter.rescored(number, match._replace(last=match.last - start), frames, since - start)
+        return found._replace(last=match.last)

@@ -12,6 +12,7 @@ import soxr
 from ehtnn.bench.streams import time_levels
 from ehtnn.streaming.detector import Detector
 from ehtnn.streaming.events import Event
+from ehtnn.streaming.proposers import keywords
 from helpers import RATE
 from keywords import COMMAND, EASY, VOICES, WAKE, events_of, hiss, labels_of, room, said
 
@@ -107,7 +108,23 @@ def test_the_trunk_rests_in_quiet_and_the_nodes_in_other_speech(enrolled):
     quiet, speech = (time_levels(enrolled, x) for x in (hiss(20), room(*(said(None, v) for v in VOICES))))
     assert quiet["trunk"].runs_an_hour < 0.2 * quiet["gate"].runs_an_hour
     assert speech["trunk"].runs_an_hour >= 0.9 * quiet["gate"].runs_an_hour > 0
+    assert speech["rescoring"].runs_an_hour < 0.01 * speech["trunk"].runs_an_hour
     assert speech["nodes"].runs_an_hour < 0.3 * speech["trunk"].runs_an_hour
+
+
+def test_rescoring_steadies_a_score_against_the_phase_of_the_trunk(enrolled, monkeypatch):
+    def spread(margins):
+        monkeypatch.setattr(keywords, "BORDERLINE", margins)
+        by_voice = [
+            [
+                events_of(enrolled, room(0.5 + shift / 100, said(WAKE, voice), 0.6))[0].confidence
+                for shift in range(8)
+            ]
+            for voice in VOICES[:4]
+        ]
+        return np.log(np.divide(by_voice, np.subtract(1, by_voice))).std(axis=1).mean()
+
+    assert spread((-np.inf, np.inf)) < 0.75 * spread((0, 0))
 
 
 def test_lost_audio_keeps_the_time_and_a_reset_starts_it_again(enrolled):

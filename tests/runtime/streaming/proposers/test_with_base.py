@@ -4,13 +4,14 @@ import hashlib
 import shutil
 
 import pytest
+import soundfile
 
 import ehtnn
 from ehtnn.audio.files import read_audio
 from ehtnn.creating.scenes import at_level
 from ehtnn.inference.vad import trim
 from ehtnn.streaming.proposers.rows import RowProposer
-from helpers import COMMANDS, RATE, TEN_COMMANDS, run_cli
+from helpers import COMMANDS, PROJECT, RATE, TEN_COMMANDS, run_cli
 from keywords import COMMAND, WAKE, copy_clips, edit_manifest, events_of, labels_of, room, said
 
 CLIPS = read_audio(TEN_COMMANDS, RATE)[: 15 * RATE].reshape(10, -1)
@@ -86,12 +87,30 @@ def test_a_base_behind_the_vad_also_follows_the_wake_word(tmp_path):
     assert sum(labels == [WAKE, label] for labels, label in zip(heard, WORDS, strict=True)) >= 7
 
 
+def test_a_released_bundle_can_be_the_base_unless_it_labels_utterances(tmp_path):
+    stored = PROJECT / "tests/stored/format-1/bundle.zip"
+    made = ehtnn.load(ehtnn.create(WAKE, tmp_path / "new", model=stored))
+    assert {*made.manifest.event_labels} == {WAKE, *ehtnn.load(stored).manifest.event_labels}
+    assert run_cli("export", stored, "-o", tmp_path / "accents").returncode == 0
+    edit_manifest(tmp_path / "accents", {"mode/kind": "utterances", "mode/pooling": "mean"})
+    with pytest.raises(ehtnn.UsageError, match="only to a model of spoken words"):
+        ehtnn.create(WAKE, tmp_path / "other", model=tmp_path / "accents")
+
+
 def test_a_label_that_the_base_has_is_refused(tmp_path):
     with pytest.raises(ehtnn.UsageError, match="has a network for 'Stop'"):
         ehtnn.create(
             (), tmp_path / "new", model="commands", clips=copy_clips(tmp_path / "clips", {"Stop": WAKE})
         )
     assert not (tmp_path / "new").exists()
+
+
+def test_a_false_accept_that_is_not_cured_is_named(bundle, tmp_path):
+    (tmp_path / "clips/_unknown_").mkdir(parents=True)
+    for name, samples in {"word": CLIPS[0], "sentence": said(None)}.items():
+        soundfile.write(tmp_path / f"clips/_unknown_/{name}.wav", samples, RATE)
+    (warning,) = ehtnn.create((), tmp_path / "new", model=bundle, clips=tmp_path / "clips").warnings
+    assert warning.startswith("1 of the 2 clips of _unknown_ still bring an event: 'yes'.")
 
 
 def test_a_base_cannot_have_a_base(bundle, tmp_path):
