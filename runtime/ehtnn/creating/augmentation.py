@@ -105,7 +105,7 @@ class Augmenter:
         """Another tempo, and another pitch and vocal tract (VTLP), at a mean power of about 1."""
         times = np.linspace(0, len(frames) - 1, count)
         times += draw.between(0, 2) * np.sin(np.arange(count) / draw.between(6, 20) + draw.between(0, 6))
-        logs = frames[np.clip(np.rint(times), 0, len(frames) - 1).astype(np.intp)].astype(np.float32)
+        logs: Floats = frames[np.clip(np.rint(times), 0, len(frames) - 1).astype(np.intp)].astype(np.float32)
         if draw.chance(0.8):
             scale = draw.ratio(0.8, 1.42) if draw.chance(0.3) else draw.ratio(0.88, 1.15)
             wobble = draw.between(-0.5, 0.5) * np.sin(_BANDS / draw.between(3, 7) + draw.between(0, 6))

@@ -7,6 +7,7 @@ accept is mostly the luckiest of thousands of such draws, and falls back when it
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ehtnn.audio.samples import Floats
 from ehtnn.frontend import FrontEnd
@@ -18,7 +19,7 @@ _VIEWS = ((4, 1.0), (6, 1.07), (3, 0.87))
 """Each has a shift in frames and a VTLP factor."""
 
 
-def band_warp(frontend: FrontEnd, factor: float, offsets: Floats | float = 0.0) -> Floats:
+def band_warp(frontend: FrontEnd, factor: float, offsets: ArrayLike = 0.0) -> Floats:
     """The matrix that multiplies log-mel frames' frequencies by `factor`, and moves bands by `offsets`."""
     hertz, bands = frontend.band_edges()[1:-1], np.arange(frontend.bands)
     source = np.clip(np.interp(hertz / factor, hertz, bands) + offsets, 0, bands[-1])
