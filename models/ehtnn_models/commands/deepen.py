@@ -3,11 +3,14 @@
 import logging
 import tempfile
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from multiprocessing import get_context
 from pathlib import Path
 
 import click
+import keras
 import numpy as np
 from scipy.special import expit, logit
 
@@ -27,10 +30,11 @@ from ehtnn.tree import RESERVED_LABELS, SILENCE, UNKNOWN
 from ehtnn_exporter.handover import export_from_any_back_end
 from ehtnn_exporter.options import FORMATS
 from ehtnn_exporter.trained import CheckClip, Trained
+from ehtnn_models.commands.caching import Mapped, cached_scenes
 from ehtnn_models.commands.first_level import RECIPE, dataset_of
 from ehtnn_models.commands.listener import AbruptScenes, Scenes, Speech, fit_listener, scene_rows, word_frames
 from ehtnn_trainer.data.dataset import Dataset
-from ehtnn_trainer.data.decoding import SAMPLE_RATE
+from ehtnn_trainer.data.decoding import SAMPLE_RATE, Recording
 from ehtnn_trainer.encoders.deep.nodes import DEEP_TRUNK, with_deep_nodes
 from ehtnn_trainer.evaluation.trials import in_turns, run_negatives, score_point
 from ehtnn_trainer.pretraining.data.feature_store import stored_frames
@@ -61,30 +65,43 @@ def first_level_of(source: str, dataset: Dataset) -> Trained:
     return Trained(manifest, {}, [CheckClip(item.samples(), item.label) for item in held_out], files)
 
 
-def with_listener(
-    trained: Trained, dataset: Dataset, sentences: Sequence[Floats], noise: Sequence[Floats]
-) -> Trained:
-    """`sentences` and `noise` are `levelled` frames."""
-    manifest, trunk, vad = trained.manifest, shipped_trunk(), trained.manifest.proposer
-    assert isinstance(vad, VadSettings)
-    (node,) = manifest.deep_nodes.values()
+def _said(word: Recording) -> Floats:
+    return word_frames(levelled(word.samples(), trim=False))
+
+
+def listener_scenes(
+    labels: Sequence[str], dataset: Dataset, sentences: Sequence[Floats], noise: Sequence[Floats]
+) -> Iterator[Sequence[tuple[Floats, Floats]]]:
+    """Those of each kind. `sentences` and `noise` are `levelled` frames."""
     # A part of a file is a segment of a sentence, or one of the trainer's own negatives.
     words = [
         x for x in dataset.split.training if not x.clip.span and x.speech_seconds < _LONGEST_WORD_SECONDS
     ]
-    sentences, parts = [frames for frames in sentences if len(frames) > 100], []
+    sentences = [frames for frames in sentences if len(frames) > 100]
     # People try a model with a synthesiser's voice, which would be too rare among all the words.
     synthetic = [x for x in words if not x.clip.group]
     kinds = (Scenes, words), (Scenes, synthetic), (AbruptScenes, words[::4] + 4 * synthetic)
     for (kind, own), count in zip(kinds, _SCENES, strict=True):
-        said = [(word_frames(levelled(x.samples(), trim=False)), x.label) for x in own]
-        commands = [(frames, node.labels.index(x)) for frames, x in said if x not in RESERVED_LABELS]
-        speech = Speech(commands, [frames for frames, x in said if x == UNKNOWN], sentences)
-        parts.append(
-            scene_rows(trunk, kind(speech, noise, len(node.labels), node.labels.index(UNKNOWN)), count)
+        speech = Speech(
+            Mapped(
+                lambda x: (_said(x), labels.index(x.label)),
+                [x for x in own if x.label not in RESERVED_LABELS],
+            ),
+            Mapped(_said, [x for x in own if x.label == UNKNOWN]),
+            sentences,
         )
-    rows, targets = map(np.concatenate, zip(*parts, strict=True))
-    network = fit_listener(rows, targets, trunk.classes, _EPOCHS)
+        yield cached_scenes(kind(speech, noise, len(labels), labels.index(UNKNOWN)), count)
+
+
+def listener_for(scenes: Iterable[Sequence[tuple[Floats, Floats]]]) -> keras.Model:
+    trunk = shipped_trunk()
+    rows, targets = map(np.concatenate, zip(*(scene_rows(trunk, x, len(x)) for x in scenes), strict=True))
+    return fit_listener(rows, targets, trunk.classes, _EPOCHS)
+
+
+def with_listener(trained: Trained, network: keras.Model) -> Trained:
+    manifest, vad = trained.manifest, trained.manifest.proposer
+    assert isinstance(vad, VadSettings)
     stage = Stage(
         FromStage(DEEP_TRUNK, "rows"), ("logits", "spans", "state"), state=network.inputs[1].shape[1]
     )
@@ -158,9 +175,15 @@ def main(
     log.setLevel(logging.INFO)
     dataset, aside, noises = dataset_of(data), background_files([held_out_speech]), background_files(noise)
     settings = replace(RECIPE.resolved().training, deeper="trunk", deeper_below=_DEEPER_BELOW)
-    trained = with_deep_nodes(first_level_of(first_level, dataset), dataset, settings)
-    sentences = frames_of(sorted({*background_files(speech)} - {*aside}), trim=True)
-    trained = with_listener(trained, dataset, sentences, frames_of(noises, trim=False))
+    first = first_level_of(first_level, dataset)
+    (tree,) = first.manifest.trees.values()
+    # Neither network needs the other, so a second core can fit the deep node.
+    with ProcessPoolExecutor(1, get_context("spawn")) as beside:
+        deepened = beside.submit(with_deep_nodes, first, dataset, settings)
+        sentences = frames_of(sorted({*background_files(speech)} - {*aside}), trim=True)
+        scenes = listener_scenes(tree.root.labels, dataset, sentences, frames_of(noises, trim=False))
+        network = listener_for(scenes)
+    trained = with_listener(deepened.result(), network)
     with tempfile.TemporaryDirectory() as scratch:
         export_from_any_back_end(trained, exported := Path(scratch, "model"), FORMATS, overwrite=False)
         write_shipped(calibrated(ehtnn.load(exported), aside, noises), exported, output)

@@ -15,6 +15,7 @@ from ehtnn.corpora import Clip
 from ehtnn.corpora.background import background_files
 from ehtnn.tree import UNKNOWN
 from ehtnn_exporter.trained import CheckClip, Trained, save_trained
+from ehtnn_models.commands.caching import cached
 from ehtnn_trainer.data.dataset import Dataset
 from ehtnn_trainer.data.decoding import SAMPLE_RATE, decode
 from ehtnn_trainer.data.sources import Sources
@@ -24,7 +25,7 @@ from ehtnn_trainer.recipe import read_recipe
 from ehtnn_trainer.runs.preparing import prepare
 from ehtnn_trainer.training.dataloader.batches import Batches
 from ehtnn_trainer.training.fitted import FRONTEND
-from ehtnn_trainer.training.job import Job
+from ehtnn_trainer.training.job import Job, fingerprint
 from ehtnn_trainer.trees.arrange import below_gate
 
 RECIPE = read_recipe(Path(__file__).with_name("recipe.toml"))
@@ -112,7 +113,11 @@ def train_first_level(dataset: Dataset, run: Path) -> None:
 
 
 def dataset_of(data: tuple[Path, ...]) -> Dataset:
-    return prepare(Sources.of(data, (), (), ()), RECIPE).dataset
+    stats = [(file.absolute(), file.stat()) for file in [*data, *background_files(data)]]
+    key = fingerprint(
+        [(file, x.st_size, x.st_mtime) for file, x in stats], RECIPE.changes(), version("ehtnn")
+    )
+    return cached(key, lambda: prepare(Sources.of(data, (), (), ()), RECIPE).dataset)
 
 
 @click.command()

@@ -195,7 +195,9 @@ class Listener:
         return with_state(outputs, (None, columns))
 
 
-def scene_rows(trunk: Trunk, scenes: Scenes, count: int) -> tuple[np.ndarray, np.ndarray]:
+def scene_rows(
+    trunk: Trunk, scenes: Sequence[tuple[Floats, Floats]], count: int
+) -> tuple[np.ndarray, np.ndarray]:
     """The trunk's rows for `count` scenes, and their targets."""
     each = (scenes[number] for number in progress(range(count), "Simulating rooms", unit="scene"))
     rows, targets = zip(
