@@ -32,7 +32,6 @@ from ehtnn.creating.scenes import NEGATIVE_SCENES, Mixer, Scene
 from ehtnn.inference.vad import trim
 from ehtnn.spotting.sentence_confidence import WEIGHTS, measures
 from ehtnn.spotting.sentence_search import SearchSettings, Sentence, SentenceSearch
-from ehtnn.spotting.sentences import columns_of
 from ehtnn_trainer.pretraining.data.transcripts import read_transcripts
 
 _SENTENCES, _WORDS, _RIVALS = 170, range(4, 13), 20
@@ -149,7 +148,7 @@ def main(transcripts: Path, noise: Path, vary: tuple[str, ...]) -> None:
                 search = SentenceSearch(grammar, spotter.sentences.priors, setting)
                 sentences = spotter.sentences.feed(search, rows) + search.finish()
                 best = max(sentences, key=lambda sentence: sentence.score, default=None)
-                is_right = best is not None and (best.intent, columns_of(best)) == command.meaning
+                is_right = best is not None and (best.intent, best.columns) == command.meaning
                 if command.meaning:
                     decoded[name].append(is_right)
                 if name == "default" and best and best.confidence:

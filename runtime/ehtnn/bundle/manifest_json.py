@@ -7,8 +7,6 @@ from math import isfinite
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import fastjsonschema
-
 from ehtnn.bundle.manifest import (
     PHRASE_ROOT,
     PROPOSER_SETTINGS,
@@ -30,9 +28,9 @@ from ehtnn.bundle.manifest import (
     Stage,
     StageFile,
 )
-from ehtnn.bundle.manifest_validator import validate
 from ehtnn.errors import BundleError
 from ehtnn.frontend import FrontEnd
+from ehtnn.schema import first_violation
 from ehtnn.tree import Node
 
 FORMAT_VERSION = 2
@@ -101,10 +99,8 @@ def parse_manifest(text: bytes | str) -> Manifest:
         raise BundleError(
             f"it is in format {version}, and this release reads up to {FORMAT_VERSION}", "Upgrade ehtnn."
         )
-    try:
-        validate(document)  # type: ignore[no-untyped-call]
-    except fastjsonschema.JsonSchemaValueException as error:
-        raise BundleError(error.message.replace("data", "manifest", 1)) from error
+    if problem := first_violation(document, json.loads(SCHEMA_PATH.read_bytes()), "manifest"):
+        raise BundleError(problem)
     if document["format_version"] == 1:
         document |= _format_2_records(document["mode"])
     test = document["self_test"]

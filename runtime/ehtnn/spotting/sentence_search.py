@@ -58,6 +58,18 @@ class Sentence:
     score: float
     alignment: Alignment = field(compare=False, repr=False)
 
+    @property
+    def is_likely(self) -> bool:
+        return self.confidence >= LIKELY
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """The slots as text: a number, list or truth value is written as JSON."""
+        return {
+            name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            for name, value in self.slots.items()
+        }
+
 
 class _Frame(NamedTuple):
     costs: NDArray[np.float64]

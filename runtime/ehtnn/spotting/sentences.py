@@ -1,6 +1,5 @@
 """A model's grammar, ready to search the trunk's rows. It has no state, so every stream shares it."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -55,12 +54,3 @@ class Sentences:
         """The sentence that explains the most of a clip. Nobody is waiting, so a pause does not end it."""
         search = replace(self, settings=replace(self.settings, endpoint_frames=LONGEST_PAUSE)).new_search()
         return max(self.feed(search, rows) + search.finish(), key=lambda found: found.score, default=None)
-
-
-def columns_of(sentence: Sentence) -> dict[str, str]:
-    """The slots as text: a number, list or truth value is written as JSON."""
-    slots = sentence.slots.items()
-    return {
-        name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        for name, value in slots
-    }

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import exp, log
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,11 +18,13 @@ from ehtnn.inference.stages import RunnerPool
 from ehtnn.spotting.keyword_search import KeywordSearch, Lattice, costs_of, greedy_phones
 from ehtnn.spotting.phrase_features import node_scores, span_features, vector_size
 from ehtnn.spotting.rescoring import views_of
-from ehtnn.spotting.sentence_search import LIKELY, Sentence
-from ehtnn.spotting.sentences import Sentences, columns_of
 from ehtnn.spotting.templates import pooled, template_size
 from ehtnn.spotting.trunk import Trunk
 from ehtnn.tree import RESERVED_LABELS, UNKNOWN, Node, leaves_of
+
+# The sentence decoder is imported only for a model that has a grammar, so that others start sooner.
+if TYPE_CHECKING:
+    from ehtnn.spotting.sentence_search import Sentence
 
 LOWEST_GATE = 0.045
 """The root passes at least this, so that the detector can lower its threshold to any sensitivity."""
@@ -76,7 +78,7 @@ class Rivals:
         return prediction._replace(columns=match.columns, text=match.text)
 
 
-def sentence_match(sentence: Sentence) -> Match:
+def sentence_match(sentence: "Sentence") -> Match:
     """It outranks any phrase that is said in it, or before it."""
     span = sentence.first_frame, sentence.last_frame
     return Match(
@@ -84,7 +86,7 @@ def sentence_match(sentence: Sentence) -> Match:
         -2 * _UNSCORED,
         _logit(sentence.confidence),
         *span,
-        columns_of(sentence),
+        sentence.columns,
         sentence.text,
     )
 
@@ -132,7 +134,11 @@ class Spotter:
             if (name := f"template{number}") in arrays
         }
         self.search = KeywordSearch(self.phones)
-        self.sentences = Sentences.from_arrays(arrays, settings) if settings.intents else None
+        self.sentences = None
+        if settings.intents:
+            from ehtnn.spotting.sentences import Sentences
+
+            self.sentences = Sentences.from_arrays(arrays, settings)
         self._nodes = {node.name: node for tree in manifest.trees.values() for node in tree.root.walk()}
 
     def match(self, number: int, rows: Floats, end: int, since: int = 0) -> Match:
@@ -160,7 +166,7 @@ class Spotter:
         matches = self._phrase_matches(rows)
         if self.sentences:
             for start in (0, *sorted(match.last + 2 for match in matches if match.margin >= 0)[:1]):
-                if (found := self.sentences.best_in(rows[start:])) and found.confidence >= LIKELY:
+                if (found := self.sentences.best_in(rows[start:])) and found.is_likely:
                     return [*matches, sentence_match(found)]
         return matches
 

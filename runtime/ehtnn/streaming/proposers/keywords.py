@@ -13,16 +13,15 @@ from ehtnn.audio.samples import Floats
 from ehtnn.spotting.keyword_search import peaks
 from ehtnn.spotting.phrase_features import BEFORE, is_before_pause
 from ehtnn.spotting.rescoring import BORDERLINE
-from ehtnn.spotting.sentence_search import LIKELY, Sentence
 from ehtnn.spotting.spotter import LOWEST_GATE, Match, sentence_match
 from ehtnn.spotting.trunk import STRIDE
 from ehtnn.streaming.detector import Detector
 from ehtnn.streaming.proposers.base import Candidate
-from ehtnn.streaming.proposers.sentences import SentenceFollower
 from ehtnn.streaming.proposers.trunk import KEPT_ROWS, TrunkProposer
 
 if TYPE_CHECKING:
     from ehtnn.model import Model
+    from ehtnn.spotting.sentence_search import Sentence
 
 _NEARLY_SAID, _PROMISING = 3, 0.45
 _RIVAL_ROWS, _KEPT_OFFERS = 6, 16
@@ -55,8 +54,10 @@ class KeywordProposer(TrunkProposer):
         self._peaks: list[_Peak] = []
         self._offered: deque[Match] = deque(maxlen=_KEPT_OFFERS)
         self._after_event = 0
-        self._follower: SentenceFollower | None = None
+        self._follower = None
         if spotter.sentences:
+            from ehtnn.streaming.proposers.sentences import SentenceFollower
+
             self._follower = SentenceFollower(spotter.sentences, detector, self._rows, self._row_at)
 
     def flush(self) -> Iterator[Candidate]:
@@ -90,9 +91,9 @@ class KeywordProposer(TrunkProposer):
     def _awaits_sentence(self) -> bool:
         return self._follower is not None and self._follower.is_waiting
 
-    def _offer(self, sentences: list[Sentence]) -> Iterator[Candidate]:
+    def _offer(self, sentences: list["Sentence"]) -> Iterator[Candidate]:
         for sentence in sentences:
-            if sentence.confidence >= LIKELY:
+            if sentence.is_likely:
                 self._after_event = sentence.last_frame + 1
             if sentence.confidence >= LOWEST_GATE:
                 match = sentence_match(sentence)
