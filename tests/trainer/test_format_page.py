@@ -47,9 +47,9 @@ def spectrogram(samples, settings):
     return np.log(np.maximum(power @ triangles.T, settings["floor"]))
 
 
-def run(stage, tensor):
+def run(stage, tensor, folder=BUNDLE):
     """A stage's outputs by name, from a new state."""
-    folder = BUNDLE.parents[1] / "trunk/pretrained" if stage.get("shipped") else BUNDLE
+    folder = BUNDLE.parents[1] / "trunk/pretrained" if stage.get("shipped") else folder
     engine = Interpreter(str(folder / stage["files"]["tflite"]["path"]))
     given, *states = engine.get_input_details()
     engine.resize_tensor_input(given["index"], tensor.shape)
@@ -62,40 +62,52 @@ def run(stage, tensor):
     return dict(zip(stage["outputs"], outputs, strict=True))
 
 
-def output(reader, window):
-    stage = MANIFEST["stages"][reader["stage"]]
+def output(reader, window, bundle=(BUNDLE, MANIFEST)):
+    folder, manifest = bundle
+    stage = manifest["stages"][reader["stage"]]
     source = stage["input"]
     if "frontend" not in source:
-        return run(stage, output(source, window))[reader["output"]]
-    settings = MANIFEST["frontends"][source["frontend"]]
+        return run(stage, output(source, window, bundle), folder)[reader["output"]]
+    settings = manifest["frontends"][source["frontend"]]
     frames = spectrogram(window, settings)
     frames = frames[max(0, len(frames) - source["max_frames"]) // 2 :][: source["max_frames"]]
     missing = max(0, source["min_frames"] - len(frames))
     before = 0 if "state" in stage else missing // 2
     frames = np.pad(frames, ((before, missing - before), (0, 0)), constant_values=np.log(settings["floor"]))
-    return run(stage, frames[None, :, :, None])[reader["output"]]
+    return run(stage, frames[None, :, :, None], folder)[reader["output"]]
 
 
 def softmax(scores):
     return np.exp(scores) / np.exp(scores).sum(axis=-1, keepdims=True)
 
 
-def leaves(tree, at, window, reach=1.0):
+def leaves(tree, at, window, bundle=(BUNDLE, MANIFEST), revisiting=False):
     """Each leaf's label and probability, the routed one first."""
     if "label" in at:
-        return [(at["label"], reach)]
+        return [(at["label"], 1.0)]
     node = tree["nodes"][at["node"]]
-    chances = softmax((output(node, window)[0] + node["offsets"]) / node["temperature"])
-    child = int(chances[1] >= node["threshold"]) if node["rule"] == "gate" else chances.argmax()
+    is_gate = node["rule"] == "gate"
+    temperature = 1 if revisiting and not is_gate else node["temperature"]
+    chances = softmax((output(node, window, bundle)[0] + node["offsets"]) / temperature)
+    child = int(chances[1] >= node["threshold"]) if is_gate else chances.argmax()
     order = sorted(range(len(chances)), key=lambda number: number != child)
-    return [leaf for n in order for leaf in leaves(tree, node["children"][n], window, reach * chances[n])]
+    return [
+        (label, chances[number] * chance)
+        for number in ([child] if revisiting and is_gate else order)
+        for label, chance in leaves(tree, node["children"][number], window, bundle, revisiting)
+    ]
 
 
-def route(window):
-    (tree,) = MANIFEST["trees"].values()
-    found, deep = leaves(tree, {"node": tree["root"]}, window), tree["deeper"]
-    if found[0][1] >= deep["below"]:
-        return found[0]
+def route(window, bundle=(BUNDLE, MANIFEST)):
+    (tree,) = bundle[1]["trees"].values()
+    root, deep = {"node": tree["root"]}, tree.get("deeper", {"below": 0})
+    found = leaves(tree, root, window, bundle)
+    label, confidence = found[0]
+    if confidence >= deep["below"]:
+        if confidence >= tree.get("revisit_below", 0):
+            return label, confidence
+        likeliest = max(leaves(tree, root, window, bundle, revisiting=True), key=lambda leaf: leaf[1])
+        return (label, confidence) if likeliest[0] == label else likeliest
     first = np.array([sum(p for label, p in found if label == own) for own in deep["labels"]])
     scores = (1 - deep["share"]) * (output(deep, window)[0] + deep["offsets"]) + deep["share"] * np.log(
         first + 1e-9
@@ -169,6 +181,26 @@ def test_it_goes_deeper_as_ehtnn_does(tmp_path):
             found["label"],
             pytest.approx(found["confidence"], abs=0.03),
         )
+
+
+@pytest.mark.parametrize(
+    ("below", "lowest", "expected"),
+    [(0.1, [0.55, 0.45], "high"), (0.2, [0.55, 0.45], "_unknown_"), (0.2, [0.9, 0.1], "high")],
+)
+def test_it_revisits_a_close_call_as_ehtnn_does(tmp_path, below, lowest, expected):
+    """The gate lets the clip through, though its other child is the likeliest leaf of all."""
+    shutil.unpack_archive(PROJECT / "tests/stored/format-1/bundle.zip", tmp_path)
+    manifest = as_format_2(json.loads((tmp_path / "manifest.json").read_bytes()))
+    soundfile.write(tmp_path / "said.wav", ten_commands()[0, 4_000:20_000], 16_000)
+    window, tree = soundfile.read(tmp_path / "said.wav")[0], manifest["trees"]["label"]
+    for node, chances in zip(tree["nodes"].values(), ([0.6, 0.4], [0.01, 0.4, 0.59], lowest), strict=True):
+        offsets = np.log(chances) - output(node, window, (tmp_path, manifest))[0]
+        node |= {"offsets": offsets.tolist(), "temperature": 2, "threshold": 0.3}
+    tree["revisit_below"] = below
+    (tmp_path / "manifest.json").write_text(json.dumps(manifest))
+    (theirs,) = json_lines(run_cli("classify", tmp_path / "said.wav", "--model", tmp_path, "--json"))
+    assert route(window, (tmp_path, manifest)) == (expected, pytest.approx(theirs["confidence"], abs=0.005))
+    assert theirs["label"] == expected
 
 
 def test_it_reads_rows_as_a_stream_does():
@@ -301,6 +333,23 @@ def node_values(rows, costs, phones, path, wait_rows):
     return values + [np.sqrt(max(0, sum(map(near_speech, side))) + 0.1) - np.sqrt(0.1) for side in sides]
 
 
+def template_values(rows, classes):
+    """For the rows of an utterance."""
+    level, spoken = rows[:, classes], 1 - np.exp(rows[:, 0])
+    recent = np.array([level[max(0, row - 6) : row + 1].max() for row in range(len(rows))])
+    mass = np.sqrt(spoken) * np.interp(recent - level.max(), [-6, -2], [0, 1]) + 0.0001
+    progress = 4 * (np.cumsum(mass) - mass / 2) / mass.sum()
+    phones = np.maximum(-7, rows[:, 1:classes] - np.log(spoken + 0.0001)[:, None]) / 2
+    columns = np.hstack([phones, rows[:, classes + 1 :]])
+    means = [np.average(columns, 0, mass * np.maximum(0, 1 - abs(progress - k))) for k in range(5)]
+    return np.concatenate([*means, [2 * np.log(mass.sum()), 1]])
+
+
+def saved_arrays(folder, **arrays):
+    np.savez(folder / "arrays.npz", **{name: np.float32(array) for name, array in arrays.items()})
+    return {"path": "arrays.npz", "sha256": hashlib.sha256((folder / "arrays.npz").read_bytes()).hexdigest()}
+
+
 def test_it_passes_the_trunks_self_test(typed):
     test = typed[1]["self_test"]
     means = trunk_rows(*typed, sweeps(test, 16_000)).mean(axis=0)
@@ -330,14 +379,52 @@ def test_it_scores_a_phrase_as_a_stream_does(typed, tmp_path):
     finished = np.random.default_rng(1).choice(np.float32([-0.02, 0.02]), len(values))
     score = weights @ values - 2 * np.log(1 + np.exp(-finished @ values))
 
-    np.savez(folder / "arrays.npz", phrase0=[weights, finished])
-    arrays = {
-        "path": "arrays.npz",
-        "sha256": hashlib.sha256((folder / "arrays.npz").read_bytes()).hexdigest(),
-    }
+    arrays = saved_arrays(folder, phrase0=[weights, finished])
     phrase = phrase | {"floor": found - 0.01, "threshold": score - 1, "wait_rows": 8}
     proposer = proposer | {"arrays": arrays, "phrases": [phrase]}
     (folder / "manifest.json").write_text(json.dumps(manifest | {"proposer": proposer}))
     (event,) = json_lines(run_cli("listen", "--model", folder, "--input", tmp_path / "said.wav", "--json"))
     assert (event["label"], event["end"]) == ("lights off", pytest.approx(0.04 * path[-1], abs=0.1))
     assert np.log(event["confidence"] / (1 - event["confidence"])) == pytest.approx(1, abs=0.05)
+
+
+@pytest.mark.parametrize(("scores", "ratios"), [([0, 0.5], [7, 5.5]), ([0, 19], [30, 3])])
+def test_it_weighs_templates_as_ehtnn_does(typed, tmp_path, scores, ratios):
+    """Two labels have the same phones. Random weights are shifted to give these scores and ratios."""
+    folder, manifest = shutil.copytree(typed[0], tmp_path / "model"), typed[1]
+    proposer, (phrase,) = manifest["proposer"], manifest["proposer"]["phrases"]
+    said = soundfile.read(PROJECT / "tests/speech/phrases/lights off/f3.opus")[0]
+    soundfile.write(tmp_path / "said.wav", np.pad(said, 4_000), 16_000)
+    # The clip's quietest frames are of zeros.
+    rows = trunk_rows(
+        folder, manifest, np.pad(soundfile.read(tmp_path / "said.wav")[0], (32 * 160, 48 * 160))
+    )
+
+    classes = 1 + len(proposer["phones"])
+    phones = [1 + proposer["phones"].index(phone) for phone in phrase["phones"]]
+    costs = np.maximum(rows[:, :classes] - rows[:, :classes].max(axis=1, keepdims=True), -10)
+    _, (first, *_, last) = max(alignments(costs, phones, range(len(rows))).values())
+    values = template_values(rows[max(0, first - 15) : last + 16], classes)
+    templates = np.random.default_rng(0).choice([-0.1, 0.1], (2, len(values)))
+    templates[:, -1] += ratios - templates @ values
+    features = rows.shape[1] - classes - 1
+    nodes = np.zeros((2, len(phones) * (features + 5) + 3 * features + 8))
+    nodes[:, -8] = scores
+
+    arrays = saved_arrays(
+        folder, phrase0=nodes[0], phrase1=nodes[1], template0=templates[0], template1=templates[1]
+    )
+    tree, threshold = manifest["trees"]["label"], min(max(ratios) - 5, 6)
+    root = tree["nodes"]["phrase"] | {"children": [{"label": "_unknown_"}, {"node": "label"}]}
+    below = root | {"children": [{"label": "a"}, {"label": "b"}], "rule": "best"}
+    tree = tree | {"nodes": {"phrase": root, "label": below}, "label_mix": {"_unknown_": 1, "a": 1, "b": 1}}
+    phrases = [phrase | {"label": label, "floor": -100, "threshold": threshold} for label in "ab"]
+    changes = {"proposer": proposer | {"arrays": arrays, "phrases": phrases}, "trees": {"label": tree}}
+    (folder / "manifest.json").write_text(json.dumps(manifest | changes))
+
+    lowered = scores - np.minimum(max(ratios) - np.array(ratios), 20)
+    best = lowered.argmax()
+    accepted = softmax([0, scores[best] - threshold + np.clip(ratios[best] - 5, 0, 6)])[1]
+    (theirs,) = json_lines(run_cli("classify", tmp_path / "said.wav", "--model", folder, "--json"))
+    assert theirs["label"] == "ab"[best]
+    assert theirs["confidence"] == pytest.approx(accepted * softmax(lowered)[best], abs=0.01)
