@@ -1,13 +1,14 @@
 """What a bundle describes: front ends and stages compute, trees decide, a proposer and a detector listen."""
 
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass, field, replace
+from dataclasses import KW_ONLY, field, replace
 from functools import cached_property
 from itertools import islice, product
 from math import log
 from numbers import Real
 from typing import Any, ClassVar, Literal, TypeAlias
 
+from ehtnn.bundle.record import Record
 from ehtnn.errors import UsageError, nearest
 from ehtnn.frontend import FrontEnd
 from ehtnn.text import label_key
@@ -21,8 +22,7 @@ PHRASE_ROOT = "phrase"
 """The node that accepts or rejects a keyword search's candidate. Those below it pick the label."""
 
 
-@dataclass(frozen=True)
-class FromFrontEnd:
+class FromFrontEnd(Record):
     """A stage's input is a spectrogram, padded or cut to a number of frames in this range."""
 
     frontend: str
@@ -30,29 +30,25 @@ class FromFrontEnd:
     max_frames: int
 
 
-@dataclass(frozen=True)
-class FromStage:
+class FromStage(Record):
     stage: str
     output: str
 
 
-@dataclass(frozen=True)
-class StageFile:
+class StageFile(Record):
     path: str
     sha256: str
     precision: str
 
 
-@dataclass(frozen=True)
-class Hub:
+class Hub(Record):
     """Where a stage's weights come from, when they are somebody else's."""
 
     name: str
     revision: str
 
 
-@dataclass(frozen=True)
-class Stage:
+class Stage(Record):
     input: FromFrontEnd | FromStage
     outputs: tuple[str, ...]
     files: Mapping[str, StageFile] = field(default_factory=dict)
@@ -63,8 +59,7 @@ class Stage:
     """Its files are those of ehtnn's own trunk, which the bundle does not repeat."""
 
 
-@dataclass(frozen=True)
-class Decision:
+class Decision(Record):
     """How a node turns a stage's logits into a child: softmax((logits + offsets) / temperature)."""
 
     stage: str
@@ -75,8 +70,7 @@ class Decision:
     """Set for a gate, which takes its second child when that has at least this probability."""
 
 
-@dataclass(frozen=True)
-class DeepNode:
+class DeepNode(Record):
     """A larger network, which decides again among all of a tree's labels when the tree is unsure."""
 
     name: str
@@ -92,8 +86,7 @@ class DeepNode:
     temperature: float = 1.0
 
 
-@dataclass(frozen=True)
-class LabelTree:
+class LabelTree(Record):
     """The tree for one label column."""
 
     root: Node
@@ -135,8 +128,7 @@ class LabelTree:
         return replace(self, decisions=decisions, label_mix=mix, deeper=deeper)
 
 
-@dataclass(frozen=True)
-class Mode:
+class Mode(Record):
     """What a model labels, and in which windows. `inference/windows.py` is the policy that applies it."""
 
     kind: Literal["events", "utterances", "sounds"]
@@ -177,8 +169,7 @@ class Mode:
         return self.windows == "parts"
 
 
-@dataclass(frozen=True)
-class VadSettings:
+class VadSettings(Record):
     """The proposer that offers the speech between pauses."""
 
     kind: ClassVar[str] = "vad"
@@ -188,8 +179,7 @@ class VadSettings:
     """With less, a label is reported only if no background speech is near it. Zero turns that off."""
 
 
-@dataclass(frozen=True)
-class Phrase:
+class Phrase(Record):
     """One pronunciation of a label. The weights of its node are the array "phrase<i>"."""
 
     label: str
@@ -204,14 +194,12 @@ class Phrase:
     """It also occurs in conversation, so it counts only if the near talker says nothing around it."""
 
 
-@dataclass(frozen=True)
-class DataFile:
+class DataFile(Record):
     path: str
     sha256: str
 
 
-@dataclass(frozen=True)
-class KeywordSettings:
+class KeywordSettings(Record):
     """The proposer that offers spans whose phones match, on a streaming trunk."""
 
     kind: ClassVar[str] = "keywords"
@@ -228,8 +216,7 @@ class KeywordSettings:
     """A zipped bundle of networks that the phrases were added to. It gives the tree's other labels."""
 
 
-@dataclass(frozen=True)
-class SlidingSettings:
+class SlidingSettings(Record):
     """The proposer for sounds, which offers a window at every hop."""
 
     kind: ClassVar[str] = "sliding"
@@ -238,8 +225,7 @@ class SlidingSettings:
     """The share of a label's evidence that outlasts a hop."""
 
 
-@dataclass(frozen=True)
-class RowSettings:
+class RowSettings(Record):
     """The proposer whose deep `stage` labels every row of a streaming trunk.
 
     The last two settings are those of the VAD proposer, which takes its place without the deep stages.
@@ -264,8 +250,7 @@ PROPOSER_SETTINGS: Mapping[str, type[ProposerSettings]] = {
 }
 
 
-@dataclass(frozen=True)
-class DetectorSettings:
+class DetectorSettings(Record):
     threshold: float = 0.0
     """The confidence at which a stream reports a label that has no threshold of its own."""
     label_thresholds: Mapping[str, float] = field(default_factory=dict)
@@ -281,8 +266,7 @@ class DetectorSettings:
         return self.label_thresholds.get(label, self.threshold)
 
 
-@dataclass(frozen=True)
-class SelfTest:
+class SelfTest(Record):
     """A synthetic sound, and each node's logits for it in each format."""
 
     sweeps: tuple[tuple[float, ...], ...] = (
@@ -298,8 +282,7 @@ class SelfTest:
     """With a trunk: the mean of each of its log posteriors over one second of that sound."""
 
 
-@dataclass(frozen=True)
-class Manifest:
+class Manifest(Record):
     frontends: Mapping[str, FrontEnd]
     stages: Mapping[str, Stage]
     trees: Mapping[str, LabelTree]
