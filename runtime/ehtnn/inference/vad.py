@@ -1,7 +1,12 @@
 """Voice activity detection by energy, for whole clips. `streaming/endpointer.py` applies it to a stream.
 
-`find_speech` places a network's windows, by the endpointer's own meter and threshold, so that clips and
-streams agree. `trim` finds a recording's first and last phone, for enrolment and for simulated scenes.
+There are two rules, and neither can do the other's job:
+
+- `find_speech` places a network's windows. It uses the endpointer's meter and threshold, so that clips and
+  streams agree. Released bundles were trained on its windows, so changing it would change their labels.
+- `speech_segments` finds a recording's first and last phone, for enrolment and for simulated scenes. It
+  keeps the weak consonants that `find_speech` cuts off, and the two differ by over 0.1 s on about half of
+  real recordings. It needs the whole recording, so a stream cannot use it. No stored bundle depends on it.
 """
 
 from bisect import insort
@@ -133,8 +138,8 @@ def trim(samples: Floats, sample_rate: int) -> Floats:
 def speech_segments(samples: Floats, sample_rate: int) -> list[tuple[int, int]]:
     """The start and end of each run of speech, in samples; the whole recording if nothing stands out.
 
-    Each band's background is subtracted. So unlike `find_speech`, this keeps a weak fricative or a
-    released stop at either end, and drops a click that stands apart.
+    Subtracting each band's background keeps a weak fricative or a released stop at either end.
+    A click that stands apart is dropped.
     """
     hop = sample_rate // 100
     meter = FrontEnd(sample_rate, 2 * hop, hop, bands=12, min_hz=150, max_hz=sample_rate / 2)
