@@ -5,6 +5,7 @@ are also made into things that are not commands: played backwards, cut short, an
 """
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
@@ -47,17 +48,18 @@ def default_negatives(training: Sequence[Recording], mode: Mode, seed: int) -> l
 def _not_commands(recordings: Sequence[Recording], random: np.random.Generator) -> Iterator[Floats]:
     """Only what cannot be mistaken for a command: half of one short word, for example, is left alone."""
 
-    def speech(item: Recording) -> Floats:
-        samples = item.samples()
+    @lru_cache(256)
+    def speech(index: int) -> Floats:
+        samples = recordings[index].samples()
         start, end = speech_span(samples, SAMPLE_RATE)
         return samples[max(0, start - _FADE) : end + _FADE] / np.abs(samples).max()
 
     while True:
-        chosen = [recordings[index] for index in random.integers(len(recordings), size=2)]
+        chosen = random.integers(len(recordings), size=2).tolist()
         first, second = map(speech, chosen)
         a, b = (round(len(sound) * random.uniform(0.35, 0.6)) for sound in (first, second))
         kinds = [[first[::-1]], [second[b:], first[:a]], [first[a:][::-1], second[:b]]]
-        if min(item.speech_seconds for item in chosen) >= _LONG_PHRASE_SECONDS:
+        if min(recordings[index].speech_seconds for index in chosen) >= _LONG_PHRASE_SECONDS:
             kinds += [[first[:a]], [first[a:]], [first[:a], second[:b][::-1]], [first[a:][::-1], second[b:]]]
         parts = kinds[random.integers(len(kinds))]
         yield np.pad(np.concatenate([faded(part, _FADE // 2) for part in parts]) / 2, SAMPLE_RATE // 4)
