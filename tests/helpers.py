@@ -8,9 +8,11 @@ import sys
 from collections import Counter
 from pathlib import Path
 from random import Random
+from types import SimpleNamespace
 
 import numpy as np
 import soundfile
+from click.testing import CliRunner
 
 from ehtnn.bundle.manifest import (
     Decision,
@@ -23,6 +25,7 @@ from ehtnn.bundle.manifest import (
     Stage,
     VadSettings,
 )
+from ehtnn.cli.main import main
 from ehtnn.frontend import FrontEnd
 from ehtnn.model import Model
 from ehtnn.tree import Node
@@ -96,6 +99,12 @@ def run_cli(*arguments, env=None, **options):
     result.stdout, result.stderr = result.stdout.decode(), result.stderr.decode()
     assert "Traceback" not in result.stderr, result.stderr
     return result
+
+
+def invoke_cli(*arguments):
+    """As `run_cli`, but in this process, which has imported Keras and unpacked the negatives already."""
+    result = CliRunner().invoke(main, [*map(str, arguments)], catch_exceptions=False)
+    return SimpleNamespace(returncode=result.exit_code, stdout=result.stdout, stderr=result.stderr)
 
 
 def json_lines(result):

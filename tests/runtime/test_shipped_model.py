@@ -17,14 +17,15 @@ from ehtnn.inference.engines import ENGINES
 from ehtnn.inference.vad import speech_span
 from helpers import COMMANDS, RATE, TEN_COMMANDS, run_cli
 
-INSTALLED = [name for name, engine in ENGINES.items() if find_spec(engine.package)]
+pytestmark = pytest.mark.each_engine
+
 SAMPLES = read_audio(TEN_COMMANDS, RATE)
 CLIPS = list(SAMPLES[: 15 * RATE].reshape(10, -1))
 
 
-@pytest.fixture(scope="module", params=INSTALLED)
-def model(request):
-    return ehtnn.load("commands", engine=request.param)
+@pytest.fixture(scope="module")
+def model(installed_engine):
+    return ehtnn.load("commands", engine=installed_engine)
 
 
 def test_the_default_engine_is_litert_or_the_only_one():

@@ -2,7 +2,53 @@ import json
 
 import numpy as np
 import pytest
+import soundfile
 from safetensors.numpy import save_file
+
+from ehtnn.creating import vocabulary
+from ehtnn_trainer.augment import negatives
+from helpers import RATE
+
+
+@pytest.fixture(scope="module")
+def few_negatives(tmp_path_factory):
+    """A minute of the built-in words stands for them all."""
+    path = tmp_path_factory.mktemp("negatives") / "other-words.wav"
+    soundfile.write(path, *soundfile.read(negatives.OTHER_WORDS, 60 * RATE))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(negatives, "OTHER_WORDS", path)
+        yield
+
+
+@pytest.fixture
+def few_examples(monkeypatch):
+    """For a test of phrases that is not about their accuracy."""
+    monkeypatch.setattr(vocabulary, "_EXAMPLES_A_LABEL", (60, 100))
+
+
+@pytest.fixture
+def tflite_only(monkeypatch):
+    """For a test that trains a kind of network whose ONNX files another test runs."""
+    from ehtnn_exporter import handover
+
+    export = handover.export_from_any_back_end
+    monkeypatch.setattr(
+        handover,
+        "export_from_any_back_end",
+        lambda trained, bundle, formats, overwrite: export(trained, bundle, formats[:1], overwrite),
+    )
+
+
+@pytest.fixture
+def tiny_cnn(monkeypatch):
+    """For a test that is not about the network. Tracing takes seconds, in proportion to the layers."""
+    from keras import layers
+
+    from ehtnn_trainer.networks import Network
+    from ehtnn_trainer.training import small_cnn
+
+    network = Network(lambda x: layers.Conv2D(8, (3, 40))(x), lambda x: layers.Conv2D(8, 1)(x))
+    monkeypatch.setattr(small_cnn, "default_network", lambda *_, **__: network)
 
 
 @pytest.fixture(scope="session")

@@ -20,10 +20,9 @@ from ehtnn.audio import microphone
 from ehtnn.audio.files import read_audio
 from ehtnn.cli.commands import inputs
 from ehtnn.cli.main import main
-from ehtnn.creating import vocabulary
 from ehtnn_trainer import Recipe, train
-from ehtnn_trainer.augment import negatives
 from ehtnn_trainer.families.sounds import Sounds
+from ehtnn_trainer.papers.comparison import run as comparison
 from ehtnn_trainer.runs import preparing
 from ehtnn_trainer.sounds import fitting as sound_fitting
 from ehtnn_trainer.training import small_cnn
@@ -91,16 +90,6 @@ def test_every_command_has_the_options_that_the_manual_gives(page):
     ):
         command = main.get_command(None, name) if program == "ehtnn" else import_module(arguments.pop(0)).main
         command.make_context(name, [x for x in arguments if x != "--list-devices"])
-
-
-@pytest.fixture(scope="module")
-def few_negatives(tmp_path_factory):
-    """A minute of the built-in words stands for them all."""
-    path = tmp_path_factory.mktemp("negatives") / "other-words.wav"
-    soundfile.write(path, *soundfile.read(negatives.OTHER_WORDS, 60 * RATE))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(negatives, "OTHER_WORDS", path)
-        yield
 
 
 @pytest.fixture(scope="module")
@@ -173,8 +162,11 @@ def run_python(block, names):
         asyncio.run(result)
 
 
+@pytest.mark.usefixtures("few_examples")
 @pytest.mark.parametrize("page", PRINTED)
-def test_a_page_runs_from_top_to_bottom(page, home, toy_whisper, tmp_path, monkeypatch, capsys):
+def test_a_page_runs_from_top_to_bottom(page, home, toy_whisper, tmp_path, monkeypatch, capsys, request):
+    if page != "docs/encoders.md":  # No other test exports an encoder that rejects other words.
+        request.getfixturevalue("tflite_only")
     monkeypatch.chdir(shutil.copytree(home, tmp_path / "home"))
     if page == "docs/troubleshooting.md":
         create("hey kitchen", "kitchen")
@@ -184,7 +176,8 @@ def test_a_page_runs_from_top_to_bottom(page, home, toy_whisper, tmp_path, monke
         copy_clips(Path("other-clips"), {label: label for label in LABELS}, VOICES[4:6])
         copy_clips(Path("more-clips"), {"blinds up": "hey kitchen"})
     monkeypatch.setattr(small_cnn, "default_steps", lambda *_: 10)
-    monkeypatch.setattr(vocabulary, "_EXAMPLES_A_LABEL", (60, 100))
+    # Each worker would import Keras again. The tests of `compare` start them.
+    monkeypatch.setattr(comparison, "run_jobs", lambda jobs, _: [job.run() for job in jobs])
     monkeypatch.setattr(sound_fitting, "default_steps", lambda _: 40)
     if page != "docs/sounds.md":  # Elsewhere, tones stand for words.
         monkeypatch.setattr(Sounds, "suits", lambda *_: False)

@@ -120,6 +120,7 @@ def test_a_model_that_needs_another_releases_trunk_says_so(bundle):
         ehtnn.load(bundle)
 
 
+@pytest.mark.each_engine
 def test_rubbish_with_the_right_checksum_is_refused(bundle):
     (bundle / "junk.bin").write_bytes(b"junk" * 99)
     file = {"path": "junk.bin", "sha256": hashlib.sha256(b"junk" * 99).hexdigest(), "precision": "int8"}

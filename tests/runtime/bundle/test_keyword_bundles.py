@@ -158,6 +158,7 @@ def test_any_damage_to_arrays_is_read_or_refused_cleanly():
     assert refused > 200
 
 
+@pytest.mark.each_engine
 def test_a_trunk_that_is_another_network_is_refused(keyword_bundle):
     for kind in ("tflite", "onnx"):
         content = (shipped_models()["commands"] / f"stage0.{kind}").read_bytes()

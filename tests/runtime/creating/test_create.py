@@ -57,6 +57,7 @@ def run_create(*arguments):
     return result
 
 
+@pytest.mark.each_engine
 def test_typed_phrases_label_clips_and_streams():
     model = made(WAKE, COMMAND, "stop")
     assert model.labels == ("_unknown_", WAKE, COMMAND, "stop")

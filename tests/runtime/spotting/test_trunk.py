@@ -2,19 +2,18 @@ import numpy as np
 import pytest
 
 import ehtnn
-from ehtnn.inference.engines import usable_engines
 from ehtnn.spotting.phrase_features import span_features, vector_size
 from ehtnn.spotting.trunk import STEP_FRAMES, STRIDE
-from keywords import WAKE, room, said
+from helpers import RATE
+from keywords import COMMAND, WAKE, labels_of, room, said
 
 
 def chances(trunk, rows):
     return np.exp(rows[:, : trunk.classes])
 
 
-@pytest.mark.parametrize("engine", usable_engines(["tflite", "onnx"]))
-def test_steps_with_a_state_give_the_rows_of_one_call(enrolled_folder, enrolled, engine):
-    trunk = ehtnn.load(enrolled_folder, engine=engine).spotter.trunk
+def test_steps_with_a_state_give_the_rows_of_one_call(enrolled_folder, enrolled, installed_engine):
+    trunk = ehtnn.load(enrolled_folder, engine=installed_engine).spotter.trunk
     frames = trunk.frontend(room(0.5, said(None)))[:240]
     state, parts = trunk.new_state(), []
     for part in np.split(frames, STEP_FRAMES * np.array([1, 2, 5, 6, 20])):
@@ -28,6 +27,13 @@ def test_steps_with_a_state_give_the_rows_of_one_call(enrolled_folder, enrolled,
     assert stepped.sum(axis=1) == pytest.approx(1, abs=0.01)
     assert abs(stepped - whole).sum(axis=1).mean() < 0.1
     assert (stepped[:8, 0] > 0.5).all() and (stepped[:, 0] < 0.5).sum() > 10
+
+
+def test_each_engine_finds_the_phrases_in_a_clip_and_in_a_stream(enrolled_folder, installed_engine):
+    model = ehtnn.load(enrolled_folder, engine=installed_engine)
+    assert [model.classify(said(x), sample_rate=RATE).label for x in (WAKE, COMMAND)] == [WAKE, COMMAND]
+    samples = room(2, said(WAKE), 3, said(COMMAND, "f3"), 1)
+    assert labels_of(model, samples, size=160) == labels_of(model, samples, size=RATE) == [WAKE, COMMAND]
 
 
 def test_it_is_causal(enrolled):

@@ -46,6 +46,7 @@ def test_a_few_takes_of_one_word_give_a_model_that_refuses_other_words(tmp_path)
     assert list(result.held_out.scores.classes) == ["halt"]
 
 
+@pytest.mark.usefixtures("tflite_only")
 def test_labels_that_are_not_speech_get_through_the_gate(tmp_path):
     data = write_tones(tmp_path / "data", 1, 0.4, ["a", "b"])
     model = ehtnn.load(train(data, tmp_path / "run", Recipe(family="cnn", steps=300, refit=False)).bundle)

@@ -72,6 +72,7 @@ def test_the_runtime_gives_each_column_and_cutting_learns_a_new_pair(tmp_path, m
         assert (heard["label"], heard["columns"]) == ("you way", {"Verb": "you", "Noun": "way"})
 
 
+@pytest.mark.usefixtures("tiny_cnn", "tflite_only")
 def test_joined_columns_are_one_label_and_a_new_pair_is_a_mistake(tmp_path):
     table = write_table(tmp_path, "train", PAIRS[:3], range(6))
     with pytest.raises(RecipeError, match="two or more label columns"):

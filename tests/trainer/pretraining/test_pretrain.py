@@ -15,7 +15,7 @@ from ehtnn_trainer.pretraining.network import Shape, Trunk
 from ehtnn_trainer.pretraining.streaming_model import streaming_model
 from ehtnn_trainer.pretraining.weights import assign_weights, read_weights, shape_of
 from ehtnn_trainer.runs import pretraining
-from helpers import PROJECT, one_error, run_cli
+from helpers import PROJECT, invoke_cli, one_error
 
 SPEECH = PROJECT / "tests/speech"
 SHAPE = Shape(48, 1)
@@ -25,6 +25,7 @@ def some_frames(count):
     return np.random.default_rng(0).normal(-5, 3, (1, count, 40)).astype(np.float32)
 
 
+@pytest.mark.usefixtures("few_examples")
 def test_pretraining_resumes_and_exports_a_trunk_that_create_takes(tmp_path, monkeypatch, caplog):
     plan = pretraining.Plan(
         [SPEECH / "transcripts.csv"], tmp_path / "trunk", 0.04, 2, 0.004, 1, width=48, blocks=1
@@ -58,7 +59,7 @@ def test_pretraining_resumes_and_exports_a_trunk_that_create_takes(tmp_path, mon
     )
 
     clips = ["--clips", SPEECH / "phrases"]
-    result = run_cli("create", "good morning", *clips, "--trunk", plan.output, "-o", tmp_path / "model")
+    result = invoke_cli("create", "good morning", *clips, "--trunk", plan.output, "-o", tmp_path / "model")
     assert result.returncode == 0, result.stderr
     assert ehtnn.load(tmp_path / "model").manifest.provenance["trunk"] == facts
 
@@ -91,6 +92,7 @@ def test_the_streaming_network_equals_the_whole_one():
     assert np.allclose(np.concatenate(parts, axis=1), wanted, atol=1e-4)
 
 
-def test_a_missing_corpus_leaves_nothing_behind(tmp_path):
-    assert "does not exist" in one_error(run_cli("pretrain", "nowhere", "-o", "trunk", cwd=tmp_path))
+def test_a_missing_corpus_leaves_nothing_behind(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "does not exist" in one_error(invoke_cli("pretrain", "nowhere", "-o", "trunk"))
     assert not any(tmp_path.iterdir())

@@ -62,6 +62,7 @@ def weights(run):
     return np.concatenate([array.ravel() for network in networks for array in network.get_weights()])
 
 
+@pytest.mark.usefixtures("tflite_only")
 def test_a_killed_training_resumes_and_ends_with_the_same_weights(first, tmp_path, caplog):
     with subprocess.Popen(command("train", first / "data", "-o", tmp_path, *OPTIONS)) as process:
         while not [*tmp_path.glob(f"{CHECKPOINT_FOLDER}/{'?' * 16}")] and process.poll() is None:
@@ -74,6 +75,7 @@ def test_a_killed_training_resumes_and_ends_with_the_same_weights(first, tmp_pat
     np.testing.assert_array_equal(weights(tmp_path), weights(first / "run"))
 
 
+@pytest.mark.usefixtures("tiny_cnn")
 def test_a_disk_that_fills_at_any_point_leaves_the_earlier_run_whole(first, tmp_path, monkeypatch):
     def fail(*arguments, **options):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))

@@ -19,6 +19,8 @@ from ehtnn_trainer.runs.preparing import prepare
 from ehtnn_trainer.trees.user_tree import as_nested
 from helpers import PROJECT, motor, run_cli, without, write_sounds
 
+pytestmark = pytest.mark.usefixtures("few_negatives")
+
 SPEECH = PROJECT / "tests/speech"
 PHRASES = SPEECH / "phrases"
 
@@ -69,6 +71,7 @@ def test_the_run_evaluates_streams_and_exports(trained, tmp_path):
     assert set(found) == {"lights on"} and 4 < len(found) <= 8
 
 
+@pytest.mark.usefixtures("few_examples")
 def test_an_update_adds_a_label_and_takes_a_label_mix(trained, tmp_path):
     folder, _ = trained
     settings = {"label_mix": {"stop": 4, "_unknown_": 10, "_silence_": 2}, "trunk": SHIPPED_TRUNK}

@@ -23,6 +23,8 @@ from ehtnn_trainer.runs.advice import RecallChange
 from ehtnn_trainer.runs.run_folder import CHECKPOINT_FOLDER
 from helpers import PROJECT, RATE, scene
 
+pytestmark = pytest.mark.usefixtures("few_negatives")
+
 
 @pytest.fixture
 def jobs(monkeypatch):

@@ -27,6 +27,7 @@ def speakers(result):
     return {outcome.clip.group for outcome in result.held_out.outcomes}
 
 
+@pytest.mark.usefixtures("tflite_only")
 def test_a_new_label_rearranges_the_tree_and_the_old_ones_are_not_forgotten(first, tmp_path):
     folder, before = first
     synthetic.write_corpus(tmp_path / "more", {"ear": 60}, range(50), seed=2)
@@ -39,6 +40,7 @@ def test_a_new_label_rearranges_the_tree_and_the_old_ones_are_not_forgotten(firs
     assert evaluate(model, tmp_path / "test").scores.worst_class_recall > 0.7
 
 
+@pytest.mark.usefixtures("tflite_only")
 def test_one_step_keeps_what_was_learnt_in_a_searched_tree_and_a_copy_counts_once(first, tmp_path):
     folder, before = first
     options = ["-o", f"{tmp_path}/run", "--set", "update_share=0.001", "--max-children", "2"]

@@ -81,6 +81,7 @@ def test_a_stream_is_scored_from_each_sounds_onset_at_its_own_level_and_under_sp
     assert "2 clips and 1 of other sounds" in str(result)
 
 
+@pytest.mark.usefixtures("tflite_only")
 def test_an_update_adds_a_sound_from_a_label_file_and_keeps_the_others(run, tmp_path):
     soundfile.write(tmp_path / "night.wav", scene(18, dict.fromkeys(range(0, 18, 3), "low"), length=2), RATE)
     (tmp_path / "night.txt").write_text("".join(f"{at}\t{at + 2}\thum\n" for at in range(0, 18, 3)))

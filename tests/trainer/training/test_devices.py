@@ -2,11 +2,13 @@
 
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -27,55 +29,52 @@ def data(tmp_path_factory):
     return folder
 
 
-def few_steps(data, folder, *runs):
+def few_steps(data, folder, back_end, **runs):
     """Each run is its options and its environment. They train at the same time."""
-    script, outputs = (
-        Path(__file__).with_name("few_steps.py"),
-        [folder / f"{i}.npz" for i in range(len(runs))],
-    )
-    processes = [
-        subprocess.Popen([sys.executable, script, data, output, *options], env=os.environ | env)
-        for output, (options, env) in zip(outputs, runs, strict=True)
-    ]
+    jobs = [(f"{folder}/{name}.npz", *run) for name, run in runs.items()]
+    arguments = [sys.executable, Path(__file__).with_name("few_steps.py"), data, json.dumps(jobs)]
+    process = subprocess.Popen(arguments, env=os.environ | {"KERAS_BACKEND": back_end}, process_group=0)
     try:
-        assert [process.wait(240) for process in processes] == [0] * len(runs)
+        assert process.wait(400) == 0
     finally:
-        for process in processes:
-            process.kill()
-    return [(str(saved["device"]), saved["weights"]) for saved in map(np.load, outputs)]
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+    saved = {name: np.load(folder / f"{name}.npz") for name in runs}
+    return {name: (str(arrays["device"]), arrays["weights"]) for name, arrays in saved.items()}
 
 
 @pytest.fixture(scope="module")
-def on_one_machine(data, tmp_path_factory):
-    return few_steps(data, tmp_path_factory.mktemp("one"), ([], {}), (["two-devices"], {}), (["mixed"], {}))
+def runs(data, tmp_path_factory):
+    with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
+        cluster = {"worker": [f"127.0.0.1:{each.getsockname()[1]}" for each in (a, b)]}
+    configs = (json.dumps({"cluster": cluster, "task": {"type": "worker", "index": i}}) for i in range(2))
+    chief, worker = (([], {"TF_CONFIG": x, "no_proxy": "127.0.0.1"}) for x in configs)
+    on_one_machine = {"one": ([], {}), "two": (["two-devices"], {}), "mixed": (["mixed"], {})}
+    folder = tmp_path_factory.mktemp("runs")
+    return few_steps(data, folder, "tensorflow", **on_one_machine, chief=chief, worker=worker)
 
 
-def test_two_logical_devices_end_where_one_does(on_one_machine):
-    (one, alone), (two, together), _ = on_one_machine
+def test_two_logical_devices_end_where_one_does(runs):
+    (one, alone), (two, together) = runs["one"], runs["two"]
     assert (one, two) == ("CPU, through tensorflow", "2 x CPU, through tensorflow")
     assert together == pytest.approx(alone, abs=2e-3)
 
 
-def test_mixed_precision_ends_near_float32_and_leaves_float32_weights(on_one_machine):
-    (_, alone), _, (_, mixed) = on_one_machine
+def test_mixed_precision_ends_near_float32_and_leaves_float32_weights(runs):
+    (_, alone), (_, mixed) = runs["one"], runs["mixed"]
     assert mixed.dtype == np.float32
     assert 0 < np.median(np.abs(mixed - alone)) < 5e-3
 
 
-def test_two_workers_on_loopback_end_where_one_device_does(data, on_one_machine, tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
-        cluster = {"worker": [f"127.0.0.1:{each.getsockname()[1]}" for each in (a, b)]}
-    configs = (json.dumps({"cluster": cluster, "task": {"type": "worker", "index": i}}) for i in range(2))
-    for device, weights in few_steps(
-        data, tmp_path, *(([], {"TF_CONFIG": x, "no_proxy": "127.0.0.1"}) for x in configs)
-    ):
+def test_two_workers_on_loopback_end_where_one_device_does(runs):
+    for device, weights in (runs["chief"], runs["worker"]):
         assert device == "2 x CPU, through tensorflow"
-        assert weights == pytest.approx(on_one_machine[0][1], abs=2e-3)
+        assert weights == pytest.approx(runs["one"][1], abs=2e-3)
 
 
 def test_two_jax_devices_end_where_one_does(data, tmp_path):
-    jax, two = {"KERAS_BACKEND": "jax"}, {"XLA_FLAGS": "--xla_force_host_platform_device_count=2"}
-    (_, alone), (device, together) = few_steps(data, tmp_path, ([], jax), ([], jax | two))
+    two = {"XLA_FLAGS": "--xla_force_host_platform_device_count=2"}
+    (_, alone), (device, together) = few_steps(data, tmp_path, "jax", one=([], {}), two=([], two)).values()
     assert device == "2 x CPU, through jax"
     assert together == pytest.approx(alone, abs=2e-3)
 

@@ -18,7 +18,7 @@ from ehtnn_trainer.networks import Network, normalise_level
 from ehtnn_trainer.training import loop
 from ehtnn_trainer.training.dataloader.batches import Batches
 from ehtnn_trainer.training.device import _cuda_advice, start_device
-from helpers import RATE, json_lines, one_error, run_cli, scene, write_tones
+from helpers import RATE, invoke_cli, json_lines, one_error, run_cli, scene, write_tones
 
 
 @pytest.fixture(scope="module")
@@ -62,10 +62,11 @@ def test_a_bundle_tells_how_it_was_made_but_not_from_what(demo):
     assert sorted(path.name for path in (demo[0] / "run").iterdir()) == ["float", "model", "report.html"]
 
 
-def test_a_moved_run_exports_without_its_data(demo, tmp_path):
+def test_a_moved_run_exports_without_its_data(demo, tmp_path, monkeypatch):
+    monkeypatch.setenv("EHTNN_CACHE", str(tmp_path))
     run = shutil.copytree(demo[0] / "run", tmp_path / "run")
     options = ["-o", tmp_path / "m.zip", "--format", "onnx", "--precision", "float32", "--label-mix", "wow=2"]
-    result = run_cli("export", run, *options, env={"EHTNN_CACHE": str(tmp_path)})
+    result = invoke_cli("export", run, *options)
     assert "same child at n1" in result.stdout and "recall of wow" in result.stdout
     events = json_lines(
         run_cli("listen", "--model", options[1], "--input", demo[0] / "recording.wav", "--json")
@@ -115,6 +116,7 @@ def test_200_classes_train_from_a_read_only_folder_and_each_label_stays_text(tmp
     assert before == {file: file.stat().st_mtime_ns for file in (data, *data.iterdir())}
 
 
+@pytest.mark.usefixtures("tflite_only")
 def test_the_same_seed_gives_the_same_model(tmp_path):
     data = write_tones(tmp_path / "data", 1, 0.4, ["a", "b"])
     (tmp_path / "small.toml").write_text("width = 0.25\nsteps = 5\nbatch_size = 8\nseed = 9\nrefit = false\n")
@@ -164,6 +166,7 @@ def test_sentences_with_a_users_own_network_and_an_interruption(tmp_path, monkey
 
 
 @pytest.mark.parametrize(("failure", "kept"), [(KeyboardInterrupt, False), (ExportError, True)])
+@pytest.mark.usefixtures("tflite_only")
 def test_training_outlasts_an_export_that_is_interrupted_or_fails(tmp_path, monkeypatch, failure, kept):
     def fail(*arguments, **options):
         raise failure
