@@ -37,6 +37,7 @@ def outcomes(read, inputs):
     return results.count(True), results.count(False)
 
 
+@pytest.mark.pure_python
 def test_manifests():
     def read(content):
         manifest = parse_manifest(content)
@@ -49,6 +50,7 @@ def test_manifests():
     assert min(outcomes(read, mutations(json.dumps(document).encode(), 4_000, JSON_PIECES))) > 100
 
 
+@pytest.mark.pure_python
 def test_zips(tmp_path):
     whole = Path(shutil.make_archive(tmp_path / "model", "zip", SHIPPED)).read_bytes()
     directory = whole.index(b"PK\x01\x02")
@@ -88,6 +90,7 @@ def test_streamed_wav():
     assert min(outcomes(read, mutations(file.getvalue(), 2_000))) > 100
 
 
+@pytest.mark.pure_python
 def test_rules_and_sentences(tmp_path):
     def read_rule(content):
         Actions([content.decode(errors="surrogateescape")], tone_model()[0].manifest.spelling_of)
@@ -101,6 +104,7 @@ def test_rules_and_sentences(tmp_path):
 
 
 @pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
+@pytest.mark.pure_python
 def test_wyoming_messages():
     def converse(content):
         ours, theirs = socket.socketpair()

@@ -74,6 +74,7 @@ def test_huge_files_in_a_bundle(tmp_path, pattern):
 
 
 @pytest.mark.parametrize(("claims_less", "cause"), [(False, "over the limit"), (True, "whole zip")])
+@pytest.mark.pure_python
 def test_a_zip_that_expands_hugely(tmp_path, claims_less, cause):
     with zipfile.ZipFile(tmp_path / "m.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=4) as archive:
         archive.write(SHIPPED / "manifest.json", "manifest.json")
@@ -115,6 +116,7 @@ def test_audio(tmp_path, rate, channels, cause):
     ],
     ids=range(9),
 )
+@pytest.mark.pure_python
 def test_tables_and_settings(tmp_path, arguments, text, size, cause):
     (path := tmp_path / "given.csv").write_text(text)
     assert cause in refusal(*arguments, swell(path, size) if size else path)

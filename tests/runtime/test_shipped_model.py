@@ -17,8 +17,6 @@ from ehtnn.inference.engines import ENGINES
 from ehtnn.inference.vad import speech_span
 from helpers import COMMANDS, RATE, TEN_COMMANDS, run_cli
 
-pytestmark = pytest.mark.each_engine
-
 SAMPLES = read_audio(TEN_COMMANDS, RATE)
 CLIPS = list(SAMPLES[: 15 * RATE].reshape(10, -1))
 
@@ -28,6 +26,7 @@ def model(installed_engine):
     return ehtnn.load("commands", engine=installed_engine)
 
 
+@pytest.mark.each_engine
 def test_the_default_engine_is_litert_or_the_only_one():
     assert ehtnn.load().engine == os.environ.get("EHTNN_ONLY_ENGINE", "litert")
 
@@ -96,6 +95,7 @@ def test_the_label_mix_can_be_changed_at_load():
         ehtnn.load(label_mix={"go": 0})
 
 
+@pytest.mark.each_engine
 def test_nothing_heavy_is_imported_or_in_a_bare_install_even_present():
     script = f"import sys, ehtnn; ehtnn.load().classify({str(TEN_COMMANDS)!r}); print(*sys.modules)"
     imported = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
@@ -105,6 +105,7 @@ def test_nothing_heavy_is_imported_or_in_a_bare_install_even_present():
         assert not any(map(find_spec, heavy))
 
 
+@pytest.mark.each_engine
 def test_a_stream_hears_a_clip_that_is_trimmed_to_its_word():
     model, said = ehtnn.load(), read_audio(TEN_COMMANDS, RATE)
     for number, label in enumerate(COMMANDS):
