@@ -212,6 +212,8 @@ class KeywordSettings(Record):
     """The labels of the grammar among the arrays, if there is one."""
     sentence_wait_rows: int = 9
     """The pause that ends a sentence."""
+    rescore_within: float = 0.0
+    """A stream scores a candidate again if it is this near its threshold, which was set for that."""
     base: DataFile | None = None
     """A zipped bundle of networks that the phrases were added to. It gives the tree's other labels."""
 

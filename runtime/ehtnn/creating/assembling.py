@@ -18,6 +18,7 @@ from ehtnn.spotting.spotter import LOWEST_GATE, phrase_tree
 from ehtnn.tree import Node as TreeNode
 
 _ARRAYS_NAME, _BASE_NAME = "arrays.npz", "base.zip"
+_RESCORE_WITHIN = 3.5  # Over twice the spread of one sound's scores.
 _CLIP_FALSE_ACCEPTS = 30.0
 """An hour. A clip is far likelier to hold a label than a stream's span is, so the root asks less of it."""
 
@@ -69,6 +70,7 @@ def assemble(
             settings,
             phrases=tuple(node.phrase for node in nodes),
             arrays=named[_ARRAYS_NAME],
+            rescore_within=_RESCORE_WITHIN,
             base=named.get(_BASE_NAME),
         ),
         detector=DetectorSettings(

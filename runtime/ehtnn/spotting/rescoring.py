@@ -13,8 +13,6 @@ from ehtnn.audio.samples import Floats
 from ehtnn.frontend import FrontEnd
 from ehtnn.spotting.trunk import STRIDE, Trunk
 
-BORDERLINE = (-3.5, 3.5)
-"""The margins between which a candidate is scored again."""
 _VIEWS = ((4, 1.0), (6, 1.07), (3, 0.87))
 """Each has a shift in frames and a VTLP factor."""
 

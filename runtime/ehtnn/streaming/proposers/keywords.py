@@ -12,7 +12,6 @@ from ehtnn.audio.history import History
 from ehtnn.audio.samples import Floats
 from ehtnn.spotting.keyword_search import peaks
 from ehtnn.spotting.phrase_features import BEFORE, is_before_pause
-from ehtnn.spotting.rescoring import BORDERLINE
 from ehtnn.spotting.spotter import LOWEST_GATE, Match, sentence_match
 from ehtnn.spotting.trunk import STRIDE
 from ehtnn.streaming.detector import Detector
@@ -141,7 +140,7 @@ class KeywordProposer(TrunkProposer):
         match = match._replace(first=match.first + start, last=peak.end)
         if peak.due <= now:
             # A short phrase is borderline too often in conversation.
-            if BORDERLINE[0] < match.margin < BORDERLINE[1] and not phrase.needs_pause:
+            if abs(match.margin) < self._spotter.settings.rescore_within and not phrase.needs_pause:
                 match = self._rescored(peak.phrase, match, since)
             peak.match = match
         return match

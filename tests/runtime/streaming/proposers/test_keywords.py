@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 import soxr
 
+import ehtnn
 from ehtnn.bench.streams import time_levels
 from ehtnn.streaming.detector import Detector
 from ehtnn.streaming.events import Event
-from ehtnn.streaming.proposers import keywords
 from helpers import RATE
-from keywords import COMMAND, EASY, VOICES, WAKE, events_of, hiss, labels_of, room, said
+from keywords import COMMAND, EASY, VOICES, WAKE, edit_manifest, events_of, hiss, labels_of, room, said
 
 BOTH = room(2, said(WAKE), 3, said(None), 1, said(COMMAND, "f3"), 1)
 
@@ -112,19 +112,16 @@ def test_the_trunk_rests_in_quiet_and_the_nodes_in_other_speech(enrolled):
     assert speech["nodes"].runs_an_hour < 0.3 * speech["trunk"].runs_an_hour
 
 
-def test_rescoring_steadies_a_score_against_the_phase_of_the_trunk(enrolled, monkeypatch):
-    def spread(margins):
-        monkeypatch.setattr(keywords, "BORDERLINE", margins)
-        by_voice = [
-            [
-                events_of(enrolled, room(0.5 + shift / 100, said(WAKE, voice), 0.6))[0].confidence
-                for shift in range(8)
-            ]
-            for voice in VOICES[:4]
+def test_rescoring_steadies_a_score_against_the_phase_of_the_trunk(keyword_bundle):
+    def spread(within):
+        model = ehtnn.load(edit_manifest(keyword_bundle, {"proposer/rescore_within": within}))
+        rooms = [
+            [room(0.5 + shift / 100, said(WAKE, voice), 0.6) for shift in range(8)] for voice in VOICES[:4]
         ]
-        return np.log(np.divide(by_voice, np.subtract(1, by_voice))).std(axis=1).mean()
+        found = np.array([[events_of(model, samples)[0].confidence for samples in each] for each in rooms])
+        return np.log(found / (1 - found)).std(axis=1).mean()
 
-    assert spread((-np.inf, np.inf)) < 0.75 * spread((0, 0))
+    assert spread(1_000) < 0.75 * spread(0)
 
 
 def test_lost_audio_keeps_the_time_and_a_reset_starts_it_again(enrolled):
