@@ -92,7 +92,7 @@ class Augmenter:
             start = max(0, onset - draw.index(50)) if draw.chance(0.5) else draw.index(len(power))
             power[start : start + len(chime)] += chime[: len(power) - start] * draw.decibels(-15, 5)
         power *= self._microphone(draw) * draw.decibels(-7, 7)
-        self._mask(power, draw)
+        self._spec_augment(power, draw)
         return power
 
     def recorded(self, power: Floats, draw: Draw) -> Floats:
@@ -170,8 +170,8 @@ class Augmenter:
             gains *= 1 / (1 + (low / _HERTZ) ** order) / (1 + (_HERTZ / high) ** (2 * order)) + 1e-8
         return gains
 
-    def _mask(self, power: Floats, draw: Draw) -> None:
-        """SpecAugment, mildly: the network is small for its data."""
+    def _spec_augment(self, power: Floats, draw: Draw) -> None:
+        """Only a mild frequency mask: the network is small for its data."""
         if draw.chance(0.3):
             start = draw.index(FRONTEND.bands)
             bands = power[:, start : start + 1 + draw.index(6)]
