@@ -5,7 +5,8 @@ Only stock Keras layers are used, so any back end trains them and a stored run n
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from itertools import groupby
+from typing import Any, NamedTuple, TypeAlias
 
 import keras
 import numpy as np
@@ -13,7 +14,7 @@ from keras import layers
 
 from ehtnn.bundle.manifest import FromFrontEnd, FromStage, Stage
 from ehtnn.frontend import FrontEnd
-from ehtnn.tree import Node, leaves_of
+from ehtnn.tree import RESERVED_LABELS, Node, leaves_of
 
 Tensor: TypeAlias = Any
 
@@ -95,6 +96,34 @@ def _halving_block(x: Tensor, channels: int) -> Tensor:
     return layers.ReLU()(layers.Add()([long_way, _convolve(x, channels, (1, 1), (2, 1), relu=False)]))
 
 
+class _Head(NamedTuple):
+    """The columns, from `start` on, of a dense layer that has one for each leaf of some node."""
+
+    layer: layers.Dense
+    start: int = 0
+
+
+def _best_of_each_child(node: Node, by_leaf: Tensor) -> Tensor:
+    if node.height == 1:
+        return by_leaf
+    parts, start = [], 0
+    for branch, run in groupby(node.children, lambda child: isinstance(child, Node) and child):
+        stop = start + sum(len(leaves_of(child)) for child in run)
+        part, start = by_leaf[:, start:stop], stop
+        parts.append(keras.ops.max(part, 1, keepdims=True) if branch else part)
+    return keras.ops.concatenate(parts, 1)
+
+
+def _has_reserved_label(node: Node) -> bool:
+    return not set(RESERVED_LABELS).isdisjoint(node.leaves)
+
+
+def refining_nodes(root: Node) -> list[Node]:
+    """Those whose parent scores every leaf, so that they only decide again among some of them."""
+    parents = (node for node in root.walk() if not _has_reserved_label(node))
+    return [child for node in parents for child in node.children if isinstance(child, Node)]
+
+
 @dataclass(frozen=True)
 class TreeNetwork:
     stages: dict[str, Stage]
@@ -103,9 +132,18 @@ class TreeNetwork:
     joint: keras.Model
     """All of them as one model, for training. It gives a dict, whose values are shaped (batch, classes).
 
-    `tree_output(i)` and `GATE` are log-probabilities. For a teacher there are also `distilled_output(i)`,
-    the same again, and `HINTS`, which a layer that is no part of a stage reads from the trunk's features.
+    `tree_output(i)` and `GATE` are log-probabilities. Each of the `refining_nodes` has the logits of its
+    leaves, under its name. For a teacher there are also `distilled_output(i)`, which repeats the tree's,
+    and `HINTS`, which a layer that is no part of a stage reads from the trunk's features.
     """
+    tied: list[tuple[layers.Dense, _Head]]
+    """The dense layer of each stage whose node trains an ancestor's in its place."""
+
+    def trained_networks(self) -> dict[str, keras.Model]:
+        """The stages as they must be saved, with the weights that `joint` has now."""
+        for own, (shared, start) in self.tied:
+            own.set_weights([weight[..., start : start + own.units] for weight in shared.get_weights()])
+        return self.networks
 
 
 def tree_output(index: int) -> str:
@@ -119,39 +157,62 @@ def distilled_output(index: int) -> str:
 
 
 def build_tree_network(
-    roots: list[Node], network: Network, source: FromFrontEnd, bands: int, gated: bool, hints: int = 0
+    roots: list[Node],
+    network: Network,
+    source: FromFrontEnd,
+    bands: int,
+    gated: bool,
+    hints: int = 0,
+    *,
+    scores_leaves: bool = True,
 ) -> TreeNetwork:
-    """`roots` lie below any gate. A lone one holds the trunk; several share it as a stage of its own."""
-    stages, networks = {}, {}
+    """`roots` lie below any gate. A lone one holds the trunk; several share it as a stage of its own.
+
+    Labels that are grouped by their counts need not sound alike, and no hyperplane parts such groups. So a
+    node over ordinary labels scores each of its leaves, and a child gets the logit of its best one. Such
+    nodes share one dense layer. Without `scores_leaves`, the whole tree is a hierarchical softmax.
+    """
+    stages, networks, tied = {}, {}, []
     # Each of several columns is decided by a small part of the window, which a mean would dilute.
     pooling = layers.GlobalAveragePooling2D if len(roots) == 1 else layers.GlobalMaxPooling2D
 
-    maps = []
+    maps, outputs = [], {}
 
-    def add(
-        name: str, reads: FromFrontEnd | FromStage, inputs: Tensor, outputs: dict[str, Tensor], *unused: str
-    ) -> Any:
-        kept = {key: tensor for key, tensor in outputs.items() if key not in unused}
-        stages[name] = Stage(reads, tuple(kept))
-        networks[name] = keras.Model(inputs, list(kept.values()), name=name)
-        return keras.Model(inputs, list(outputs.values()), name=name)
+    def add(name: str, reads: FromFrontEnd | FromStage, inputs: Tensor, results: dict[str, Tensor]) -> Any:
+        stages[name] = Stage(reads, tuple(results))
+        networks[name] = keras.Model(inputs, list(results.values()), name=name)
+        return networks[name]
 
-    def log_probabilities(node: Node, reads: FromFrontEnd | FromStage, tensor: Tensor) -> Iterator[Tensor]:
-        """Of the children of this node and of all below it, parents first."""
+    def log_probabilities(
+        node: Node, reads: FromFrontEnd | FromStage, tensor: Tensor, above: _Head | None = None
+    ) -> Iterator[tuple[tuple[Node | str, ...], Tensor]]:
+        """Of the branches at this node and at all below it, but for the refining nodes."""
         inputs = keras.Input(tensor.shape[1:])
         features = (network.trunk if [node] == roots else network.block)(inputs)
         pooled = layers.Dropout(_DROPOUT)(pooling()(features))
-        inner = [child for child in node.children if isinstance(child, Node)]
-        outputs = {LOGITS: layers.Dense(len(node.children))(pooled), FEATURES: features}
-        results = add(node.name, reads, inputs, outputs, *([] if inner else [FEATURES]))(tensor)
-        maps.append(results[1])
-        yield keras.ops.log_softmax(results[0])
-        for child in inner:
-            yield from log_probabilities(child, FromStage(node.name, FEATURES), results[1])
+        summary, below = keras.Model(inputs, [pooled, features], name=node.name)(tensor)
+        maps.append(below)
+        by_leaf = scores_leaves and not _has_reserved_label(node)
+        branches = node.leaves if by_leaf else node.children
+        own = layers.Dense(len(branches))
+        logits = _best_of_each_child(node, own(pooled)) if by_leaf else own(pooled)
+        add(node.name, reads, inputs, {LOGITS: logits} | ({FEATURES: features} if node.height > 1 else {}))
+        head = _Head(own)
+        if above is None:
+            yield branches, keras.ops.log_softmax(own(summary))
+        else:
+            if above.layer.kernel.shape[0] == pooled.shape[1]:  # A user's block can change the width.
+                tied.append((own, head := above))
+            outputs[node.name] = head.layer(summary)[:, head.start : head.start + own.units]
+        for child in node.children:
+            if isinstance(child, Node):
+                yield from log_probabilities(
+                    child, FromStage(node.name, FEATURES), below, head if by_leaf else None
+                )
+            head = head._replace(start=head.start + len(leaves_of(child)))
 
     top = spectrogram = keras.Input((source.max_frames, bands, 1))
     reads: FromFrontEnd | FromStage = source
-    outputs = {}
     if gated:
         normalised = normalise_level(inputs := keras.Input(spectrogram.shape[1:]))
         logits, top = add(GATE, source, inputs, {LOGITS: _gate_logits(normalised), FEATURES: normalised})(top)
@@ -161,12 +222,13 @@ def build_tree_network(
         (top,) = keras.tree.flatten(add(TRUNK, reads, inputs, {FEATURES: network.trunk(inputs)})(top))
         reads = FromStage(TRUNK, FEATURES)
     for index, root in enumerate(roots):
-        children = [set(leaves_of(child)) for node in root.walk() for child in node.children]
+        branches, parts = zip(*log_probabilities(root, reads, top), strict=True)
+        children = [set(leaves_of(child)) for each in branches for child in each]
         on_path = np.array([[label in below for label in root.labels] for below in children], np.float32)
-        by_child = keras.ops.concatenate([*log_probabilities(root, reads, top)], -1)
+        by_child = keras.ops.concatenate([*parts], -1)
         outputs[tree_output(index)] = keras.ops.matmul(by_child, on_path)
     if hints:
         for index in range(len(roots)):
             outputs[distilled_output(index)] = layers.Identity()(outputs[tree_output(index)])
         outputs[HINTS] = layers.Dense(hints)(pooling()(maps[0] if len(roots) == 1 else top))
-    return TreeNetwork(stages, networks, keras.Model(spectrogram, outputs))
+    return TreeNetwork(stages, networks, keras.Model(spectrogram, outputs), tied)

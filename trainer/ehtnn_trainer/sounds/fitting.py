@@ -73,7 +73,8 @@ def fit_sounds(job: Job, all_settings: Settings, shipped: Negatives) -> Fitted:
     pretrained = not settings.from_scratch and job.network is None and settings.width == 1
     network = job.network or sound_network(settings.width, pretrained)
     source = FromFrontEnd(FRONTEND, frames, frames)
-    built = build_tree_network(roots, network, source, SMALL_FRONTEND.bands, gated=False)
+    # Thresholds are calibrated on the joint model, so it must give the very confidence of a route.
+    built = build_tree_network(roots, network, source, SMALL_FRONTEND.bands, gated=False, scores_leaves=False)
 
     count = sum(item.label not in RESERVED_LABELS for item in training)
     steps = settings.steps or default_steps(count)

@@ -26,6 +26,7 @@ from ehtnn_trainer.networks import (
     TRUNK,
     build_tree_network,
     default_network,
+    refining_nodes,
     tree_output,
 )
 from ehtnn_trainer.settings import TrainingSettings
@@ -106,6 +107,8 @@ def fit_shared_nodes(
     for index, (column, shown) in enumerate(zip(job.roots, batches.shown, strict=True)):
         by_label = logit_adjustments(dataset.counts[column], shown, mixes[column])
         adjustments[tree_output(index)] = [*by_label.values()]
+        for node in refining_nodes(trees[index]):
+            adjustments[node.name] = [by_label[label] for label in node.leaves]
     plan = Plan(tree_losses(adjustments, trees if teacher else ()), steps, rate, settings.mixed_precision)
     clips = [(item.digest, item.clip.values) for item in training]
     network = network_fingerprint(built.joint)
@@ -115,7 +118,8 @@ def fit_shared_nodes(
     history = fit(built.joint, batches, plan, job.checkpoints / key, accuracy)
     history.seconds += preparation
     facts |= {"steps": steps} | ({"distilled_chunks": len(chunks)} if teacher else {})
-    return Fitted(frontend, built.stages, built.networks, mixes, {"all nodes": history}, facts, is_joint=True)
+    networks, is_joint = built.trained_networks(), not any(map(refining_nodes, trees))
+    return Fitted(frontend, built.stages, networks, mixes, {"all nodes": history}, facts, is_joint=is_joint)
 
 
 def _fine_tuning_rate(training: Sequence[Recording]) -> float:

@@ -23,7 +23,7 @@ Weights = Mapping[str, np.ndarray]
 
 
 def named_variables(network: keras.Model, *, has_head: bool = True) -> dict[str, keras.Variable]:
-    """By names such as "Conv2D.2/kernel". The last layer of a node, over its children, is "head".
+    """By names such as "Conv2D.2/kernel". The last layer of a node that has weights is "head".
 
     Keras numbers its layers across the whole process, so their own names differ from run to run.
     """
@@ -88,14 +88,20 @@ def warm_start_node(earlier: Trained, column: str, node: Node, network: keras.Mo
 
 
 def _copy_node(old: Node, old_network: keras.Model, node: Node, network: keras.Model) -> None:
-    """The head has a column for each child. A child keeps the column of its counterpart."""
+    """Each of the head's columns starts as that of its counterpart."""
     before, variables, now = named_weights(old_network), named_variables(network), named_weights(network)
     _assign(_body(variables), _body(before))
-    for index, child in enumerate(node.children):
-        if (counterpart := _most_like(child, old.children)) is not None:
+    old_columns = _columns(old, before)
+    for index, column in enumerate(_columns(node, now)):
+        if (counterpart := _most_like(column, old_columns)) is not None:
             for name in now.keys() - _body(now).keys():
-                now[name][..., index] = before[name][..., old.children.index(counterpart)]
+                now[name][..., index] = before[name][..., old_columns.index(counterpart)]
     _assign(variables, now | _body(before))
+
+
+def _columns(node: Node, weights: Weights) -> tuple[Node | str, ...]:
+    """A head scores either the node's leaves or its children."""
+    return node.leaves if len(weights[f"{_HEAD}/bias"]) == len(node.leaves) else node.children
 
 
 def _body(named: Mapping[str, keras.Variable]) -> dict[str, keras.Variable]:

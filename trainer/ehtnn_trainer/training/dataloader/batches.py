@@ -14,7 +14,7 @@ from ehtnn.tree import RESERVED_LABELS, SILENCE, Node
 from ehtnn_trainer.augment.feature_store import FeatureStore
 from ehtnn_trainer.augment.spectrogram import Augmenter
 from ehtnn_trainer.data.decoding import Recording
-from ehtnn_trainer.networks import GATE, HINTS, distilled_output, tree_output
+from ehtnn_trainer.networks import GATE, HINTS, distilled_output, refining_nodes, tree_output
 from ehtnn_trainer.settings import TrainingSettings
 from ehtnn_trainer.training.balance import sampling_weights
 
@@ -77,10 +77,12 @@ class Batches:
         ]
         """For each tree, how often each label is drawn, in proportion."""
         names = np.array([item.label for item in recordings])
-        self._targets = {
-            tree_output(index): (_smoothed_targets(len(root.labels)), labels[:, index])
-            for index, root in enumerate(roots)
-        }
+        self._targets = {}
+        for index, (root, column) in enumerate(zip(roots, labels.T, strict=True)):
+            table = _smoothed_targets(len(root.labels))
+            self._targets[tree_output(index)] = table, column
+            for node in refining_nodes(root):
+                self._targets[node.name] = table[:, [*map(root.labels.index, node.leaves)]], column
         if gated:
             self._targets[GATE] = _smoothed_targets(2), (names != SILENCE).astype(int)
         self._negatives = [np.flatnonzero(names == label) for label in RESERVED_LABELS]
