@@ -17,6 +17,7 @@ MAX_CHANNELS = 64
 _MAX_FLOAT_PEAK = 16.0  # Decoders overshoot 1.0 a little; unscaled integers overshoot it hugely.
 _INAUDIBLE_SWING = 1e-4  # Three steps of 16-bit audio.
 _CLIPPED = 0.985
+_FLOAT = np.dtype(np.float32)
 _PCM, _PCM_STEP = np.dtype("<i2"), np.array(2.0**-15, np.float32)
 
 
@@ -30,6 +31,9 @@ def checked_rate(sample_rate: Any) -> int:
 
 def as_float(samples: Samples) -> Floats:
     """Scale to +-1 by type, never by content. Bytes are 16-bit little-endian mono PCM."""
+    if type(samples) is np.ndarray and samples.dtype is _FLOAT and samples.ndim == 1:
+        _check_float_scale(samples)  # The usual case needs nothing else.
+        return samples
     if isinstance(samples, (bytes, bytearray, memoryview)):
         if memoryview(samples).nbytes % 2:
             raise AudioError("16-bit PCM needs an even number of bytes.")

@@ -49,11 +49,14 @@ class RunnerPool:
         return partial(self._run, stage)
 
     def _run(self, stage: str, *inputs: Floats) -> Sequence[Floats]:
-        runners = self.borrow()
+        # Not through `borrow` and `give_back`, since two more calls show in a clip's time.
+        self._tickets.get()
+        runners = self._idle.pop()
         try:
             return runners[stage](*inputs)
         finally:
-            self.give_back(runners)
+            self._idle.append(runners)
+            self._tickets.put(None)
 
 
 class Wiring:
