@@ -12,7 +12,6 @@ from ai_edge_litert.interpreter import Interpreter
 from benchmarks.common.audio import RATE
 from ehtnn.audio.samples import Floats
 from ehtnn.bench.streams import pcm_chunks
-from ehtnn.frontend import real_fft
 from ehtnn.inference.engines import import_onnxruntime
 
 WAKE_WORD = "alexa"
@@ -36,7 +35,6 @@ class DsCnn:
         self._frames = np.lib.stride_tricks.sliding_window_view(self._samples, 480)[::320]
         self._padded = np.zeros((49, 512), np.float32)
         self._spectrum: np.ndarray = np.empty((49, 257), np.complex64)
-        self._rfft, self._scale = real_fft(512), np.array(1 / 512, np.float32)
         self._window = np.hanning(481)[:-1].astype(np.float32)
         # Its bands end at 4 kHz, so only the lower half of the spectrum is used.
         mels = np.log1p(np.fft.rfftfreq(512, 1 / RATE)[:129, None] / 700)
@@ -49,8 +47,7 @@ class DsCnn:
     def __call__(self, samples: Floats) -> str:
         np.multiply(samples, 1 / (samples.max() or 1), out=self._samples)
         np.multiply(self._frames, self._window, out=self._padded[:, :480])
-        self._rfft(self._padded, self._scale, self._spectrum)
-        magnitude = np.abs(self._spectrum[:, :129])
+        magnitude = np.abs(np.fft.rfft(self._padded, norm="forward", out=self._spectrum)[:, :129])
         features = np.log(magnitude @ self._mel + np.float32(1e-6)) @ self._dct + self._zero
         quantised = np.rint(features, out=features).clip(-128, 127).astype(np.int8)
         self._interpreter.set_tensor(self._input, quantised[None, :, :, None])

@@ -123,17 +123,13 @@ class FrontEnd:
         return np.where(mels < _SLANEY_KNEE_MEL, mels * _SLANEY_KNEE_HZ / _SLANEY_KNEE_MEL, above)
 
 
-def real_fft(size: int) -> Callable[[Floats, Floats, NDArray[Any]], object]:
-    """A function of frames, a scale and an output. It is NumPy 2's own kernel, where that is to be had.
-
-    The Python around that kernel in `np.fft.rfft` costs a tenth of the time from a clip to its label.
-    """
-    kernels = getattr(np.fft, "_pocketfft_umath", None)
-    return getattr(kernels, "rfft_n_odd" if size % 2 else "rfft_n_even", _public_fft)
+def _rfft_of_numpy_1(
+    frames: Floats, size: None, axis: int, norm: Literal["forward"], out: NDArray[Any]
+) -> None:
+    out[...] = np.fft.rfft(frames, size, axis, norm)
 
 
-def _public_fft(frames: Floats, scale: Floats, out: NDArray[Any]) -> None:
-    np.multiply(np.fft.rfft(frames), scale, out)
+_rfft: Callable[..., object] = _rfft_of_numpy_1 if np.__version__.startswith("1.") else np.fft.rfft
 
 
 class _Workspace(threading.local):
@@ -159,15 +155,14 @@ class _Workspace(threading.local):
         windows, windowed = self._windows[:count], self._windowed[:count]
         parts, power = self._parts[:count], self._power[:count]
         spectrum, multiply, matmul = parts.view(np.complex64), np.multiply, np.matmul
-        # A float32 scale keeps the FFT in float32, which is several times faster.
-        rfft, scale = real_fft(windows.shape[1]), np.array(1 / windows.shape[1], _FLOAT)
         products = [(parts[:, rows], weights, power[:, bands]) for rows, bands, weights in self._blocks]
 
         def mel_frames(frames: Floats, compressed: bool) -> Floats:
             # A copy and one flat product are quicker than a product over overlapping rows.
             windowed[...] = frames
             multiply(windowed, windows, windowed)
-            rfft(windowed, scale, spectrum)
+            # "forward" keeps NumPy 2 in float32, which is several times faster than its default.
+            _rfft(windowed, None, 1, "forward", spectrum)
             multiply(parts, parts, parts)
             for squares, weights, bands in products:
                 matmul(squares, weights, bands)

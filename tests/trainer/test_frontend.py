@@ -13,7 +13,6 @@ NOISE = np.random.default_rng(0).normal(0, 0.1, 48_000).astype(np.float32)
     "frontend",
     [
         FrontEnd(),
-        FrontEnd(fft_size=321),
         FrontEnd(16_000, 400, 160, 80, 0, 8_000, "slaney", "slaney", "reflect", "log10", 1e-10),
         FrontEnd(22_050, 2_048, 512, 128, 1_200, 11_025, "slaney", "none", "constant"),
     ],
@@ -49,9 +48,3 @@ def test_fitting_centres():
     assert frontend.fit(frames, 1, 9).ravel().tolist() == [1, 2, 3, 4, 5]
     silent = np.log(frontend.floor)
     assert frontend.fit(frames, 8, 8).ravel() == pytest.approx([silent, 1, 2, 3, 4, 5, silent, silent])
-
-
-def test_a_numpy_without_the_fft_kernel_gives_the_same_frames(monkeypatch):
-    expected = FrontEnd()(NOISE)
-    monkeypatch.delattr(np.fft, "_pocketfft_umath")
-    np.testing.assert_allclose(FrontEnd()(NOISE), expected, atol=1e-4)

@@ -1,14 +1,13 @@
 """What a bundle describes: front ends and stages compute, trees decide, a proposer and a detector listen."""
 
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from itertools import islice, product
 from math import log
 from numbers import Real
 from typing import Any, ClassVar, Literal, TypeAlias
 
-from ehtnn.bundle.record import Record
 from ehtnn.errors import UsageError, nearest
 from ehtnn.frontend import FrontEnd
 from ehtnn.text import label_key
@@ -22,7 +21,8 @@ PHRASE_ROOT = "phrase"
 """The node that accepts or rejects a keyword search's candidate. Those below it pick the label."""
 
 
-class FromFrontEnd(Record):
+@dataclass(frozen=True)
+class FromFrontEnd:
     """A stage's input is a spectrogram, padded or cut to a number of frames in this range."""
 
     frontend: str
@@ -30,25 +30,29 @@ class FromFrontEnd(Record):
     max_frames: int
 
 
-class FromStage(Record):
+@dataclass(frozen=True)
+class FromStage:
     stage: str
     output: str
 
 
-class StageFile(Record):
+@dataclass(frozen=True)
+class StageFile:
     path: str
     sha256: str
     precision: str
 
 
-class Hub(Record):
+@dataclass(frozen=True)
+class Hub:
     """Where a stage's weights come from, when they are somebody else's."""
 
     name: str
     revision: str
 
 
-class Stage(Record):
+@dataclass(frozen=True)
+class Stage:
     input: FromFrontEnd | FromStage
     outputs: tuple[str, ...]
     files: Mapping[str, StageFile] = field(default_factory=dict)
@@ -59,7 +63,8 @@ class Stage(Record):
     """Its files are those of ehtnn's own trunk, which the bundle does not repeat."""
 
 
-class Decision(Record):
+@dataclass(frozen=True)
+class Decision:
     """How a node turns a stage's logits into a child: softmax((logits + offsets) / temperature)."""
 
     stage: str
@@ -70,7 +75,8 @@ class Decision(Record):
     """Set for a gate, which takes its second child when that has at least this probability."""
 
 
-class DeepNode(Record):
+@dataclass(frozen=True)
+class DeepNode:
     """A larger network, which decides again among all of a tree's labels when the tree is unsure."""
 
     name: str
@@ -86,7 +92,8 @@ class DeepNode(Record):
     temperature: float = 1.0
 
 
-class LabelTree(Record):
+@dataclass(frozen=True)
+class LabelTree:
     """The tree for one label column."""
 
     root: Node
@@ -128,7 +135,8 @@ class LabelTree(Record):
         return replace(self, decisions=decisions, label_mix=mix, deeper=deeper)
 
 
-class Mode(Record):
+@dataclass(frozen=True)
+class Mode:
     """What a model labels, and in which windows. `inference/windows.py` is the policy that applies it."""
 
     kind: Literal["events", "utterances", "sounds"]
@@ -169,7 +177,8 @@ class Mode(Record):
         return self.windows == "parts"
 
 
-class VadSettings(Record):
+@dataclass(frozen=True)
+class VadSettings:
     """The proposer that offers the speech between pauses."""
 
     kind: ClassVar[str] = "vad"
@@ -179,7 +188,8 @@ class VadSettings(Record):
     """With less, a label is reported only if no background speech is near it. Zero turns that off."""
 
 
-class Phrase(Record):
+@dataclass(frozen=True)
+class Phrase:
     """One pronunciation of a label. The weights of its node are the array "phrase<i>"."""
 
     label: str
@@ -194,12 +204,14 @@ class Phrase(Record):
     """It also occurs in conversation, so it counts only if the near talker says nothing around it."""
 
 
-class DataFile(Record):
+@dataclass(frozen=True)
+class DataFile:
     path: str
     sha256: str
 
 
-class KeywordSettings(Record):
+@dataclass(frozen=True)
+class KeywordSettings:
     """The proposer that offers spans whose phones match, on a streaming trunk."""
 
     kind: ClassVar[str] = "keywords"
@@ -218,7 +230,8 @@ class KeywordSettings(Record):
     """A zipped bundle of networks that the phrases were added to. It gives the tree's other labels."""
 
 
-class SlidingSettings(Record):
+@dataclass(frozen=True)
+class SlidingSettings:
     """The proposer for sounds, which offers a window at every hop."""
 
     kind: ClassVar[str] = "sliding"
@@ -227,7 +240,8 @@ class SlidingSettings(Record):
     """The share of a label's evidence that outlasts a hop."""
 
 
-class RowSettings(Record):
+@dataclass(frozen=True)
+class RowSettings:
     """The proposer whose deep `stage` labels every row of a streaming trunk.
 
     The last two settings are those of the VAD proposer, which takes its place without the deep stages.
@@ -252,7 +266,8 @@ PROPOSER_SETTINGS: Mapping[str, type[ProposerSettings]] = {
 }
 
 
-class DetectorSettings(Record):
+@dataclass(frozen=True)
+class DetectorSettings:
     threshold: float = 0.0
     """The confidence at which a stream reports a label that has no threshold of its own."""
     label_thresholds: Mapping[str, float] = field(default_factory=dict)
@@ -268,7 +283,8 @@ class DetectorSettings(Record):
         return self.label_thresholds.get(label, self.threshold)
 
 
-class SelfTest(Record):
+@dataclass(frozen=True)
+class SelfTest:
     """A synthetic sound, and each node's logits for it in each format."""
 
     sweeps: tuple[tuple[float, ...], ...] = (
@@ -284,7 +300,8 @@ class SelfTest(Record):
     """With a trunk: the mean of each of its log posteriors over one second of that sound."""
 
 
-class Manifest(Record):
+@dataclass(frozen=True)
+class Manifest:
     frontends: Mapping[str, FrontEnd]
     stages: Mapping[str, Stage]
     trees: Mapping[str, LabelTree]

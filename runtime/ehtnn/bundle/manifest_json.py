@@ -1,11 +1,14 @@
 """A manifest to and from JSON. The published schema checks shapes; this checks the references."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, fields
+from functools import cache
 from math import isfinite
 from pathlib import Path
 from typing import Any, TypeVar, cast
+
+import fastjsonschema
 
 from ehtnn.bundle.manifest import (
     PHRASE_ROOT,
@@ -30,7 +33,6 @@ from ehtnn.bundle.manifest import (
 )
 from ehtnn.errors import BundleError
 from ehtnn.frontend import FrontEnd
-from ehtnn.schema import first_violation
 from ehtnn.tree import Node
 
 FORMAT_VERSION = 2
@@ -99,8 +101,10 @@ def parse_manifest(text: bytes | str) -> Manifest:
         raise BundleError(
             f"it is in format {version}, and this release reads up to {FORMAT_VERSION}", "Upgrade ehtnn."
         )
-    if problem := first_violation(document, json.loads(SCHEMA_PATH.read_bytes()), "manifest"):
-        raise BundleError(problem)
+    try:
+        _validator()(document)
+    except fastjsonschema.JsonSchemaValueException as error:
+        raise BundleError(error.message.replace("data", "manifest", 1)) from error
     if document["format_version"] == 1:
         document |= _format_2_records(document["mode"])
     test = document["self_test"]
@@ -121,6 +125,12 @@ def parse_manifest(text: bytes | str) -> Manifest:
     )
     _check_references(manifest)
     return manifest
+
+
+@cache
+def _validator() -> Callable[[Any], Any]:
+    # Detailed exceptions copy the schema into the generated code, which then takes far longer to compile.
+    return fastjsonschema.compile(json.loads(SCHEMA_PATH.read_bytes()), detailed_exceptions=False)
 
 
 def _format_2_records(mode: Mapping[str, Any]) -> dict[str, Any]:

@@ -49,14 +49,11 @@ class RunnerPool:
         return partial(self._run, stage)
 
     def _run(self, stage: str, *inputs: Floats) -> Sequence[Floats]:
-        # Not through `borrow` and `give_back`, since two more calls show in a clip's time.
-        self._tickets.get()
-        runners = self._idle.pop()
+        runners = self.borrow()
         try:
             return runners[stage](*inputs)
         finally:
-            self._idle.append(runners)
-            self._tickets.put(None)
+            self.give_back(runners)
 
 
 class Wiring:

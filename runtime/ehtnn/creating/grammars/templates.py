@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
+import fastjsonschema
 import yaml
 from hassil import Intents, parse_sentence
 from hassil.parser import ParseError
 from hassil.util import is_template, merge_dict
 
 from ehtnn.errors import UsageError
-from ehtnn.schema import first_violation
 from ehtnn.settings_file import read_settings
 
 MAX_VALUES = 1_000_000  # With YAML's aliases expanded.
@@ -92,8 +93,7 @@ def _read(path: Path, notes: list[str]) -> dict[str, Any]:
         # Composing builds no objects, and leaves each scalar as it was typed.
         root = yaml.compose(read_settings(path), yaml.SafeLoader)
         content = {} if root is None else _Plain(path, notes).value(root, typed=False) or {}
-        if problem := first_violation(content, _FILE, "the file"):
-            raise UsageError(f"In {path}, {problem.removeprefix('the file.')}. {_EXAMPLE}")
+        _validator()(content)
         for template in _templates(content):
             _parse(template)
         Intents.from_dict({"language": "en", "intents": {}} | content)
@@ -106,11 +106,19 @@ def _read(path: Path, notes: list[str]) -> dict[str, Any]:
         raise UsageError(
             f"{path} is not valid YAML. Indent with spaces, and quote templates.\n{problem}"
         ) from error
+    except fastjsonschema.JsonSchemaValueException as error:
+        problem = re.sub(r"^data\.", "", re.sub("^data ", "the file ", error.message))
+        raise UsageError(f"In {path}, {problem}. {_EXAMPLE}") from error
     except RecursionError as error:
         raise UsageError(f"{path} is nested too deeply.") from error
     except (AssertionError, ValueError, OverflowError) as error:
         raise UsageError(f"In {path}: {error}.") from error
     return content
+
+
+@cache
+def _validator() -> Any:
+    return fastjsonschema.compile(_FILE)
 
 
 def _templates(content: dict[str, Any]) -> Iterator[str]:
