@@ -9,7 +9,7 @@ from ehtnn.spotting.trunk import Trunk
 BLOCK_SECONDS = 8
 """The most that is judged at once. Long music would gather a variety of phones by chance."""
 # Of a logistic regression on `speech_cues`, which benchmarks/accents/speech_weights.py fits.
-_WEIGHTS = np.array([2.8, 1.76, -1.55, 5.0, 0.75, -1.28])
+_WEIGHTS = np.array([2.53, 1.68, -1.46, 5.11, 0.89, -0.92])
 
 
 def phone_posteriors(trunk: Trunk, samples: Floats) -> Floats:

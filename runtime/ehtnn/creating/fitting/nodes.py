@@ -40,8 +40,6 @@ _POSITIVE_WEIGHT = 200.0
 _OWN_NEGATIVE_WEIGHT = 0.2
 _PART_WEIGHT, _FINISHED_ODDS = 0.5, 5.0
 _TYPICAL_WEIGHT, _RIVAL_PULLS, _STILL_ACCEPTED = 1_000.0, 2.0 ** np.arange(-2, 8), 0.1
-_OVERESTIMATE = 2
-"""Left-out scores of the stored speech predict over twice the false accepts that unseen speakers bring."""
 _RESCORING_GAIN = 1.5
 """Rescoring divides a stream's false accepts by this. The stored speech has no frames to rescore."""
 _CURE_MARGIN = 0.5  # The same sound scores a little differently each time that it is streamed.
@@ -170,7 +168,6 @@ def fit_node(
         fitted, left_out = both, left_out + node_scores(vectors, both) - vectors @ fitted
     if phrase.needs_pause:
         highest = float(np.quantile(left_out[-len(said) :], _MOST_MISSED))
-    hours *= 1 if phrase.needs_pause else _OVERESTIMATE
     return Node(phrase, fitted, Tail.of(left_out[: len(speech)], hours), least, highest)
 
 
