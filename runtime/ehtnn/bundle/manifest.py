@@ -375,12 +375,15 @@ class Manifest:
         return self.proposer.intents if isinstance(self.proposer, KeywordSettings) else ()
 
     @cached_property
+    def phrase_labels(self) -> tuple[str, ...]:
+        """Those that a keyword search finds: no intent, and no label of a base."""
+        phrases = self.proposer.phrases if isinstance(self.proposer, KeywordSettings) else ()
+        return tuple(sorted({phrase.label for phrase in phrases}))
+
+    @cached_property
     def wake_labels(self) -> tuple[str, ...]:
         """In a model with sentences the phrases are, by default, its wake words."""
-        if not isinstance(self.proposer, KeywordSettings) or not self.intents:
-            return ()
-        phrases = {phrase.label for phrase in self.proposer.phrases}
-        return tuple(label for label in self.event_labels if label in phrases)
+        return self.phrase_labels if self.intents else ()
 
     @cached_property
     def can_be_base(self) -> bool:

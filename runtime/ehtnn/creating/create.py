@@ -49,6 +49,8 @@ class Created(NamedTuple):
     """By label: what to expect in continuous speech, at the default sensitivity."""
     warnings: Sequence[str]
     intents: Sequence[str] = ()
+    has_base: bool = False
+    """Whether the phrases were added to a model of networks."""
 
     def __fspath__(self) -> str:
         """So that `load` takes it."""
@@ -112,7 +114,8 @@ def create(
     if not 0 < len(labels) <= MOST_LABELS:
         raise UsageError(
             f'A model needs from 1 to {MOST_LABELS:,} labels. Give phrases such as "hey kitchen", '
-            "--sentences with a file of templates, or --clips with a folder of recordings for each."
+            "--sentences with a file of templates, or --clips with a folder of recordings for each. "
+            "To cure a model's false accepts, name it with --model."
         )
     if networks:
         labels = _with_networks(labels, networks.manifest.event_labels)
@@ -131,9 +134,8 @@ def create(
     made = [node.phrase for node in nodes]
     if model is not None and UNKNOWN in vocabulary.recordings:
         notes += uncured(load(target), vocabulary.recordings[UNKNOWN])
-    return Created(
-        target, made, manifest.detector.false_accepts_an_hour, [*warnings_about(made), *notes], intents
-    )
+    rates, warnings = manifest.detector.false_accepts_an_hour, [*warnings_about(made), *notes]
+    return Created(target, made, rates, warnings, intents, has_base=networks is not None)
 
 
 def _label(text: str, vocabulary: Vocabulary) -> str:

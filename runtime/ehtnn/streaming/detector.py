@@ -60,7 +60,7 @@ class Detector:
         if unknown := options.keys() - StreamOptions.__annotations__.keys():
             raise TypeError(f"A stream has no option {min(unknown)!r}.")
         self._manifest, self._settings = manifest, manifest.detector
-        self._phrases = {*manifest.event_labels} - {*manifest.intents} if manifest.spots_phrases else set()
+        self._phrases = frozenset(manifest.phrase_labels)
         self._sensitivities = self._by_label(options.get("sensitivity", DEFAULT_SENSITIVITY))
         self._named_wake = self._spelt(options.get("wake"))
         self._wake_seconds = options.get("wake_seconds", DEFAULT_WAKE_SECONDS)

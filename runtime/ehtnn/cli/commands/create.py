@@ -62,4 +62,5 @@ def create(clips: tuple[Path, ...], pronounce: tuple[str, ...], **options: Any) 
         click.echo(f"Warning: {printable(warning)}", err=True)
     # A shipped model's name would load that model.
     name = "./" * (str(made.bundle) in shipped_models()) + str(made.bundle)
-    click.echo(f"Wrote {made.bundle}. Try it with: ehtnn listen --model {shlex.quote(name)}")
+    wake = ["--wake", printable(made.phrases[0].label)] if made.has_base and made.phrases else []
+    click.echo(f"Wrote {made.bundle}. Try it with: ehtnn listen {shlex.join(['--model', name, *wake])}")

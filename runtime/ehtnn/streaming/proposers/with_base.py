@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from ehtnn.model import Model
 
 _KEPT_SECONDS = 4  # Longer than a phrase or a sentence takes to be reported.
-_SLOWEST_DECISION_SECONDS = 1.5
+_SLOWEST_DECISION_SECONDS = 1.0
 
 
 class ProposerWithBase:
@@ -30,6 +30,7 @@ class ProposerWithBase:
         self._base, self._detector, self._origin = model.base, detector, origin
         self._keywords = KeywordProposer(model, detector, origin)
         self._follower: Proposer | None = None
+        self._unmatched: list[Candidate] = []
         self._audio, self._waiting = History(_KEPT_SECONDS * model.sample_rate), np.zeros(0, np.float32)
         self._reach = self._base.manifest.mode.window_seconds + _SLOWEST_DECISION_SECONDS
 
@@ -51,6 +52,7 @@ class ProposerWithBase:
         yield from self._phrases(self._keywords.flush())
         if self._follower:
             yield from self._labelled(self._follower.flush())
+        yield from self._unmatched
 
     def _take(self, step: Floats) -> Iterator[Candidate]:
         now = self._origin + self._audio.stop / self._base.sample_rate
@@ -63,9 +65,14 @@ class ProposerWithBase:
         if self._follower:
             yield from self._labelled(self._follower.feed(step))
         yield from self._phrases(self._keywords.feed(step))
+        while self._unmatched and self._unmatched[0].end + _SLOWEST_DECISION_SECONDS <= now:
+            yield self._unmatched.pop(0)
 
     def _phrases(self, candidates: Iterable[Candidate]) -> Iterator[Candidate]:
         for candidate in candidates:
+            if candidate.logits is None:
+                self._unmatched.append(candidate)  # The base may yet find a command in it.
+                continue
             before = self._detector.last_event_end
             yield candidate
             if self._detector.last_event_end != before:

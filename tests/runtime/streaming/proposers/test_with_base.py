@@ -39,6 +39,15 @@ def test_a_command_counts_in_one_breath_with_the_wake_word_and_not_without_it(mo
     ]
 
 
+@pytest.mark.parametrize("pause", [0, 2])
+def test_speech_is_unknown_only_if_the_base_finds_no_command_in_it(model, pause):
+    def heard(speech):
+        return labels_of(model, room(0.5, said(WAKE), speech, pause), wake=WAKE, report_unknown=True)
+
+    assert heard(said(None)) == [WAKE, ehtnn.UNKNOWN]
+    assert [heard(WORDS[label]) for label in ("yes", "stop")] == [[WAKE, "yes"], [WAKE, "stop"]]
+
+
 def test_with_no_wake_word_the_base_reports_what_it_does_alone(model):
     samples = room(*CLIPS)
     ours, its = (
