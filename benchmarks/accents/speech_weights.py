@@ -20,7 +20,7 @@ from ehtnn.text import table
 from ehtnn_models.voices import ESPEAK_VARIANTS
 
 _LANGUAGES = ("ar", "cmn", "de", "es", "fi", "fr", "hi", "it", "ko", "pl", "pt", "ru", "sv", "tr", "vi")
-_COUNT = 200
+_COUNT, _EXCERPTS = 200, 10
 _random = np.random.default_rng(0)
 
 
@@ -66,7 +66,12 @@ def _groups(data: Path) -> Iterator[tuple[str, bool, list[Floats]]]:
     yield "synthetic numerals", True, [_numeral() for _ in range(2 * _COUNT)]
     yield "sounds", False, sounds
     yield "their loudest seconds", False, [loudest_window(x, RATE, RATE) for x in sounds]
-    yield "music and machines", False, [x[len(x) // 2 :] for x in _some(data / "noise")]
+    excerpts = (part for x in _some(data / "noise") for part in np.array_split(x, _EXCERPTS))
+    yield (
+        "music and machines",
+        False,
+        [part[: _random.integers(3, BLOCK_SECONDS + 1) * RATE] for part in excerpts],
+    )
     yield "synthetic beeps", False, [_beep() for _ in range(_COUNT // 2)]
     yield "synthetic tunes", False, [_tune(notes) for notes in (2, 3, 5, 8, 16) * 10]
 

@@ -9,7 +9,7 @@ from ehtnn.spotting.trunk import Trunk
 BLOCK_SECONDS = 8
 """The most that is judged at once. Long music would gather a variety of phones by chance."""
 # Of a logistic regression on `speech_cues`, which benchmarks/accents/speech_weights.py fits.
-_WEIGHTS = np.array([2.53, 1.68, -1.46, 5.11, 0.89, -0.92])
+_WEIGHTS = np.array([2.16, 2.32, -1.31, 4.35, 0.8, 0.62])
 
 
 def phone_posteriors(trunk: Trunk, samples: Floats) -> Floats:
