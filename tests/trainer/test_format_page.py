@@ -381,7 +381,7 @@ def test_it_scores_a_phrase_as_a_stream_does(typed, tmp_path):
 
     arrays = saved_arrays(folder, phrase0=[weights, finished])
     phrase = phrase | {"floor": found - 0.01, "threshold": score - 1, "wait_rows": 8}
-    proposer = proposer | {"arrays": arrays, "phrases": [phrase]}
+    proposer = proposer | {"arrays": arrays, "phrases": [phrase], "rescore_within": 0}
     (folder / "manifest.json").write_text(json.dumps(manifest | {"proposer": proposer}))
     (event,) = json_lines(run_cli("listen", "--model", folder, "--input", tmp_path / "said.wav", "--json"))
     assert (event["label"], event["end"]) == ("lights off", pytest.approx(0.04 * path[-1], abs=0.1))

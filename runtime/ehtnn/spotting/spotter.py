@@ -193,9 +193,12 @@ class Spotter:
 
         matches = {n: scored(n) for n in np.argsort(-above, kind="stable")[:_MOST_SCORED_IN_A_CLIP].tolist()}
         best = max(matches.values(), key=lambda match: match.score)
-        utterance = rows[max(0, best.first - _UTTERANCE_ROWS) : best.last + _UTTERANCE_ROWS + 1]
-        # Templates were fitted on speech, and say nothing of noise.
-        if not self.templates or not greedy_phones(utterance[:, : self.trunk.classes]):
+        start, stop = max(0, best.first - _UTTERANCE_ROWS), best.last + _UTTERANCE_ROWS + 1
+        utterance = rows[start:stop]
+        # Nodes and templates were fitted on speech, and say nothing of noise.
+        if not greedy_phones(utterance[:, : self.trunk.classes]):
+            return []
+        if not self.templates:
             return [*matches.values()]
         (vector,) = pooled(utterance[None], self.trunk.classes)
         ratios = {label: float(vector @ template) for label, template in self.templates.items()}
@@ -206,6 +209,7 @@ class Spotter:
         return [
             _with_template(match, ratios[match.label], top) if match.label in ratios else match
             for match in matches.values()
+            if start <= match.last < stop  # The templates have not seen any other speech.
         ]
 
     def logits(self, matches: Iterable[Match]) -> Rivals:

@@ -6,9 +6,8 @@ import numpy as np
 
 from ehtnn.audio.samples import Floats
 from ehtnn.model import shipped_trunk
+from ehtnn.spotting.templates import pooled
 from ehtnn_exporter.progress import progress
-
-_CENTRES = np.array([[0.0], [0.5], [1.0]], np.float32)
 
 
 def trunk_embeddings(clips: Iterable[Sequence[Floats]], count: int) -> np.ndarray:
@@ -18,12 +17,6 @@ def trunk_embeddings(clips: Iterable[Sequence[Floats]], count: int) -> np.ndarra
 
 
 def _pooled(window: Floats) -> Floats:
-    """The phones and features of the start, the middle and the end of what is said."""
+    """What a label's template weighs, without its constant."""
     trunk = shipped_trunk()
-    rows = trunk.clip_rows(window)
-    phones = np.exp(rows[:, 1 : trunk.classes])
-    mass = phones.sum(axis=1)
-    position = (np.cumsum(mass) - mass / 2) / (mass.sum() + 1e-6)
-    weights = np.maximum(0, 1 - 2 * np.abs(position - _CENTRES))
-    features = (weights * mass) @ rows[:, trunk.classes + 1 :] / ((weights @ mass)[:, None] + 0.5)
-    return np.concatenate([np.sqrt(weights @ phones), features], axis=1).ravel()
+    return pooled(trunk.clip_rows(window)[None], trunk.classes)[0, :-1]

@@ -27,6 +27,8 @@ from ehtnn.spotting.phrase_features import (
 _FEWEST_FREE_PHONES = 5
 _COMMON_AN_HOUR, _EXACT_COST = 8.0, 2.0
 _MOST_RIVALS = 600
+_MOST_OFFERS_AN_HOUR = 300
+"""A node learns from worse matches too, but accepts so few of them that a stream need not score them."""
 # Speech around a phrase counts against it: a little, or decisively if the phrase is a common one.
 _CONTEXT_WEIGHTS, _PAUSE_WEIGHTS = (-1.0, -1.6, -0.6), (-3.0, -4.0, -2.5)
 _RECORDED_CONTEXT_WEIGHTS = (-0.63, -0.56, -0.42)
@@ -103,9 +105,12 @@ def fit_node(
         is_kept = is_before_pause(rows[:, classes], ends)
         ends, scores = ends[is_kept], scores[is_kept]
     most = round(candidates_an_hour * pretrained.hours * (3 if phrase.needs_pause else 1))
-    if len(ends) > most:
-        ends, floor = ends[:most], min(float(scores[most]), floor / 2.5)
-    phrase = replace(phrase, floor=round(floor, 2))
+    offered_most = most if phrase.needs_pause else min(most, round(_MOST_OFFERS_AN_HOUR * pretrained.hours))
+    floor, stream_floor = (
+        min(float(scores[count]), floor / 2.5) if len(ends) > count else floor
+        for count in (most, offered_most)
+    )
+    ends, phrase = ends[:most], replace(phrase, floor=round(stream_floor, 2))
     prior = pretrained.predicted_weights(phones) if start is None else np.atleast_2d(start)[0].copy()
     if start is None:
         prior *= _PRIOR_SHARE if positives else 1

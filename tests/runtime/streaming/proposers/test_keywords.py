@@ -113,12 +113,18 @@ def test_the_trunk_rests_in_quiet_and_the_nodes_in_other_speech(enrolled):
 
 
 def test_rescoring_steadies_a_score_against_the_phase_of_the_trunk(keyword_bundle):
+    def best(model, samples):
+        stream, offered = model.stream(), []
+        stream.on_candidate = lambda event, _: offered.append(event.confidence)
+        stream.feed(samples)
+        return max(offered)
+
     def spread(within):
         model = ehtnn.load(edit_manifest(keyword_bundle, {"proposer/rescore_within": within}))
         rooms = [
             [room(0.5 + shift / 100, said(WAKE, voice), 0.6) for shift in range(8)] for voice in VOICES[:4]
         ]
-        found = np.array([[events_of(model, samples)[0].confidence for samples in each] for each in rooms])
+        found = np.array([[best(model, samples) for samples in each] for each in rooms])
         return np.log(found / (1 - found)).std(axis=1).mean()
 
     assert spread(1_000) < 0.75 * spread(0)
